@@ -1,0 +1,58 @@
+"""Snapshot tests for chatbots and agents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from golden.errors import (
+    AuthError,
+    BadRequest,
+    ConnectionError,
+    ContextTooLong,
+    GoldenError,
+    ModelError,
+    Overloaded,
+    RateLimit,
+    ServerError,
+    Timeout,
+)
+
+if TYPE_CHECKING:
+    from golden.checking import check
+    from golden.player.stage import current, span
+    from golden.providers.answers import Answer
+    from golden.report import Report
+
+__all__ = [
+    "Answer",
+    "AuthError",
+    "BadRequest",
+    "ConnectionError",
+    "ContextTooLong",
+    "GoldenError",
+    "ModelError",
+    "Overloaded",
+    "RateLimit",
+    "Report",
+    "ServerError",
+    "Timeout",
+    "check",
+    "current",
+    "span",
+]
+
+# pytest imports this package in every project where it is installed, so the rest waits until it is asked for.
+_LAZY = {
+    "Answer": "providers.answers",
+    "Report": "report",
+    "check": "checking",
+    "current": "player.stage",
+    "span": "player.stage",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'golden' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"golden.{_LAZY[name]}"), name)
+        return value

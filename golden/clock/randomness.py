@@ -1,0 +1,79 @@
+"""Seeded `random` and `uuid4`. `secrets` and `os.urandom` stay real.
+
+SDKs draw for retry jitter and run ids, more or less often from one release to the next. Each has streams of its own, so
+that it never shifts the bot's.
+"""
+
+import random
+import sys
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from golden.clock.frames import callers, module_of
+from golden.clock.references import route
+from golden.clock.timeline import Clock, active
+from golden.patching import Function, patch
+
+_SDKS = {
+    *("agents", "aiohttp", "anthropic", "backoff", "google", "httpx", "httpx2", "langchain", "langgraph", "langsmith"),
+    *("litellm", "logfire", "ollama", "openai", "opentelemetry", "pydantic_ai", "pydantic_graph", "stamina"),
+    *("tenacity", "urllib3"),
+}
+
+
+def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
+    names = (module_of(frame).partition(".")[0] for frame in callers(caller))
+    package = next((name for name in names if name not in ("random", "uuid")), "")
+    owner = package if package in _SDKS or package.startswith("langchain_") else "bot"
+    seed = f"{purpose} {owner}" + " import" * clock.importing
+    if seed not in clock.state:
+        clock.state[seed] = random.Random(seed)
+    return clock.state[seed]  # type: ignore[no-any-return]
+
+
+def _draw(name: str, clock: Clock, caller: FrameType, real: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(_stream(clock, caller, "random"), name)(*args, **kwargs)
+
+
+def _seed(clock: Clock, caller: FrameType, real: Function, a: Any = None, version: int = 2) -> None:
+    if a is not None:  # None asks for entropy, and the stream is random enough.
+        _stream(clock, caller, "random").seed(a, version)
+
+
+route("random:seed", _seed)
+for _name in ("random", "getrandbits", "gauss", "getstate", "setstate"):
+    _routed = route(f"random:{_name}", partial(_draw, _name))
+    if _name in ("random", "getrandbits"):
+        # `choice`, `uniform` and the rest are methods of the private `_inst`, and draw through these two.
+        patch(f"random:_inst.{_name}")(partial(lambda routed, real: routed, _routed))
+
+
+class _Proxy:
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+@patch("uuid:os")
+class _SeededOs(_Proxy):
+    """The `os` that the uuid module sees."""
+
+    def urandom(self, size: int) -> Any:
+        clock = active()
+        return _stream(clock, sys._getframe(1), "uuid").randbytes(size) if clock else self._real.urandom(size)
+
+
+@patch("trio._core._run:_r")
+class _SteadyScheduler(_Proxy):
+    """Trio shuffles the tasks that are ready, with this private generator. On a clock they keep their order."""
+
+    def shuffle(self, batch: list[Any]) -> None:
+        if not active():
+            self._real.shuffle(batch)
+
+
+# With this private switch, trio sorts the tasks by age before it shuffles them.
+patch("trio._core._run:_ALLOW_DETERMINISTIC_SCHEDULING")(lambda _: True)

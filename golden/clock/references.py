@@ -1,0 +1,120 @@
+"""Replaces a built-in function wherever it is held: `from time import sleep`, a default argument, an attribute.
+
+The garbage collector knows who holds what. Asking it takes tens of milliseconds, so it is asked again only when a
+function has gained a reference.
+"""
+
+import gc
+import pkgutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from types import CellType, FrameType, FunctionType, MemberDescriptorType
+from typing import Any
+
+from golden.clock.timeline import Clock, active
+from golden.patching import Function, while_installed
+
+Route = Callable[..., Any]
+Site = tuple[Callable[[], Any], Callable[[Any], Any]]
+
+
+class Routed:
+    """Stands in for a built-in function. Like one, it does not bind when a class holds it."""
+
+    __slots__ = ("name", "real", "route")
+
+    def __init__(self, name: str, route: Route) -> None:
+        self.name = name
+        self.real: Function = pkgutil.resolve_name(name)
+        self.route = route
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        clock = active()
+        if clock is None:
+            return self.real(*args, **kwargs)
+        return self.route(clock, sys._getframe(1), self.real, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.real, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.name,)
+
+
+_routed: dict[int, Routed] = {}
+_sites: list[Site] = []
+_references = 0
+
+
+def route(name: str, function: Callable[[Clock, FrameType, Function], Any] | Route) -> Routed:
+    """On a clock, send calls of `module:name` to `function(clock, caller's frame, the real one, *args)`."""
+    routed = Routed(name, function)
+    _routed[id(routed.real)] = routed
+    return routed
+
+
+@while_installed
+@contextmanager
+def _rebound() -> Iterator[None]:
+    global _references
+    if _count_references() > _references:
+        _sites[:] = _find_sites()
+        _references = _count_references()
+    _swap(lambda value: _routed.get(id(value), value))
+    try:
+        yield
+    finally:
+        _swap(lambda value: value.real if type(value) is Routed else value)
+
+
+def _count_references() -> int:
+    return sum([sys.getrefcount(routed.real) for routed in _routed.values()])
+
+
+def _swap(replace: Callable[[Any], Any]) -> None:
+    for read, write in _sites:
+        with suppress(AttributeError, KeyError, TypeError):  # It has been deleted since, or is read-only.
+            value = read()
+            write(tuple(map(replace, value)) if type(value) is tuple else replace(value))
+
+
+def _find_sites() -> Iterator[Site]:
+    indirect = []
+    for holder in gc.get_referrers(*[routed.real for routed in _routed.values()]):
+        if type(holder) is tuple or (type(holder) is dict and "__module__" in holder and "__doc__" in holder):
+            indirect.append(holder)  # Perhaps a function's defaults, or a class's namespace.
+        elif type(holder) is dict:
+            if not str(holder.get("__name__")).startswith("golden.clock."):
+                yield from ((partial(holder.__getitem__, k), partial(holder.__setitem__, k)) for k in _keys(holder))
+        elif type(holder) is CellType:
+            yield _attribute(holder, "cell_contents")
+        elif type(holder) is not Routed:
+            yield from (_attribute(holder, name) for name in _keys(_attributes(holder)))
+    for owner in gc.get_referrers(*indirect):
+        if type(owner) is FunctionType and any(id(value) in _routed for value in owner.__defaults__ or ()):
+            yield _attribute(owner, "__defaults__")
+        elif issubclass(type(owner), type):
+            yield from ((partial(getattr, owner, k), partial(setattr, owner, k)) for k in _keys(vars(owner)))
+
+
+def _keys(namespace: Any) -> list[Any]:
+    return [key for key, value in list(namespace.items()) if id(value) in _routed]
+
+
+def _attribute(holder: object, name: str) -> Site:
+    return partial(object.__getattribute__, holder, name), partial(object.__setattr__, holder, name)
+
+
+def _attributes(holder: object) -> dict[str, Any]:
+    """An object's own attributes, read without running any of its code."""
+    found = {}
+    with suppress(AttributeError):
+        found.update(object.__getattribute__(holder, "__dict__"))
+    for kind in type(holder).__mro__:
+        for name, slot in vars(kind).items():
+            if type(slot) is MemberDescriptorType:
+                with suppress(AttributeError):
+                    found[name] = slot.__get__(holder)
+    return found

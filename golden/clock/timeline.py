@@ -1,0 +1,283 @@
+"""One play's time.
+
+The clock never runs backwards, and stands still while any of the play's workers (event loops, threads, pool jobs) is
+busy. When all are idle it jumps to the next timer and fires that one alone, so timers run in order of time and then of
+creation. Whoever goes idle calls `advance`; there is no thread that drives the clock.
+
+Whether a wait on a socket or a foreign thread is work or idleness cannot be known. Such a wait is a `Doubt`, which
+holds the clock for a while of real time, once.
+"""
+
+import heapq
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import Context, ContextVar, copy_context
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count
+from time import monotonic as real_monotonic
+from traceback import FrameSummary
+from typing import Any, Protocol, TypeVar
+
+from golden.clock.frames import own_line, thread_frames
+
+T = TypeVar("T")
+
+POLL = 0.002
+MONOTONIC_START = 1_000_000.0
+"""Far from zero, for code that starts with `last_call = 0` and asks whether a minute has passed."""
+
+_SPINS_BEFORE_CREEPING = 50_000
+_MAX_WAKE_UPS = 100_000
+_GRACES_BEFORE_TIMEOUT = 10
+_GRACES_BEFORE_DEADLOCK = 2
+
+current: ContextVar["Clock | None"] = ContextVar("golden.clock", default=None)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: current.set(None))
+
+
+def active() -> "Clock | None":
+    clock = current.get()
+    return None if clock is None or clock.closed else clock
+
+
+class Halted(BaseException):
+    """Unwinds code whose clock has stopped. No `except Exception` catches it."""
+
+
+class Driver(Protocol):
+    """What the code that runs on a clock may ask of its event loop."""
+
+    async def rest(self, seconds: float) -> None:
+        """Let time pass, and return once all that fell due has run and everything is idle."""
+
+    async def call(self, function: Callable[[], T]) -> T:
+        """Call a blocking function on the caller's thread, which then seems to have no event loop."""
+
+
+@dataclass
+class Doubt:
+    io: bool
+    """A library's wait, likely on a socket or process, rather than a bare future."""
+    since: float = field(default_factory=lambda: real_monotonic())
+
+
+class Worker:
+    """A line of work. As it stands, one that is always busy."""
+
+    busy = True
+    jobs = 0
+    """How many threads it is waiting for that the clock was not told about."""
+
+    def doubts(self) -> Collection[Doubt]:
+        return ()
+
+    def resume(self) -> None:
+        """Its thread was parked, and is running again."""
+
+    def lines(self) -> list[FrameSummary | None]:
+        """Where its tasks are waiting."""
+        return []
+
+
+@dataclass(slots=True)
+class Timer:
+    when: float
+    fire: Callable[[], None] | None
+    """None once cancelled."""
+    timeout: float = 0
+    """Its length, if it is there to cut something short; 0 for a sleep."""
+
+
+class Unstoppable(Exception):
+    """Stands for a task that would not be cancelled."""
+
+    def __init__(self, line: FrameSummary | None) -> None:
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Stall:
+    reason: str
+    lines: list[FrameSummary]
+
+
+class Clock:
+    def __init__(self, start: datetime, *, grace: float, real: bool = False, importing: bool = False) -> None:
+        self.start_us = round(start.timestamp() * 1e6)
+        self.grace = grace
+        self.real = real
+        self.importing = importing
+        """Threads that an import starts outlive its clock, so they are left on real time."""
+        self.lock = threading.RLock()
+        self.workers: dict[object, list[Worker]] = {}
+        """A stack for each thread, whose top speaks for it."""
+        self.guests = 0
+        """Threads that are parked on this clock and are not among its workers."""
+        self.state: dict[object, Any] = {}
+        """What the patches keep for this clock: about a loop, a thread, a pool or a random stream."""
+        self.closed = False
+        self.on_close = ExitStack()
+        self.stall: Stall | None = None
+        self.on_halt: Callable[[], object] = lambda: None
+        self.label = 0
+        """The user's name for the present stretch of work, which is handed back with a crash."""
+        self.crashed: Callable[[BaseException, int], object] = lambda error, label: None
+        """Told of each exception in the background that nobody caught."""
+        self.cut_short = False
+        """A timeout fired while real work may have been in flight."""
+        self._now = real_monotonic() if real else MONOTONIC_START
+        self._zero = self._now
+        self._timers: list[tuple[int, bool, int, Timer]] = []
+        self._order = count()
+        self._limit, self._deadline, self._wake_ups_left = math.inf, math.inf, math.inf
+        self._spins = 0
+        self._quiet_since: float | None = None
+
+    def context(self) -> Context:
+        """A copy of the present context, on this clock."""
+        context = copy_context()
+        context.run(current.set, self)
+        if sniffio := sys.modules.get("sniffio"):  # anyio pins the caller's back end here, but a bot may run another.
+            context.run(sniffio.current_async_library_cvar.set, None)
+        return context
+
+    def monotonic(self) -> float:
+        return real_monotonic() if self.real else self._now
+
+    @property
+    def elapsed(self) -> float:
+        return round(self.monotonic() - self._zero, 6)
+
+    def time_ns(self) -> int:
+        return (self.start_us + round(self.elapsed * 1e6)) * 1000
+
+    def allow(self, limit: float, *, waiting: float = 0) -> None:
+        """Start a budget of real seconds. Only a wait of known length may wake up without number."""
+        self._limit = limit
+        self._deadline = real_monotonic() + limit + (waiting if self.real else 0)
+        self._wake_ups_left = math.inf if waiting else _MAX_WAKE_UPS
+        self.progress()
+
+    def progress(self) -> None:
+        self._spins = 0
+        self._quiet_since = None
+
+    def schedule(self, when: float, fire: Callable[[], None], *, timeout: bool = False, last: bool = False) -> Timer:
+        """`last` puts it after every other timer of that instant."""
+        timer = Timer(when, fire, when - self.monotonic() if timeout else 0)
+        if when != math.inf:
+            with self.lock:
+                # Ordered by whole microseconds, so that rounding errors break no ties.
+                heapq.heappush(self._timers, (round(max(when, self._now) * 1e6), last, next(self._order), timer))
+        return timer
+
+    @contextmanager
+    def working(self, worker: Worker) -> Iterator[None]:
+        """Have the worker speak for this thread."""
+        thread = threading.get_ident()
+        with self.lock:
+            stack = self.workers.setdefault(thread, [])
+            stack.append(worker)
+        try:
+            yield
+        finally:
+            with self.lock:
+                stack.remove(worker)
+                if not stack:
+                    del self.workers[thread]
+
+    def advance(self) -> bool:
+        """Fire the next timer, if its time has come or nothing is left to do before it."""
+        with self.lock:
+            if self.closed:
+                return False
+            self.check_deadline()
+            while self._timers and self._timers[0][3].fire is None:
+                heapq.heappop(self._timers)
+            if not self._timers:
+                self._look_for_deadlock()
+                return False
+            _, last, _, timer = self._timers[0]
+            if self.real and timer.when > real_monotonic():
+                return False
+            if (last or not self.real) and (self._anyone_busy() or self._in_doubt(timer)):
+                return False
+            self._fire()
+            return True
+
+    def spin(self) -> None:
+        """Note a read of the time, or a pass of a loop. Code that spins, waiting for time to pass, makes it creep."""
+        self._spins += 1
+        if self._spins > _SPINS_BEFORE_CREEPING or self.real:
+            with self.lock:
+                self.check_deadline()
+                me = threading.get_ident()
+                if not any(stack[-1].busy for thread, stack in self.workers.items() if thread != me):
+                    self._now += max(self._spins - _SPINS_BEFORE_CREEPING, 0) / 1e6 * (not self.real)
+                    while self._timers and self._timers[0][3].when <= self.monotonic():
+                        self._fire()
+
+    def check_deadline(self) -> None:
+        if real_monotonic() > self._deadline:
+            self.halt(f"took more than {self._limit:g} s of real time; if it needs longer, raise `timeout`")
+
+    def halt(self, reason: str) -> None:
+        """Give up: note where everything is waiting, and have it unwound."""
+        with self.lock:
+            if self.stall is None:
+                lines = [own_line(thread_frames(thread)) for thread in self.workers]
+                lines += [line for stack in self.workers.values() for worker in stack for line in worker.lines()]
+                self.stall = Stall(reason, list({tuple(line): line for line in lines if line}.values()))
+                self.on_halt()
+
+    def close(self) -> None:
+        with self.lock:
+            self.closed = True
+            self._timers.clear()
+        self.on_close.close()
+
+    def _fire(self) -> None:
+        tick, _, _, timer = heapq.heappop(self._timers)
+        if timer.fire is not None:
+            self._now = max(self._now, tick / 1e6, timer.when)
+            self.progress()
+            self._wake_ups_left -= 1
+            if self._wake_ups_left < 0:
+                self.halt(f"slept {_MAX_WAKE_UPS:,} times without finishing, so it seems to be in an endless loop")
+            timer.fire()
+
+    def _anyone_busy(self) -> bool:
+        jobs = 0
+        for stack in self.workers.values():
+            if stack[-1].busy:
+                return True
+            jobs += stack[-1].jobs
+        return jobs > self.guests
+
+    def _doubts(self) -> list[Doubt]:
+        return [doubt for stack in self.workers.values() for doubt in stack[-1].doubts()]
+
+    def _in_doubt(self, timer: Timer) -> bool:
+        if not (doubts := self._doubts()):
+            return False
+        # A false timeout is the worst outcome, so before one, real work gets its time on the real clock.
+        patience = min(max(timer.timeout, self.grace), _GRACES_BEFORE_TIMEOUT * self.grace)
+        now = real_monotonic()
+        if any(now - doubt.since < (patience if doubt.io else self.grace) for doubt in doubts):
+            return True
+        self.cut_short |= timer.timeout > 0
+        return False
+
+    def _look_for_deadlock(self) -> None:
+        if self._anyone_busy() or any(doubt.io for doubt in self._doubts()):
+            self._quiet_since = None
+        elif self._quiet_since is None:
+            self._quiet_since = real_monotonic()
+        elif real_monotonic() - self._quiet_since > _GRACES_BEFORE_DEADLOCK * self.grace:
+            self.halt("is deadlocked: it is waiting, and nothing is left that could wake it")

@@ -1,0 +1,1 @@
+"""Pure comparison of a conversation with what happened when it was played."""

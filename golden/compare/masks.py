@@ -1,0 +1,94 @@
+"""Hides secrets, and text that varies by nature. All that is stored or shown passes through `Masks`."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
+
+from golden.values import Json
+
+_SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+_KEY_SHAPES = re.compile(
+    r"""(?<![A-Za-z0-9])(?:
+        sk-(?=[\w-]*[0-9A-Z])[\w-]{20,}                # OpenAI, Anthropic, OpenRouter
+      | [sr]k_(?:live|test)_\w{16,}                    # Stripe
+      | AIza[\w-]{35,}                                 # Google
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b                    # AWS
+      | (?:gh[pousr]|github_pat|gsk|hf)_[A-Za-z0-9_]{30,}  # GitHub, Groq, Hugging Face
+      | xox[abeprs]-[\w-]{20,}                         # Slack
+      | eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,}      # JSON Web Tokens
+    )
+    | (?<![0-9])[0-9]{8,10}:AA[\w-]{33}                # Telegram
+    | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY-----[\w\s+/=\\]*(?:-----END\ [A-Z\ ]{0,20}PRIVATE\ KEY-----)?
+    """,
+    re.VERBOSE | re.ASCII,
+)
+# Looking for these is much quicker than trying the shapes at every position.
+_SHAPE_HINTS = re.compile(r"sk-|k_live|k_test|AIza|AKIA|ASIA|gh[pousr]_|github_pat|gsk_|hf_|xox|eyJ|:AA|-----BEGIN")
+
+
+class Masks:
+    """One play's placeholders: `<NAME>` for a variable's value, and `<name1>`, `<name2>` for a pattern's matches."""
+
+    def __init__(self, patterns: Mapping[str, str]) -> None:
+        self._patterns = [(name, re.compile(pattern)) for name, pattern in patterns.items()]
+        self._literals: dict[str, str] = {}
+        self._numbers: dict[str, dict[str, int]] = {}
+        self._hidden: dict[str, str] = {}
+
+    def learn(self, environment: Mapping[str, str]) -> None:
+        for name in sorted(name for name in environment if name.upper().endswith(_SECRET_NAMES)):
+            for spelling in _spellings(environment[name].strip()):
+                self.replace(spelling, f"<{name}>")
+
+    def replace(self, text: str, placeholder: str) -> None:
+        if text not in self._literals:
+            # Longest first, so that a secret which holds another is hidden whole.
+            self._literals = dict(sorted([*self._literals.items(), (text, placeholder)], key=lambda kv: -len(kv[0])))
+            self._hidden.clear()
+
+    def hide(self, value: Json) -> Json:
+        return _map_strings(value, self._hide_text)
+
+    def hide_secrets(self, value: Json) -> Json:
+        """For text that is only shown, where a mask would hide what the reader needs."""
+        return _map_strings(value, self._hide_secrets)
+
+    def _hide_text(self, original: str) -> str:
+        if (text := self._hidden.get(original)) is None:
+            text = self._hide_secrets(original)
+            for name, pattern in self._patterns:
+                text = self._number(name, pattern, text)
+            self._hidden[original] = text
+        return text
+
+    def _hide_secrets(self, text: str) -> str:
+        for literal, placeholder in self._literals.items():
+            if literal in text:
+                text = text.replace(literal, placeholder)
+        return self._number("secret", _KEY_SHAPES, text) if _SHAPE_HINTS.search(text) else text
+
+    def _number(self, name: str, pattern: re.Pattern[str], text: str) -> str:
+        seen = self._numbers.setdefault(name, {})
+        return pattern.sub(lambda match: match[0] and f"<{name}{seen.setdefault(match[0], len(seen) + 1)}>", text)
+
+
+@lru_cache(maxsize=256)
+def _spellings(value: str) -> tuple[str, ...]:
+    """How a secret may be written: as it is, in a URL, in JSON, in a `repr`."""
+    # A short value or a plain word, such as a test database's "password", might hide plain text on one machine alone.
+    if len(value) < 8 or re.fullmatch(r"[a-z]{8,10}", value):
+        return ()
+    data = value.encode(errors="surrogateescape")
+    return value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1]
+
+
+def _map_strings(value: Json, change: Callable[[str], str]) -> Json:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {change(key): _map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_strings(item, change) for item in value]
+    return value

@@ -1,0 +1,93 @@
+"""What checking one file came to."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import UNSET
+
+from golden.compare.differences import Problem
+from golden.compare.masks import Masks
+from golden.compare.rules import SLA
+from golden.conversation.transcript import Fault, Transcript
+from golden.conversation.types import Conversation
+from golden.values import Object
+
+
+@dataclass(frozen=True)
+class TurnResult:
+    turn: int
+    quality_ok: bool
+    sla_ok: bool
+    tool_ok: bool | None
+    """None if the turn has no `tools` rule."""
+    calls: int
+    tokens: int
+    seconds: float
+
+
+@dataclass
+class Outcome:
+    path: Path
+    masks: Masks
+    conversation: Conversation | None = None
+    transcript: Transcript = field(default_factory=Transcript)
+    problems: list[Problem] = field(default_factory=list)
+    changes: list[Problem] = field(default_factory=list)
+    """What an update wrote."""
+    error: str | None = None
+    """Why the file could not be checked."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems and self.error is None
+
+    @property
+    def quality_ok(self) -> bool:
+        return self.error is None and all(map(_is_sla, self.problems))
+
+    @property
+    def sla_ok(self) -> bool:
+        return self.error is None and not any(map(_is_sla, self.problems))
+
+    @property
+    def is_mendable(self) -> bool:
+        return bool(self.problems) and not any(isinstance(problem, Fault) for problem in self.problems)
+
+    @property
+    def is_partial(self) -> bool:
+        """It passed, but was typed by hand, so only the keys in it were compared."""
+        is_typed = self.conversation is not None and self.conversation.format is UNSET
+        return is_typed and self.passed and not self.changes
+
+    @property
+    def trace(self) -> list[Object]:
+        return [step for turn in self.transcript.turns for step in turn.trace]
+
+    @property
+    def turns(self) -> list[TurnResult]:
+        if self.conversation is None:
+            return []
+        by_turn: dict[int | None, list[Problem]] = {}
+        for problem in self.problems:
+            by_turn.setdefault(problem.turn, []).append(problem)
+        results = []
+        for number, (turn, played) in enumerate(zip(self.conversation.turns, self.transcript.turns, strict=False), 1):
+            problems, calls = by_turn.get(number, []), played.steps("model")
+            has_tools = any(rules and rules.tools is not None for rules in (turn.expect, self.conversation.expect))
+            tools_held = played.finished and not any(isinstance(p, Fault) and p.rule == "tools" for p in problems)
+            results.append(
+                TurnResult(
+                    turn=number,
+                    quality_ok=all(map(_is_sla, problems)),
+                    sla_ok=not any(map(_is_sla, problems)),
+                    tool_ok=tools_held if has_tools else None,
+                    calls=len(calls),
+                    tokens=sum(call["tokens"] for call in calls),
+                    seconds=played.seconds,
+                )
+            )
+        return results
+
+
+def _is_sla(problem: Problem) -> bool:
+    return isinstance(problem, Fault) and problem.rule in SLA

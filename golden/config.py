@@ -1,0 +1,96 @@
+"""`[tool.golden]`: the only place, besides `bot=`, where code is named."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from msgspec import field
+
+from golden.conversation.reading import is_conversation, is_ignored
+from golden.conversation.times import seconds
+from golden.conversation.types import Duration, Strict
+from golden.conversation.validation import validate
+from golden.errors import GoldenError
+
+
+class Settings(Strict):
+    bot: str | None = None
+    bots: dict[str, str] = {}
+    paths: list[str] | None = None
+    allow_hosts: list[str] = field(default_factory=lambda: ["localhost"])
+    timeout: Duration = 30
+    grace: Duration = 1
+    clock: Literal["fake", "real"] = "fake"
+    masks: dict[str, str] = {}
+    env: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        for key in ("timeout", "grace"):
+            if not seconds(getattr(self, key)):
+                raise ValueError(f"{key!r} cannot be zero. Give it some time")
+        for name, pattern in self.masks.items():
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"the mask {name!r} is not a regular expression ({error}). Correct it") from None
+
+
+@dataclass(frozen=True)
+class Config:
+    root: Path
+    settings: Settings
+
+    @property
+    def paths(self) -> list[Path]:
+        return [
+            self.root / path for path in (["conversations"] if self.settings.paths is None else self.settings.paths)
+        ]
+
+    def covers(self, file: Path) -> bool:
+        """Whether a file is one of those under `paths`, by its own name or by the one that it links to."""
+        for spell in (Path.absolute, Path.resolve):
+            for path in map(spell, self.paths):
+                if (spelled := spell(file)).is_relative_to(path):
+                    below = spelled.relative_to(path).parts
+                    if not below or (is_conversation(file.name) and not any(map(is_ignored, below))):
+                        return True
+        return False
+
+
+def nearest(folder: Path) -> Config | None:
+    """The configuration in this folder or the closest one above it."""
+    for root in (folder, *folder.parents):
+        try:
+            content = (root / "pyproject.toml").read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            raise GoldenError(f"{error.filename}: cannot be read ({error.strerror}). Check its permissions.") from None
+        if config := read(root, content):
+            return config
+    return None
+
+
+def config_for(file: Path) -> Config:
+    return nearest(Path(os.path.abspath(file)).parent) or nearest(Path.cwd()) or Config(Path.cwd(), Settings())
+
+
+@lru_cache(maxsize=64)
+def read(root: Path, content: bytes) -> Config | None:
+    path = root / "pyproject.toml"
+    try:
+        tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
+    except UnicodeDecodeError:
+        raise GoldenError(f"{path}: not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise GoldenError(f"{path}: not valid TOML: {error}. Correct it.") from None
+    try:
+        return (
+            Config(root, validate(tools["golden"], Settings)) if isinstance(tools, dict) and "golden" in tools else None
+        )
+    except ValueError as error:
+        raise GoldenError(f"{path}: [tool.golden] {error}") from None

@@ -1,0 +1,1 @@
+"""The conversation file: its types, its reading and its writing."""

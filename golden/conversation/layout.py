@@ -1,0 +1,85 @@
+"""Lays a conversation out as text. Line breaks follow structure, never width, so an edit reflows nothing round it."""
+
+import json
+import re
+from collections.abc import Callable
+
+from golden.values import Json, Object
+
+Layout = Callable[[Json], str]
+
+# What a reviewer could not see, or an editor would mangle. The joiners and marks that scripts need are left alone.
+_INVISIBLE = re.compile(
+    "[\x7f-\xa0\xad\u2000-\u200b\u2028-\u202f\u205f-\u206f\ud800-\udfff\ufeff\ufff9-\uffff\U000e0000-\U000e007f]"
+)
+_scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+class Number(str):
+    """A number with the spelling that its author gave it."""
+
+
+def render(data: Object) -> str:
+    text = _block(data, _value, turns=_each(_turn), script=_script, prompts=_each(_prompt))
+    return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
+
+
+def _turn(turn: Object) -> str:
+    return _block(turn, _value, script=_script, sent=_each(_request), called=_each(_inline), reply=_each(_value))
+
+
+def _script(steps: Json) -> str:
+    return _block(steps, _inline) if steps and len(steps) > 1 else _inline(steps)
+
+
+def _request(entries: list[Json]) -> str:
+    messages = [entry for entry in entries if isinstance(entry, dict) and not {"...", "prompt"} & entry.keys()]
+    return _block(entries, _message) if len(messages) > 1 or any(map(_has_lines, messages)) else _inline(entries)
+
+
+def _message(message: Json) -> str:
+    if not _has_lines(message):
+        return _inline(message)
+    return _block(message, lambda value: _block(value, _inline) if isinstance(value, list) else _inline(value))
+
+
+def _has_lines(message: Json) -> bool:
+    return isinstance(message, dict) and any(isinstance(value, list) and len(value) > 1 for value in message.values())
+
+
+def _prompt(prompt: Object) -> str:
+    return _block(prompt, _value, system=_each(_inline), tools=_each(_tool))
+
+
+def _tool(tool: Object) -> str:
+    return _inline(tool) if "..." in tool else _block(tool, _value, description=_each(_inline))
+
+
+def _value(value: Json) -> str:
+    """On one line, unless it holds an object."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    nested = (inner for item in items for inner in (item if isinstance(item, list) else [item]))
+    return _block(value, _value) if any(isinstance(item, dict | list) and item for item in nested) else _inline(value)
+
+
+def _each(layout: Layout) -> Layout:
+    return lambda value: _block(value, layout)
+
+
+def _block(value: Json, layout: Layout, **by_key: Layout) -> str:
+    """One item to a line."""
+    if not value or not isinstance(value, dict | list):
+        return _inline(value)
+    if isinstance(value, dict):
+        brackets, items = "{}", [f"{_scalar(key)}: {by_key.get(key, layout)(item)}" for key, item in value.items()]
+    else:
+        brackets, items = "[]", [layout(item) for item in value]
+    return brackets[0] + ("\n" + ",\n".join(items)).replace("\n", "\n  ") + "\n" + brackets[1]
+
+
+def _inline(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join([f"{_scalar(key)}: {_inline(item)}" for key, item in value.items()]) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join([_inline(item) for item in value]) + "]"
+    return value if isinstance(value, Number) else _scalar(value)

@@ -1,0 +1,138 @@
+"""Finds conversation files and reads them."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from golden.conversation.types import FORMAT, Conversation
+from golden.conversation.validation import validate
+from golden.errors import GoldenError
+from golden.values import DuplicateKey, Json, parse
+
+MAX_BYTES = 50_000_000
+MAX_NESTING = 100
+
+_TOO_DEEP = f"values are nested more than {MAX_NESTING} deep. Flatten them."
+_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]')
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    content: bytes
+    conversation: Conversation
+
+
+def is_ignored(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def is_conversation(name: str) -> bool:
+    return name.lower().endswith(".json") and not is_ignored(name)
+
+
+def find(path: Path) -> list[Path]:
+    """The file itself, or the conversations below a folder. Never none."""
+    if not path.is_dir():
+        if not os.path.lexists(path):
+            raise GoldenError(f"{path}: no such file or folder. Check the spelling.")
+        return [path]
+
+    def refuse(error: OSError) -> None:
+        raise GoldenError(f"{error.filename}: cannot be listed ({error.strerror}). Check its permissions.")
+
+    found, visited = [], set()
+    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_ignored(name))
+        found += [Path(folder, name) for name in sorted(names) if is_conversation(name)]
+    if not found:
+        raise GoldenError(f"{path}: no conversation files, so nothing to check. Add a *.json, or run `golden init`.")
+    return found
+
+
+def load(path: Path) -> File:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise GoldenError(f"{path}: larger than {MAX_BYTES // 10**6} MB. Split it into shorter conversations.")
+        return read(path, path.read_bytes())
+    except OSError as error:
+        raise GoldenError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+
+
+def read(path: Path, content: bytes) -> File:
+    try:
+        data = _parse(content)
+        if isinstance(data, dict) and type(version := data.get("format")) is int and version > FORMAT:
+            raise ValueError(f"unknown format {version}; this golden reads format {FORMAT}. Upgrade golden.")
+        return File(path, content, validate(data, Conversation))
+    except ValueError as error:
+        raise GoldenError(f"{path}: {error}") from None
+
+
+def _parse(content: bytes) -> Json:
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line}: not {error.encoding.upper()} text. Save the file as UTF-8.") from None
+    try:
+        data = parse(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(_explain_syntax(text, error)) from None
+    except DuplicateKey as error:
+        raise ValueError(f"line {_line_of_duplicate(text, error.key)}: {error}. Keep one of them.") from None
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise ValueError(f"{error}. Put it in quotes.") from None
+    if _is_too_deep(data):
+        raise ValueError(_TOO_DEEP)
+    return data
+
+
+def _explain_syntax(text: str, error: json.JSONDecodeError) -> str:
+    if not text.strip():
+        return 'the file is empty. Start with {"turns": [{"say": "Hello"}]}.'
+    if marker := re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE):
+        line = text.count("\n", 0, marker.start()) + 1
+        return f"line {line}: a merge-conflict marker. Keep one side, then run `golden check --update`."
+    found = text[error.pos : error.pos + 1]
+    if found in ("]", "}", ",") and re.search(r",\s*[]}]", text[max(error.pos - 200, 0) : error.pos + 200]):
+        remedy = "JSON allows no comma before a closing bracket."
+    elif found in ("/", "#"):
+        remedy = 'JSON has no comments; use a "note" key.'
+    elif found and found in "'\u2018\u2019\u201c\u201d":
+        remedy = "JSON needs straight double quotes."
+    else:
+        remedy = f"Correct it at {found!a}." if found else "The file ends too soon."
+    return f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg.removesuffix(' at')}). {remedy}"
+
+
+def _line_of_duplicate(text: str, key: str) -> int:
+    """The parser's hook is told no position, so look for the key again."""
+    seen: list[bool] = []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            seen.append(False)
+        elif token[0] == "}":
+            seen.pop()
+        elif token[2] and json.loads(token[1]) == key:
+            if seen[-1]:
+                break
+            seen[-1] = True
+    return text.count("\n", 0, token.start()) + 1
+
+
+def _is_too_deep(data: Json) -> bool:
+    level = [data] if isinstance(data, dict | list) else []
+    for _ in range(MAX_NESTING):
+        items = (item for value in level for item in (value.values() if type(value) is dict else value))
+        if not (level := [item for item in items if type(item) in (dict, list)]):
+            return False
+    return True

@@ -1,0 +1,94 @@
+"""Each turn's `sent`: every model request, as its difference from earlier ones.
+
+A request is a list: `{"prompt": name}` unless that is `main`, then messages and slices. What a slice cuts from is an
+earlier request's messages followed by the model's answer to them. `"..."` is short for all of the previous one.
+
+Answers are not stored, for the script has them. Decoding is handed the answers of the play that it is compared with.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from golden.conversation import prompts
+from golden.conversation.slices import KEY, Expander, Slicer
+from golden.conversation.transcript import Exchange, Message, Prompt
+from golden.values import Json, Object, fingerprint
+
+Sent = list[list[Json]]
+
+_WHOLE: Object = {KEY: {}}
+_SHORT = 200
+_UNKNOWN_ANSWER = {"assistant": "(the model's answer)"}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A request as the file has it."""
+
+    prompt: str
+    messages: list[Message]
+
+
+def encode(
+    turns: list[list[Exchange]], old_sent: list[Sent], old_prompts: dict[str, Object]
+) -> tuple[list[Sent], dict[str, Object]]:
+    """Each turn's `sent`, and the file's `prompts`. The old ones lend only their names."""
+    keys = [[prompts.identity(exchange.request.prompt) for exchange in turn] for turn in turns]
+    names = _name_prompts(keys, old_sent, old_prompts)
+    used: dict[str, Prompt] = {}
+    slicer, answers = Slicer(), set()
+    sent: list[Sent] = [[] for _ in turns]
+    for turn, turn_keys, requests in zip(turns, keys, sent, strict=True):
+        for exchange, key in zip(turn, turn_keys, strict=True):
+            used.setdefault(name := names[key], exchange.request.prompt)
+            messages = exchange.request.messages
+            known = [fingerprint(message) for message in messages]
+            entries = slicer.encode(messages, known, repeat=lambda key: len(key) < _SHORT and key not in answers)
+            head = [] if name == prompts.MAIN else [{"prompt": name}]
+            requests.append(head + [KEY if entry == _WHOLE else entry for entry in entries])
+            if exchange.answer is not None:
+                known.append(fingerprint(exchange.answer))
+                answers.add(known[-1])
+            slicer.remember(known)
+    return sent, prompts.encode(used)
+
+
+def decode(
+    sent: list[Sent | None], played: list[list[Exchange]], expander: Expander
+) -> Iterator[list[Recorded] | None]:
+    """Each turn's requests, or None if it records none. Raises ValueError on reaching one that cannot be read."""
+    earlier: list[list[Message]] = []
+    for requests, exchanges in zip(sent, played, strict=False):
+        if requests is None:
+            earlier += [_with_answer(exchange.request.messages, exchange.answer) for exchange in exchanges]
+            yield None
+            continue
+        turn = []
+        for call, request in enumerate(requests):
+            name, entries = _split(request)
+            messages = expander.expand([_WHOLE if entry == KEY else entry for entry in entries], earlier)
+            turn.append(Recorded(name, messages))
+            answer = exchanges[call].answer if call < len(exchanges) else _UNKNOWN_ANSWER
+            earlier.append(_with_answer(messages, answer))
+        yield turn
+
+
+def _with_answer(messages: list[Message], answer: Message | None) -> list[Message]:
+    return messages if answer is None else [*messages, answer]
+
+
+def _split(request: list[Json]) -> tuple[str, list[Json]]:
+    match request[:1]:
+        case [{"prompt": str(name), **rest}] if not rest:
+            return name, request[1:]
+    return prompts.MAIN, request
+
+
+def _name_prompts(keys: list[list[str]], old_sent: list[Sent], old_prompts: dict[str, Object]) -> dict[str, str]:
+    recorded: dict[str, Prompt] = {}
+    with suppress(ValueError):
+        recorded = prompts.decode(old_prompts, Expander())
+    old = {(turn, call): _split(request)[0] for turn, sent in enumerate(old_sent) for call, request in enumerate(sent)}
+    used = [(key, old.get((turn, call))) for turn, calls in enumerate(keys) for call, key in enumerate(calls)]
+    return prompts.choose_names(used, recorded)

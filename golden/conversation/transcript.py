@@ -1,0 +1,61 @@
+"""What happened in a play, in terms that no provider owns."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from msgspec import UNSET
+
+from golden.values import Json, Object
+
+Message: TypeAlias = Object
+Prompt: TypeAlias = Object
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that the model would see in one call, in the shapes that the file stores."""
+
+    prompt: Prompt
+    messages: list[Message]
+
+
+@dataclass
+class Exchange:
+    request: Request
+    answer: Message | None = None
+    """The model's answer as a later request would quote it; None if the call failed."""
+
+
+@dataclass
+class PlayedTurn:
+    exchanges: list[Exchange] = field(default_factory=list)
+    reply: Json = UNSET
+    unmasked_reply: Json = field(default="", repr=False)
+    """For rules alone, which must see a secret in order to forbid it."""
+    raised: list[str] = field(default_factory=list)
+    """The name of the exception's class, then those of its bases."""
+    trace: list[Object] = field(default_factory=list)
+    seconds: float = 0
+    finished: bool = False
+    cut_short: bool = False
+    """A timeout fired on the fake clock while real work may have been in flight."""
+
+    def steps(self, name: str) -> list[Object]:
+        return [step for step in self.trace if step["name"] == name]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A problem that re-recording cannot mend."""
+
+    turn: int | None
+    message: str
+    detail: str = ""
+    rule: str | None = None
+    """The key in `expect` that failed, if that is what this is."""
+
+
+@dataclass
+class Transcript:
+    turns: list[PlayedTurn] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)

@@ -1,0 +1,162 @@
+"""What a conversation file may hold. Validation and the JSON Schema both come from these types.
+
+Recorded keys are typed loosely on purpose: a stale recording is a difference that update mends, not a bad file.
+"""
+
+import re
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+from golden.conversation.times import DEFAULT_START, instant, seconds
+
+FORMAT = 1
+
+Duration: TypeAlias = float | str
+Count: TypeAlias = Annotated[int, Meta(ge=0)]
+Text: TypeAlias = Annotated[str, Meta(min_length=1)]
+Texts: TypeAlias = Text | Annotated[list[Text], Meta(min_length=1)]
+ErrorName: TypeAlias = Literal[
+    "ServerError", "RateLimit", "Overloaded", "Timeout", "ConnectionError", "AuthError", "BadRequest", "ContextTooLong"
+]
+Error: TypeAlias = ErrorName | Annotated[int, Meta(ge=400, le=599)]
+StopReason: TypeAlias = Literal["end_turn", "tool_use", "length", "refusal"]
+
+
+def listed(texts: Texts | None) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts or []
+
+
+class Strict(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Usage(Strict):
+    """Tokens that a call took in and gave out."""
+
+    input: Count = 0
+    output: Count = 0
+
+
+class ToolStep(Strict):
+    """One of several tool calls made at once."""
+
+    tool: Text
+    args: dict[str, Any] | str = {}
+
+
+class Step(Strict):
+    """One answer of the model, or one failure."""
+
+    text: str | None = None
+    tool: Text | None = None
+    args: dict[str, Any] | str | None = None
+    tools: Annotated[list[ToolStep], Meta(min_length=1)] | None = None
+    json: Any = UNSET
+    refusal: str | None = None
+    thinking: str | None = None
+    stop: Literal["length"] | None = None
+    usage: Usage | None = None
+    chunks: Annotated[int, Meta(ge=1)] | list[str] | None = None
+    error: Error | None = None
+    times: Annotated[int, Meta(ge=1)] | Literal["always"] | None = None
+    retry_after: Duration | None = None
+    latency: Duration = 0
+    when: Text | None = None
+    note: Any = None
+
+    def __post_init__(self) -> None:
+        if self.text is None and isinstance(self.chunks, list):
+            self.text = "".join(self.chunks)
+        kinds = [key for key in ("tool", "tools", "refusal", "error") if getattr(self, key) is not None]
+        if self.json is not UNSET:
+            kinds.append("json")
+        if self.text is not None and not {"tool", "tools", "error"} & set(kinds):
+            kinds.append("text")
+        if not kinds:
+            raise ValueError("this step says nothing. Give it one of: text, tool, tools, json, refusal, error")
+        if len(kinds) > 1:
+            raise ValueError(f"a step cannot have both {kinds[0]!r} and {kinds[1]!r}. Make them two steps")
+        for key, needs in (("args", "tool"), ("times", "error"), ("retry_after", "error")):
+            if getattr(self, key) is not None and getattr(self, needs) is None:
+                raise ValueError(f"{key!r} means nothing without {needs!r}. Add the one or remove the other")
+        if isinstance(self.chunks, list) and "".join(self.chunks) != self.text:
+            raise ValueError("the chunks do not add up to the text. Remove 'text', or make them agree")
+        seconds(self.latency)
+        seconds(self.retry_after or 0)
+
+
+Script: TypeAlias = list[str | Step]
+
+
+class ToolRule(Strict):
+    """Tools that must, and must not, be among those used."""
+
+    includes: list[Text] = []
+    excludes: list[Text] = []
+
+
+class Rules(Strict):
+    """What must be true of a turn. Update writes nothing while a rule fails."""
+
+    contains: Texts | None = None
+    excludes: Texts | None = None
+    matches: Texts | None = None
+    tools: list[Text] | ToolRule | None = None
+    stop: StopReason | None = None
+    raises: Text | None = None
+    max_seconds: Annotated[float, Meta(ge=0)] | None = None
+    max_calls: Count | None = None
+    max_tokens: Count | None = None
+
+    def __post_init__(self) -> None:
+        for pattern in listed(self.matches):
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError, RecursionError) as error:
+                raise ValueError(f"{pattern!r} is not a regular expression ({error}). Correct it") from None
+
+
+class Turn(Strict):
+    """What the user does, and what the bot did about it."""
+
+    say: Any = UNSET
+    with_: dict[str, Any] = field(default={}, name="with")
+    wait: Duration | None = None
+    script: Script | None = None
+    expect: Rules | None = None
+    note: Any = None
+    sent: list[list[Any]] | UnsetType = UNSET
+    reply: Any = UNSET
+    raised: str | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        seconds(self.wait if self.wait is not None else 0)
+        if self.with_ and self.say is UNSET:
+            raise ValueError("'with' means nothing without 'say'. Add the one or remove the other")
+
+
+class Conversation(Strict):
+    """A conversation that golden plays through a bot."""
+
+    turns: list[Turn]
+    schema: str = field(default="", name="$schema")
+    format: Literal[1] | UnsetType = UNSET
+    name: str = ""
+    note: Any = None
+    bot: str | None = None
+    options: dict[str, Any] = {}
+    start: str = DEFAULT_START
+    script: Script | None = None
+    expect: Rules | None = None
+    prompts: dict[str, dict[str, Any]] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        instant(self.start)
+        if not self.turns:
+            raise ValueError('there are no turns, so nothing to check. Add one, such as {"say": "Hello"}')
+        for number, turn in enumerate(self.turns, 1):
+            if self.script is not None and turn.script is not None:
+                raise ValueError(f"both the file and turn {number} have a script. Keep one list, or one per turn")
+            if number > 1 and turn.say is UNSET and turn.wait is None:
+                raise ValueError(f"turn {number} does nothing. Give it a 'say' or a 'wait'")

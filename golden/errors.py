@@ -1,0 +1,48 @@
+"""The exceptions that golden's users meet."""
+
+import builtins
+
+
+class GoldenError(Exception):
+    """A bad file or set-up. The message names the file, the place and the remedy."""
+
+
+class ModelError(Exception):
+    """A scripted failure, as `golden.current().model` raises it."""
+
+    def __init__(self, message: str = "", *, status: int | None = None, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class ServerError(ModelError):
+    """The provider failed: HTTP 500."""
+
+
+class RateLimit(ModelError):
+    """Too many requests: HTTP 429."""
+
+
+class Overloaded(ServerError):
+    """The provider is too busy: HTTP 503 or 529."""
+
+
+class Timeout(ModelError, TimeoutError):
+    """No answer came in time."""
+
+
+class ConnectionError(ModelError, builtins.ConnectionError):
+    """The provider could not be reached."""
+
+
+class AuthError(ModelError):
+    """The key was refused: HTTP 401."""
+
+
+class BadRequest(ModelError):
+    """The request was refused: HTTP 400."""
+
+
+class ContextTooLong(BadRequest):
+    """The request is longer than the model's context."""

@@ -1,0 +1,75 @@
+"""Answers httpx and httpx2 at their lowest transport, so that a bot's own transports, hooks and retries all run.
+
+The two are separate class trees: responses and errors are built from the module that made the request.
+"""
+
+import sys
+import time
+from collections.abc import AsyncIterator, Iterator
+from functools import cache, partial
+from typing import Any
+
+import anyio
+
+from golden.network.routing import HttpRequest, HttpResponse, route
+from golden.patching import Function, patch
+
+
+def _describe(request: Any, body: bytes = b"") -> HttpRequest:
+    timeout = request.extensions.get("timeout", {}).get("read")
+    return HttpRequest(request.method, str(request.url), request.headers, body, timeout)
+
+
+def _deliver(httpx: Any, request: Any, response: HttpResponse) -> Any:
+    if response.failure == "timeout":
+        raise httpx.ReadTimeout("The read operation timed out", request=request)
+    if response.failure == "connect":
+        raise httpx.ConnectError("Connection refused", request=request)
+    return httpx.Response(response.status, headers=response.headers, stream=_stream_type(httpx)(response))
+
+
+@cache
+def _stream_type(httpx: Any) -> Any:
+    class Stream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
+        def __init__(self, response: HttpResponse) -> None:
+            self._response = response
+
+        def __iter__(self) -> Iterator[bytes]:
+            yield from self._response.chunks
+            if self._response.failure:
+                raise httpx.RemoteProtocolError("peer closed connection without sending complete message body")
+
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            for chunk in self:
+                yield chunk
+
+    return Stream
+
+
+def _handle(module: str, handle: Function) -> Function:
+    def handle_request(transport: Any, request: Any) -> Any:
+        answer = route(_describe(request))
+        if answer is None or (response := answer(_describe(request, request.read()))) is None:
+            return handle(transport, request)
+        if response.delay:
+            time.sleep(response.delay)
+        return _deliver(sys.modules[module], request, response)
+
+    return handle_request
+
+
+def _handle_async(module: str, handle: Function) -> Function:
+    async def handle_async_request(transport: Any, request: Any) -> Any:
+        answer = route(_describe(request))
+        if answer is None or (response := answer(_describe(request, await request.aread()))) is None:
+            return await handle(transport, request)
+        if response.delay:
+            await anyio.sleep(response.delay)
+        return _deliver(sys.modules[module], request, response)
+
+    return handle_async_request
+
+
+for _module in ("httpx", "httpx2"):
+    patch(f"{_module}:HTTPTransport.handle_request")(partial(_handle, _module))
+    patch(f"{_module}:AsyncHTTPTransport.handle_async_request")(partial(_handle_async, _module))

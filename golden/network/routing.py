@@ -1,0 +1,118 @@
+"""Requests and responses apart from any HTTP client, and the play that each one belongs to."""
+
+import ipaddress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal, Protocol
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    """Looked up in lower case."""
+    body: bytes
+    timeout: float | None
+
+
+@dataclass(frozen=True)
+class HttpResponse:
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    chunks: list[bytes] = field(default_factory=list)
+    delay: float = 0
+    failure: Literal["timeout", "connect", "read"] | None = None
+    """No response in time; no connection; or a connection that breaks after the chunks."""
+
+
+class Owner(Protocol):
+    def answer(self, request: HttpRequest) -> HttpResponse | None:
+        """None lets the request go to its host, if that is allowed."""
+
+    def claims(self, request: HttpRequest) -> bool:
+        """Whether the request must be answered even though it comes from a thread that belongs to no play."""
+
+    def complain(self, message: str) -> None: ...
+
+
+class Network:
+    def __init__(self, owner: Owner, allow_hosts: list[str]) -> None:
+        self.owner = owner
+        self.allowed = [host.lower().strip("[]") for host in allow_hosts]
+
+    def allows(self, host: str) -> bool:
+        host = host.lower().rstrip(".")
+        names = [host, "localhost"] if _is_loopback(host) else [host]
+        return any(fnmatchcase(name, pattern) for name in names for pattern in self.allowed)
+
+    def refuse(self, what: str) -> str:
+        self.owner.complain(
+            f"the bot tried to reach {what}, which a replay does not allow. "
+            "Stub it, or add its host to `allow_hosts` in [tool.golden]."
+        )
+        return f"golden refused a connection to {what}"
+
+
+_current: ContextVar[Network | None] = ContextVar("golden.network", default=None)
+_open: list[Network] = []
+
+
+@contextmanager
+def opened(network: Network) -> Iterator[None]:
+    _open.append(network)
+    try:
+        yield
+    finally:
+        _open.remove(network)
+
+
+def enter(network: Network) -> None:
+    """Make this context, and those that inherit from it, the network's."""
+    _current.set(network)
+
+
+def networks() -> list[Network]:
+    """Whose traffic this context's may be. A thread that has outlived its play may be working for any other."""
+    network = _current.get()
+    return [] if network is None else [network] if network in _open else list(_open)
+
+
+def route(head: HttpRequest) -> Callable[[HttpRequest], HttpResponse | None] | None:
+    """Who answers a request, judged before its body is read. None if it is no play's business."""
+    candidates = networks() or [network for network in list(_open) if network.owner.claims(head)]
+    if not candidates:
+        return None
+
+    def answer(request: HttpRequest) -> HttpResponse | None:
+        if len(candidates) > 1 and any(network.owner.claims(request) for network in candidates):
+            for network in candidates:
+                network.owner.complain(
+                    "a model was called from a thread that was running before the conversation began, while several "
+                    "were being checked. Check them one at a time, or start the thread with the bot."
+                )
+            return HttpResponse(failure="connect")
+        if len(candidates) == 1 and (response := candidates[0].owner.answer(request)):
+            return response
+        # The socket guard would see only a proxy, or nothing if the client has a connection open already.
+        url = urlsplit(request.url)
+        if not any(network.allows(url.hostname or "") for network in candidates):
+            for network in candidates:
+                network.refuse(f"{request.method} {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}")
+            return HttpResponse(failure="connect")
+        return None
+
+    return answer
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host in ("localhost", "")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,131 @@
+"""The one way in which golden changes other people's code.
+
+Patches are in place only while a play is running, and each acts only on code in a play's context. golden imports
+nothing in order to patch it: a patch waits for its module, even one that the bot first imports in mid-turn.
+"""
+
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVar
+
+Function: TypeAlias = Callable[..., Any]
+Wrap: TypeAlias = Callable[[Any], Any]
+W = TypeVar("W", bound=Wrap)
+C = TypeVar("C", bound=Callable[[], AbstractContextManager[Any]])
+
+_ABSENT = object()
+_lock = threading.RLock()
+_patches: defaultdict[str, list[tuple[list[str], Wrap]]] = defaultdict(list)
+_changes: list[Callable[[], AbstractContextManager[Any]]] = []
+_undo = ExitStack()
+_patched: set[tuple[int, str]] = set()
+_users = 0
+
+
+def patch(*targets: str) -> Callable[[W], W]:
+    """Register a function that is given each `module:Class.attribute` and returns its replacement."""
+
+    def register(wrap: W) -> W:
+        for target in targets:
+            module, _, path = target.partition(":")
+            _patches[module].append((path.split("."), wrap))
+        return wrap
+
+    return register
+
+
+def while_installed(change: C) -> C:
+    """Register a context manager, for a change that is more than one attribute."""
+    _changes.append(change)
+    return change
+
+
+@contextmanager
+def installed() -> Iterator[None]:
+    """Keep every patch in place. Plays may overlap: the first in installs, and the last out undoes."""
+    global _users
+    try:
+        with _lock:
+            _users += 1
+            if _users == 1:
+                _install()
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _undo.close()
+
+
+def _install() -> None:
+    _undo.callback(_patched.clear)
+    for change in _changes:
+        _undo.enter_context(change())
+    for name in _patches:
+        if module := sys.modules.get(name):
+            _apply(name, module)
+    sys.meta_path.insert(0, finder := _Finder())
+    _undo.callback(sys.meta_path.remove, finder)
+
+
+def _apply(name: str, module: ModuleType) -> None:
+    replaced = []
+    for (*parents, attribute), wrap in _patches[name]:
+        owner: Any = module
+        for parent in parents:
+            owner = getattr(owner, parent, None)
+        # A name may be missing on this platform, and two module names may be one module.
+        if hasattr(owner, attribute) and (key := (id(owner), f"{attribute} {id(wrap)}")) not in _patched:
+            _patched.add(key)
+            replaced.append((owner, attribute, vars(owner).get(attribute, _ABSENT)))
+            setattr(owner, attribute, wrap(getattr(owner, attribute)))
+    _undo.callback(_restore, replaced)
+
+
+def _restore(replaced: list[tuple[Any, str, Any]]) -> None:
+    for owner, attribute, original in reversed(replaced):
+        if original is _ABSENT:
+            delattr(owner, attribute)
+        else:
+            setattr(owner, attribute, original)
+
+
+class _Finder:
+    """Has a module patched as soon as it has been imported."""
+
+    def __init__(self) -> None:
+        self._finding: set[str] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in _patches or name in self._finding or name in sys.modules:
+            return None
+        self._finding.add(name)
+        try:
+            spec = find_spec(name)
+        finally:
+            self._finding.remove(name)
+        if spec and spec.loader:
+            spec.loader = _Loader(spec)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._spec.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        with _lock:
+            if _users:
+                _apply(self._spec.name, module)

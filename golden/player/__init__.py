@@ -1,0 +1,1 @@
+"""Builds the bot, plays the turns, and gives a transcript."""

@@ -1,0 +1,190 @@
+"""The scripted model: it takes a call in any wire format, notes it, and says what happens."""
+
+import threading
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import count
+from typing import Protocol
+
+from golden.clock.timeline import Clock, Halted
+from golden.conversation.times import seconds
+from golden.conversation.transcript import Exchange, PlayedTurn, Request
+from golden.conversation.types import Script
+from golden.player.script import Cue, Prompter
+from golden.providers import Provider, answers
+from golden.providers.answers import Answer, Failure
+from golden.providers.wire import Wire
+from golden.values import Json, Object, strings
+
+_MOST_FAILURES = 1000
+
+
+class Recorder(Protocol):
+    clock: Clock
+
+    @property
+    def turn(self) -> PlayedTurn: ...
+
+    def hide(self, value: Json) -> Json: ...
+
+    def trace(self, name: str, /, **data: Json) -> Object: ...
+
+    def complain(self, message: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at a call."""
+
+    provider: Provider
+    wire: Wire
+    key: Hashable = None
+    """Equal for the tries of one call. None if each try is a call of its own."""
+    retries: int | None = 0
+    """How many tries came before. None if the client does not say."""
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """With both an answer and a failure, the answer breaks off in mid-stream."""
+
+    answer: Answer | None
+    failure: Failure | None
+    delay: float = 0
+
+
+@dataclass
+class _Call:
+    exchange: Exchange
+    step: Object
+    started: float
+    cue: Cue | None = None
+    first_cue: int = 0
+
+
+class ScriptedModel:
+    def __init__(self, recorder: Recorder, script: Script | None) -> None:
+        self._recorder = recorder
+        self._prompter = Prompter(script)
+        self._shared = script is not None
+        self._lock = threading.RLock()
+        self._numbers, self._ids = count(1), count(1)
+        self._calls: list[_Call] = []
+        self._failed: dict[Hashable, list[_Call]] = {}
+        self._failures = 0
+        self._requested: list[Object] = []
+        self.ran_out = False
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a call in this turn ended in a scripted failure."""
+        return any(call.exchange.answer is None for call in self._calls)
+
+    def begin_turn(self, script: Script | None) -> None:
+        self._calls, self._failed, self._failures = [], {}, 0
+        self._prompter.end_turn()
+        if not self._shared:
+            self._prompter = Prompter(script)
+
+    def end_turn(self) -> None:
+        """Calls made side by side arrive in any order, so they are kept in the script's."""
+        self._recorder.turn.exchanges = [call.exchange for call in sorted(self._calls, key=lambda call: call.first_cue)]
+
+    def unused(self) -> list[Cue]:
+        return self._prompter.unused
+
+    def attempt(self, attempt: Attempt) -> Outcome:
+        with self._lock:
+            self._recorder.clock.progress()
+            call = self._retried(attempt) or self._open(attempt)
+            outcome = self._play(call, attempt)
+            call.step["attempts"] += 1
+            call.step["seconds"] = round(self._recorder.clock.elapsed + outcome.delay - call.started, 6)
+            if outcome.failure:
+                self._note_failure(call, attempt, outcome.failure)
+            elif outcome.answer:
+                self._note_answer(call, outcome.answer)
+            return outcome
+
+    def _retried(self, attempt: Attempt) -> _Call | None:
+        """The latest call that failed with this very request, after as many tries as the client says it has made."""
+        failed = self._failed.get(attempt.key, [])
+        for position in reversed(range(len(failed))):
+            if attempt.retries in (None, failed[position].step["attempts"]):
+                return failed.pop(position)
+        return None
+
+    def _open(self, attempt: Attempt) -> _Call:
+        recorder = self._recorder
+        body = {key: recorder.hide(value) for key, value in attempt.wire.body.items()}
+        request = attempt.provider.read(Wire(attempt.wire.path, body))
+        self._trace_results(request)
+        step = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
+        self._calls.append(call := _Call(Exchange(request), step, recorder.clock.elapsed))
+        return call
+
+    def _play(self, call: _Call, attempt: Attempt) -> Outcome:
+        request, wire = call.exchange.request, attempt.wire
+        # The SDK's own retries meet the same fate, unless the step counts attempts.
+        if not (call.cue and attempt.retries and call.cue.step.times is None):
+            call.cue = self._prompter.take(
+                request.prompt.get("model"), lambda text: any(text in string for string in strings(wire.body))
+            )
+        if call.cue is None:
+            call.first_cue = call.first_cue or self._prompter.size + 1
+            return Outcome(None, self._run_out(call, attempt))
+        call.first_cue = call.first_cue or call.cue.number
+        step, delay = call.cue.step, seconds(call.cue.step.latency)
+        if attempt.timeout is not None and delay > attempt.timeout:
+            return Outcome(None, answers.failure("Timeout"), attempt.timeout)
+        failure = None if step.error is None else answers.failure(step.error, step.retry_after)
+        if failure and (step.text is None or not attempt.provider.streams(wire)):
+            return Outcome(None, failure, delay)
+        answer = answers.answer(step, request, next(self._numbers), self._ids, attempt.provider.forced_tool(wire))
+        return Outcome(answer, failure, delay)
+
+    def _run_out(self, call: _Call, attempt: Attempt) -> Failure:
+        if not self.ran_out:
+            self.ran_out = True
+            if self._prompter.unused:
+                remedy = "Its request contains the `when` of no step that is left."
+            elif call.step["attempts"] and attempt.retries is None:
+                remedy = 'It is a retry. To fail every attempt, give the error step "times": "always".'
+            else:
+                remedy = "Add a step for it, if the bot is right to make it."
+            self._recorder.complain(f"model call {call.step['call']} has no step in the script. {remedy}")
+        return Failure("BadRequest", 400, "golden: the script has no step for this call.")
+
+    def _note_failure(self, call: _Call, attempt: Attempt, failure: Failure) -> None:
+        call.step["error"] = failure.name
+        if attempt.key is not None:
+            self._failed.setdefault(attempt.key, []).append(call)
+        self._failures += 1
+        if self._failures >= _MOST_FAILURES:
+            self._recorder.clock.halt(
+                f"made {_MOST_FAILURES:,} model calls that failed, and seems to be in an endless loop"
+            )
+            raise Halted
+
+    def _note_answer(self, call: _Call, answer: Answer) -> None:
+        call.step.pop("error", None)
+        call.step.update(stop_reason=answer.stop_reason, tokens=answer.usage.input + answer.usage.output)
+        call.exchange.answer = quoted = self._recorder.hide(answer.quoted())
+        self._requested += quoted.get("calls", ())
+
+    def _trace_results(self, request: Request) -> None:
+        """A tool counts as used when the bot sends back the result of a call that the model made."""
+        results = []
+        for message in reversed(request.messages if self._requested else ()):
+            if "assistant" not in message:
+                results += [message] if message.get("tool") and "back" not in message else []
+                continue
+            calls = message.get("calls", ())
+            for position, result in enumerate(reversed(results), 1):
+                made = calls[result.get("call", position) - 1] if result.get("call", position) <= len(calls) else {}
+                asked = [n for n, each in enumerate(self._requested) if each["tool"] == made.get("tool")]
+                if asked:
+                    del self._requested[asked[-1]]
+                    self._recorder.trace("tool", tool=made["tool"], args=made["args"])
+            return

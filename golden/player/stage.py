@@ -1,0 +1,134 @@
+"""`golden.current()` and `golden.span()`: what a bot may ask of the play that it is in.
+
+Nothing here holds a play, so a bot may keep `current().model` from one conversation to the next.
+"""
+
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any, Protocol
+
+import anyio
+
+from golden.errors import GoldenError
+from golden.player.model import Attempt, Outcome, Recorder, ScriptedModel
+from golden.player.replies import NotJson, to_json
+from golden.providers import openai_chat
+from golden.providers.answers import Answer
+from golden.providers.wire import Wire
+from golden.values import Json
+
+
+class Performance(Recorder, Protocol):
+    model: ScriptedModel
+
+    def send(self, value: Any) -> None: ...
+
+
+playing: ContextVar[Performance | None] = ContextVar("golden.play", default=None)
+running: list[Performance] = []
+
+_OWN_STEPS = ("model", "tool", "wait", "reply")
+
+
+class Model:
+    """The scripted model. Messages and settings are recorded as Chat Completions has them, or else as they are."""
+
+    async def complete(self, messages: Iterable[Any], **settings: Any) -> Answer:
+        """Take the next step: return its answer, or raise its error."""
+        outcome = _attempt(messages, settings, stream=False)
+        await anyio.sleep(outcome.delay)
+        return _answer(outcome)
+
+    def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
+        outcome = _attempt(messages, settings, stream=False)
+        time.sleep(outcome.delay)
+        return _answer(outcome)
+
+    async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:
+        """Take the next step, and yield its text in pieces."""
+        outcome = _attempt(messages, settings, stream=True)
+        await anyio.sleep(outcome.delay)
+        for piece in outcome.answer.chunks if outcome.answer else ():
+            yield piece
+        _answer(outcome)
+
+
+class PlayClock:
+    """The play's clock, for a bot that is handed one. `time` and `datetime` read the same."""
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def time(self) -> float:
+        return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    async def sleep(self, seconds: float) -> None:
+        await anyio.sleep(seconds)
+
+
+class Stage:
+    model = Model()
+    clock = PlayClock()
+
+    def send(self, value: Any) -> None:
+        """Answer through a channel. The turn's reply is the list of all that was sent and returned."""
+        _play().send(value)
+
+
+def current() -> Stage:
+    """The model, clock and channel of the conversation that is being played."""
+    _play()
+    return Stage()
+
+
+def span(name: str, /, **data: Any) -> None:
+    """Add a step to the trace. Outside a play it does nothing."""
+    if play := find_play():
+        if name in _OWN_STEPS:
+            play.complain(f"the bot's span {name!r} has the name of one of golden's own steps. Rename it.")
+        else:
+            play.trace(name, **play.hide(_convert(play, data, f"the span {name!r}")))
+
+
+def find_play() -> Performance | None:
+    """A thread that has outlived its play is taken to work for the only one that is running."""
+    play = playing.get()
+    return play if play is None or play in running else running[0] if len(running) == 1 else None
+
+
+def _play() -> Performance:
+    if play := find_play() or (running[0] if len(running) == 1 else None):
+        return play
+    raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")
+
+
+def _convert(play: Performance, value: Any, what: str) -> Json:
+    try:
+        return to_json(value)
+    except NotJson as error:
+        play.complain(f"{what} holds {error}, which cannot be stored as JSON. Convert it first.")
+        raise GoldenError(f"{what} cannot be stored as JSON.") from None
+
+
+def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> Outcome:
+    play = _play()
+    timeout = settings.get("timeout")
+    listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+    if isinstance(settings.get("system"), str):
+        listed.insert(0, {"role": "system", "content": settings.pop("system")})
+    body = _convert(play, settings | {"messages": listed, "stream": stream}, "a model call")
+    return play.model.attempt(
+        Attempt(openai_chat, Wire("", body), timeout=timeout if isinstance(timeout, int | float) else None)
+    )
+
+
+def _answer(outcome: Outcome) -> Answer:
+    if outcome.failure:
+        raise outcome.failure.exception()
+    assert outcome.answer
+    return outcome.answer

@@ -1,0 +1,115 @@
+"""What a script step makes the model do, before any wire format."""
+
+import json
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+
+from msgspec import UNSET
+
+from golden import errors
+from golden.conversation.times import seconds
+from golden.conversation.transcript import Message, Request
+from golden.conversation.types import Step, StopReason, ToolStep, Usage
+from golden.providers import messages
+from golden.values import Json, Object, fingerprint
+
+_ERRORS: dict[str, tuple[int, type[errors.ModelError], str]] = {
+    "ServerError": (500, errors.ServerError, "The server had an error while processing the request."),
+    "RateLimit": (429, errors.RateLimit, "Rate limit reached."),
+    "Overloaded": (503, errors.Overloaded, "The model is overloaded."),
+    "AuthError": (401, errors.AuthError, "The API key is not valid."),
+    "BadRequest": (400, errors.BadRequest, "The request is not valid."),
+    "ContextTooLong": (400, errors.ContextTooLong, "The prompt is too long for this model's maximum context length."),
+    "Timeout": (0, errors.Timeout, "The request timed out."),
+    "ConnectionError": (0, errors.ConnectionError, "The connection failed."),
+}
+_BY_STATUS = {401: "AuthError", 403: "AuthError", 429: "RateLimit", 503: "Overloaded", 529: "Overloaded"}
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    args: Object | str
+
+    @property
+    def arguments(self) -> str:
+        """The arguments as JSON text."""
+        return self.args if isinstance(self.args, str) else json.dumps(self.args, ensure_ascii=False)
+
+    @property
+    def fragments(self) -> list[str]:
+        """The arguments as they stream: in two pieces, so that a bot must join them as it would live."""
+        text = self.arguments
+        return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One answer of the scripted model."""
+
+    text: str
+    tool_calls: list[ToolCall]
+    stop_reason: StopReason
+    usage: Usage
+    thinking: str | None = None
+    number: int = 0
+    """Which of the play's answers this is, to make ids from."""
+    chunking: int | list[str] | None = None
+
+    @property
+    def chunks(self) -> list[str]:
+        """The text as it streams: a word at a time, unless the step says otherwise."""
+        if isinstance(self.chunking, list):
+            return self.chunking
+        if self.chunking is None:
+            return re.findall(r"\s*\S+|\s+", self.text)
+        size, count = len(self.text), min(self.chunking, len(self.text))
+        return [self.text[size * n // count : size * (n + 1) // count] for n in range(count)]
+
+    def quoted(self) -> Message:
+        """The message that a request holds if the bot sends this answer back unchanged."""
+        calls = [messages.call(call.name, call.args) for call in self.tool_calls]
+        return messages.assistant(messages.lines(self.text), calls)
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    status: int
+    """0 if no response came."""
+    message: str
+    retry_after: float | None = None
+
+    def exception(self) -> errors.ModelError:
+        return _ERRORS[self.name][1](self.message, status=self.status or None, retry_after=self.retry_after)
+
+
+def failure(error: str | int, retry_after: float | str | None = None) -> Failure:
+    name = error if isinstance(error, str) else _BY_STATUS.get(error, "ServerError" if error >= 500 else "BadRequest")
+    status, _, message = _ERRORS[name]
+    delay = None if retry_after is None else seconds(retry_after)
+    return Failure(name, status if isinstance(error, str) else error, message, delay)
+
+
+def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced_tool: str | None) -> Answer:
+    text = step.text or step.refusal or ""
+    tools = step.tools or ([ToolStep(step.tool, {} if step.args is None else step.args)] if step.tool else [])
+    if step.json is not UNSET:
+        if forced_tool:
+            tools = [ToolStep(forced_tool, step.json if isinstance(step.json, dict) else json.dumps(step.json))]
+        else:
+            text = json.dumps(step.json, ensure_ascii=False)
+    calls = [ToolCall(f"call_{next(ids)}", tool.tool, deepcopy(tool.args)) for tool in tools]
+    stop: StopReason = step.stop or ("refusal" if step.refusal is not None else "tool_use" if calls else "end_turn")
+    usage = step.usage or Usage(
+        count_tokens([request.prompt, request.messages]), count_tokens([text, *(call.args for call in calls)])
+    )
+    return Answer(text, calls, stop, usage, step.thinking, number, step.chunks)
+
+
+def count_tokens(value: Json) -> int:
+    """A stable estimate: a token to four characters."""
+    return max(len(fingerprint(value)) // 4, 1)

@@ -1,0 +1,152 @@
+"""OpenAI Chat Completions, which Azure and many other servers speak too."""
+
+import re
+from collections.abc import Iterator
+
+from golden.conversation.transcript import Request
+from golden.network.routing import HttpResponse
+from golden.providers import messages
+from golden.providers.answers import Answer, Failure
+from golden.providers.wire import Wire, event_stream, is_objects, json_response, without
+from golden.values import Json, Object
+
+CREATED = 1736154000
+
+_FINISH = {"end_turn": "stop", "tool_use": "tool_calls", "length": "length", "refusal": "stop"}
+_CODES = {
+    "ContextTooLong": "context_length_exceeded",
+    "RateLimit": "rate_limit_exceeded",
+    "AuthError": "invalid_api_key",
+}
+
+
+def serves(path: str) -> bool:
+    return path.endswith("/chat/completions")
+
+
+def recognises(wire: Wire) -> bool:
+    return isinstance(wire.body.get("messages"), list)
+
+
+def streams(wire: Wire) -> bool:
+    return bool(wire.body.get("stream"))
+
+
+def forced_tool(wire: Wire) -> str | None:
+    match wire.body:
+        case {"tool_choice": {"function": {"name": str(name)}}}:
+            return name
+        case {"tool_choice": "required", "tools": [*_, {"function": {"name": str(name)}}]}:
+            return name  # Frameworks list the tool for the final result last.
+    return None
+
+
+def read(wire: Wire) -> Request:
+    body = wire.body
+    history = messages.History()
+    for message in body["messages"]:
+        _read_message(message, history)
+    settings = without(body, "messages", "model", "stream", "stream_options")
+    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(body.get("tools")) else []
+    if (azure := re.search(r"/deployments/([^/]+)/", wire.path)) and azure[1] != body.get("model"):
+        settings["(deployment)"] = azure[1]
+    return history.request(body.get("model"), settings, tools)
+
+
+def _read_tool(tool: Object) -> Object:
+    match tool:
+        case {"type": "function", "function": {"name": str()} as function, **rest} if not rest:
+            return messages.tool(function)
+    return messages.raw(tool)
+
+
+def _read_message(message: Json, history: messages.History) -> None:
+    match message:
+        case {"role": "system" | "developer" | "user" as role, "content": content}:
+            history.say(role, messages.content(content), without(message, "role", "content"))
+        case {"role": "tool", "tool_call_id": id, "content": content}:
+            history.result(id, messages.content(content), without(message, "role", "tool_call_id", "content"))
+        case {"role": "assistant"} if (calls := _read_calls(message.get("tool_calls") or [])) is not None:
+            said = messages.content("" if message.get("content") is None else message["content"])
+            history.answer(said, calls, _filled(without(message, "role", "content", "tool_calls")))
+        case _:
+            history.messages.append(messages.raw(message))
+
+
+def _read_calls(tool_calls: Json) -> list[tuple[Json, Object]] | None:
+    calls = []
+    listed: list[Json] = tool_calls if isinstance(tool_calls, list) else [None]
+    for call in listed:
+        match call:
+            case {"id": str(id), "type": "function", "function": {"name": str(name), "arguments": str(text)}}:
+                # The SDK's helpers add `index` when streaming, and `parsed_arguments` when parsing.
+                extra = _filled(without(call, "id", "type", "function", "index"))
+                if inner := _filled(without(call["function"], "name", "arguments", "parsed_arguments")):
+                    extra["function"] = inner
+                calls.append((id, messages.call(name, text, extra)))
+            case _:
+                return None
+    return calls
+
+
+def _filled(fields: Object) -> Object:
+    """An answer that is sent back has every field that this release of the SDK knows, most of them empty."""
+    return {key: value for key, value in fields.items() if value is not None and value != [] and key != "parsed"}
+
+
+def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+    head = {"id": f"chatcmpl-{answer.number}", "created": CREATED, "model": wire.body.get("model") or "golden"}
+    taken, given = answer.usage.input, answer.usage.output
+    usage = {"prompt_tokens": taken, "completion_tokens": given, "total_tokens": taken + given}
+    if streams(wire):
+        return event_stream(_events(wire, answer, breaks, head | {"object": "chat.completion.chunk"}, usage))
+    message: Object = {"role": "assistant", "content": None, "refusal": None}
+    if answer.text or not answer.tool_calls:
+        message[_text_field(answer)] = answer.text
+    if answer.thinking is not None:
+        message["reasoning_content"] = answer.thinking
+    if answer.tool_calls:
+        message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in answer.tool_calls
+        ]
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _FINISH[answer.stop_reason]}
+    return json_response(head | {"object": "chat.completion", "choices": [choice], "usage": usage})
+
+
+def _events(wire: Wire, answer: Answer, breaks: Failure | None, head: Object, usage: Object) -> Iterator[Object | str]:
+    def chunk(delta: Object, finish: str | None = None) -> Object:
+        return head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]}
+
+    opens_with_text = answer.stop_reason != "refusal" and (answer.text or not answer.tool_calls)
+    yield chunk({"role": "assistant", "content": "" if opens_with_text else None})
+    if answer.thinking is not None:
+        yield chunk({"reasoning_content": answer.thinking})
+    for piece in answer.chunks:
+        yield chunk({_text_field(answer): piece})
+    if breaks:
+        yield from [error_body(breaks)] if breaks.status else []
+        return
+    for index, call in enumerate(answer.tool_calls):
+        opening = {"index": index, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": ""}}
+        yield chunk({"tool_calls": [opening]})
+        for piece in call.fragments:
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    yield chunk({}, _FINISH[answer.stop_reason])
+    match wire.body:
+        case {"stream_options": {"include_usage": True}}:
+            yield head | {"choices": [], "usage": usage}
+    yield "[DONE]"
+
+
+def _text_field(answer: Answer) -> str:
+    return "refusal" if answer.stop_reason == "refusal" else "content"
+
+
+def fail(failure: Failure) -> HttpResponse:
+    return json_response(error_body(failure), failure.status)
+
+
+def error_body(failure: Failure) -> Object:
+    kind = "server_error" if failure.status >= 500 else "requests" if failure.status == 429 else "invalid_request_error"
+    return {"error": {"message": failure.message, "type": kind, "param": None, "code": _CODES.get(failure.name)}}

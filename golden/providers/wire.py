@@ -1,0 +1,35 @@
+"""What the wire formats share: JSON bodies and server-sent events."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from golden.network.routing import HttpResponse
+from golden.values import Json, Object
+
+
+@dataclass(frozen=True)
+class Wire:
+    path: str
+    body: Object
+
+
+def json_response(body: Json, status: int = 200) -> HttpResponse:
+    return HttpResponse(status, {"content-type": "application/json"}, [json.dumps(body).encode()])
+
+
+def event_stream(events: Iterable[Object | str], *, named: bool = False) -> HttpResponse:
+    """`named` gives each event an `event:` line with its type."""
+    chunks = []
+    for event in events:
+        name = f"event: {event['type']}\n" if named and isinstance(event, dict) else ""
+        chunks.append(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
+    return HttpResponse(200, {"content-type": "text/event-stream; charset=utf-8"}, chunks)
+
+
+def without(mapping: Object, *keys: str) -> Object:
+    return {key: value for key, value in mapping.items() if key not in keys}
+
+
+def is_objects(value: Json) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

@@ -1,0 +1,183 @@
+"""The pytest plugin: collects conversation files, takes the update flag, and fails a test on an unread report.
+
+It is loaded in every project, so it imports the rest of golden only once it meets a `[tool.golden]` or a report.
+"""
+
+from collections.abc import Generator, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from golden.errors import GoldenError
+from golden.session import session
+
+_FLAG = "--golden-update"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("golden").addoption(
+        _FLAG, action="store_true", help="re-record golden's conversation files (also --update, if that is free)"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
+    """`--update` is never registered, so that it cannot clash. It is translated if nobody turns out to own it."""
+    yield
+    if "--update" in args and "--update" in parser.parse_known_and_unknown_args(args)[1]:
+        args[:] = [_FLAG if arg == "--update" else arg for arg in args]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Plugin(config), "golden-session")
+
+
+class _Plugin:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._settings = cache(_settings)
+        self._runner: Any = None
+        self._changes: list[Any] = []
+        self._partial: set[str] = set()
+        self._complaints: list[str] = []
+        outer = vars(session).copy()  # pytest may be running inside pytest.
+        config.add_cleanup(lambda: vars(session).update(outer))
+        vars(session).update(vars(type(session)()), update=config.getoption(_FLAG))
+
+    def run(self, coroutine: Any) -> Any:
+        if self._runner is None:
+            from golden.blocking import Runner
+
+            self._runner = Runner()
+            self._config.add_cleanup(self._runner.close)
+        return self._runner.run(coroutine)
+
+    def pytest_sessionstart(self) -> None:
+        """A run of everything covers `paths`, though `testpaths` leave them out."""
+        config = self._config
+        if config.args_source is pytest.Config.ArgsSource.ARGS or not (ours := self._settings(config.rootpath)):
+            return
+        from golden.conversation.reading import find
+
+        if config.invocation_params.dir != config.rootpath:
+            return
+        for path in ours.paths:
+            try:
+                find(path)
+            except GoldenError as error:
+                if ours.settings.paths is not None or path.exists():
+                    self._complaints.append(str(error))
+                continue
+            if not any(path.is_relative_to(config.rootpath / arg) for arg in config.args):
+                config.args.append(str(path))
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.suffix.lower() != ".json":
+            return None
+        ours = self._settings(file_path.parent) or self._settings(self._config.invocation_params.dir)
+        return ConversationFile.from_parent(parent, path=file_path) if ours and ours.covers(file_path) else None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        session.in_test = True
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        yield
+        _fail_if_unread()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        try:
+            yield
+            _fail_if_unread()
+        finally:
+            session.in_test = False
+            session.notices.clear()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
+        report = yield
+        if session.notices and not report.passed:
+            report.sections += [("golden", notice.text) for notice in session.notices]
+            session.notices.clear()
+        if session.changes or session.partial:  # On the report, they reach xdist's controller.
+            report.golden = [session.changes, session.partial]
+            session.changes, session.partial = [], []
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        changes, partial = getattr(report, "golden", ((), ()))
+        self._changes += map(tuple, changes)
+        self._partial.update(partial)
+
+    def pytest_warning_recorded(self, warning_message: Any) -> None:
+        if "'golden.check' was never awaited" in str(warning_message.message):
+            place = f"{warning_message.filename}:{warning_message.lineno}"
+            self._complaints.append(f"{place}: golden.check was never awaited, so it checked nothing. Add `await`.")
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._complaints and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._changes or self._partial or self._complaints:
+            terminalreporter.section("golden")
+            for line in self._summary():
+                terminalreporter.line(line)
+
+    def _summary(self) -> Iterator[str]:
+        from golden.reports.summary import count, partial_notice, summarise
+        from golden.reports.text import printable
+
+        yield from summarise(sorted(dict.fromkeys(self._changes), key=lambda entry: entry[1]))
+        if updated := {path for _, path, _ in self._changes}:
+            yield f"Updated {count(len(updated), 'file')}. Read the diff before you commit."
+        if self._partial:
+            yield partial_notice(len(self._partial))
+        yield from (printable(f"FAILED {complaint}") for complaint in self._complaints)
+
+
+class ConversationFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        from golden.checking import check
+
+        plugin: Any = self.config.pluginmanager.get_plugin("golden-session")
+
+        def replay() -> None:
+            try:
+                plugin.run(check(self.path))  # Left unread, a failing report fails the test.
+                return
+            except GoldenError as error:
+                message = str(error)
+            pytest.fail(message, pytrace=False)
+
+        # A function, so that autouse fixtures apply.
+        yield Conversation.from_parent(self, name=self.path.stem, callobj=replay)
+
+
+class Conversation(pytest.Function):
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.path.name
+
+
+def _fail_if_unread() -> None:
+    if unread := [notice for notice in session.notices if not notice.read]:
+        session.notices.clear()
+        pytest.fail("\n".join(notice.text for notice in unread), pytrace=False)
+
+
+def _settings(folder: Path) -> Any:
+    """The configuration for a folder. golden is not imported unless some pyproject.toml mentions it."""
+    files = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
+    if not any(file.is_file() and b"golden" in file.read_bytes() for file in files):
+        return None
+    from golden.config import nearest
+
+    try:
+        return nearest(folder)
+    except GoldenError as error:
+        raise pytest.UsageError(str(error)) from None

@@ -1,0 +1,1 @@
+"""Makes text of problems, for people and for programs."""

@@ -1,0 +1,167 @@
+"""Shows how two values differ: short ones whole, long ones as a diff, and never more than a screen."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import islice, zip_longest
+
+from golden.compare.alignment import hunks
+from golden.compare.differences import Absent, common_ends
+from golden.values import Json, fingerprint, same
+
+_WHOLE = 600
+_HARD_TO_SCAN = 80
+_CONTEXT = 30
+_MOST_LINES = 20
+
+
+def explain(expected: Json, got: Json, labels: tuple[str, str]) -> list[str]:
+    width = max(map(len, labels)) + 2
+    old, new = _literal(expected), _literal(got)
+    whole = [f"{labels[0] + ':':{width}}{shorten(old)}", f"{labels[1] + ':':{width}}{shorten(new)}"]
+    is_long = max(len(old), len(new)) > _WHOLE
+    if isinstance(expected, str) and isinstance(got, str):
+        alike = sum(common_ends(expected, got)) > 0 and min(len(old), len(new)) > _HARD_TO_SCAN
+        diff = _limit(_text_diff(expected, got)) if alike or is_long else []
+        return ([] if is_long else whole) + diff + _look_alikes(expected, got)
+    if type(expected) is type(got) and isinstance(got, dict | list):
+        diff = _limit(_structure_diff(expected, got))
+        return diff if diff and max(len(old), len(new)) > _HARD_TO_SCAN else whole + _look_alikes(old, new)
+    return whole
+
+
+def show(value: Json) -> str:
+    return shorten(_literal(value))
+
+
+def shorten(text: str, most: int = _WHOLE) -> str:
+    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
+
+
+def list_some(label: str, values: list[Json]) -> list[str]:
+    lines = [f"{label}: {shorten(_literal(value), 200)}" for value in values[:6]]
+    return lines + ([f"{label}: {len(values) - 6} more"] if values[6:] else [])
+
+
+def _literal(value: Json) -> str:
+    if isinstance(value, Absent):
+        return f"({value.value})"
+    return repr(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _limit(lines: Iterator[str]) -> list[str]:
+    shown = list(islice(lines, _MOST_LINES + 1))
+    return shown if len(shown) <= _MOST_LINES else [*shown[:-1], "... and more"]
+
+
+def _text_diff(expected: str, got: str) -> Iterator[str]:
+    old, new = expected.split("\n"), got.split("\n")
+    for before, after in hunks(old, new):
+        for offset, (was, now) in enumerate(zip_longest(old[before], new[after])):
+            if was is None:
+                yield f"line {after.start + offset + 1} added: {shorten(repr(now), 160)}"
+            elif now is None:
+                yield f"line {before.start + offset + 1} removed: {shorten(repr(was), 160)}"
+            elif was != now:
+                place = f"line {after.start + offset + 1}" if len(new) > 1 else "changed"
+                yield f"{place}: {_word_diff(was, now)}"
+
+
+def _word_diff(expected: str, got: str) -> str:
+    old, new = (re.findall(r"[A-Za-z0-9\xc0-\u024f\u0370-\u052f]+|.", text, re.DOTALL) for text in (expected, got))
+    changes = hunks(old, new)
+    if len(changes) > 4:  # So many small changes read better as one.
+        changes = [(slice(changes[0][0].start, changes[-1][0].stop), slice(changes[0][1].start, changes[-1][1].stop))]
+    parts, position = [], 0
+    for before, after in changes:
+        kept, gone, come = "".join(old[position : before.start]), "".join(old[before]), "".join(new[after])
+        if len(kept) > 2 * _CONTEXT:
+            kept = (kept[:_CONTEXT] if position else "") + "..." + kept[-_CONTEXT:]
+        parts += [kept, gone and f"[-{shorten(gone, 120)}-]", come and f"{{+{shorten(come, 120)}+}}"]
+        position = before.stop
+    rest = "".join(old[position:])
+    return repr("".join(parts) + (rest if len(rest) <= 2 * _CONTEXT else rest[:_CONTEXT] + "..."))
+
+
+def _look_alikes(expected: str, got: str) -> list[str]:
+    """Names the characters, where the eye might not tell them apart."""
+    start, end = common_ends(expected, got)
+    old, new = expected[start : len(expected) - end], got[start : len(got) - end]
+    if (old + new).isascii():
+        return []
+    if len(old) == len(new):  # Perhaps letters of another script, or other quotation marks, here and there.
+        swapped = [(was, now) for was, now in zip(old, new, strict=True) if was != now]
+        if len(set(swapped)) <= 3 and all(was.isascii() != now.isascii() for was, now in swapped):
+            old, new = swapped[0]
+            return [f"at character {start + 1}: {_names(old)} became {_names(new)}"]
+    if _appearance(old) != _appearance(new) and _appearance(expected) != _appearance(got):
+        return []
+    return [f"at character {start + 1}: {_names(old[:3])} became {_names(new[:3])}"]
+
+
+def _appearance(text: str) -> str:
+    visible = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
+    return re.sub("[\ufe00-\ufe0f]", "", re.sub("[\u2010-\u2015\u2212]", "-", "".join(visible)))
+
+
+def _names(text: str) -> str:
+    return " + ".join(f"U+{ord(c):04X} {unicodedata.name(c, '')}".rstrip() for c in text) or "nothing"
+
+
+def _structure_diff(expected: Json, got: Json) -> Iterator[str]:
+    if isinstance(got, list):  # deepdiff does not line up lists of objects, so one insertion would change all the rest.
+        for before, after in hunks([fingerprint(item) for item in expected], [fingerprint(item) for item in got]):
+            old, new = expected[before], got[after]
+            if len(old) != len(new):
+                yield from list_some(f"[{before.start}] removed", old) + list_some(f"[{after.start}] added", new)
+                continue
+            for offset, (was, now) in enumerate(zip(old, new, strict=True)):
+                yield from _leaves(was, now, f"[{after.start + offset}]")
+    else:
+        yield from _leaves(expected, got, "")
+
+
+def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[str]:
+    if same(expected, got):
+        return
+    from deepdiff import DeepDiff  # Slow to import, and needed only now.
+
+    found = DeepDiff(
+        _outline(expected),
+        _outline(got),
+        view="tree",
+        ignore_private_variables=False,
+        threshold_to_diff_deeper=0,
+        zip_ordered_iterables=True,
+        max_diffs=1000,
+    )
+    paths = [level.path(output_format="list") for levels in found.values() for level in levels]
+    for path in paths or [[]]:
+        old, new = _at(expected, path), _at(got, path)
+        place = prefix + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+        place = place.removeprefix(".") or "value"
+        if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > _CONTEXT:
+            yield from (f"{place}, {line}" for line in (*_text_diff(old, new), *_look_alikes(old, new)))
+        else:
+            yield f"{place}: {shorten(_literal(old), 200)} became {shorten(_literal(new), 200)}"
+            yield from _look_alikes(old, new) if isinstance(old, str) and isinstance(new, str) else ()
+
+
+def _outline(value: Json) -> Json:
+    """With digests for strings, on which deepdiff would run difflib without bound."""
+    if isinstance(value, dict):
+        return {key: _outline(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_outline(item) for item in value]
+    return sha256(value.encode(errors="surrogatepass")).hexdigest() if isinstance(value, str) else value
+
+
+def _at(value: Json, path: list[Json]) -> Json:
+    try:
+        for key in path:
+            value = value[key]
+    except LookupError:
+        return Absent.NOTHING
+    return value

@@ -1,0 +1,18 @@
+"""What the pytest plugin and `check` tell each other. The plugin loads this in every project, so it imports nothing."""
+
+from typing import Any
+
+
+class Session:
+    def __init__(self) -> None:
+        self.update = False
+        self.in_test = False
+        self.notices: list[Any] = []
+        """The `Notice` of each failing report in the present test."""
+        self.changes: list[Any] = []
+        """An `Entry` for each thing that an update wrote."""
+        self.partial: list[str] = []
+        """The files that were compared only in part."""
+
+
+session = Session()

@@ -1,0 +1,67 @@
+"""JSON values: reading them strictly and telling them apart.
+
+Python's `==` holds 1, 1.0 and True equal, so nothing in golden decides a pass with it.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+Object: TypeAlias = dict[str, Any]
+
+fingerprint = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+"""A string that two values share only if they are the same, whatever the order of their keys."""
+
+
+class DuplicateKey(ValueError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"the key {key!r} appears twice in one object")
+        self.key = key
+
+
+def parse(text: str) -> Json:
+    """Read JSON, refusing what the standard parser would lose or let through: duplicate keys, NaN, infinities."""
+    return _decoder.decode(text)
+
+
+def same(one: Json, other: Json) -> bool:
+    return fingerprint(one) == fingerprint(other)
+
+
+def strings(value: Json) -> Iterator[str]:
+    """Every string in a value, keys aside."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings(item)
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    """The remedy for a name that is not among the known ones."""
+    if nearest := get_close_matches(word.lower(), lowered := {name.lower(): name for name in known}, n=1):
+        return f"Did you mean {lowered[nearest[0]]!r}?"
+    return f"Use one of: {', '.join(known)}." if known else "None is defined."
+
+
+def _unique(pairs: list[tuple[str, Json]]) -> Object:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise DuplicateKey(key)
+            seen.add(key)
+    return found
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a number that JSON can hold")
+    return number
+
+
+_decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite)

@@ -1,0 +1,263 @@
+"""`sent` and `prompts`: what is stored gives back the requests, and different requests are never stored alike."""
+
+import copy
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from golden.compare.snapshot import compare
+from golden.conversation import prompts, sent
+from golden.conversation.reading import read
+from golden.conversation.slices import Expander
+from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transcript
+from golden.conversation.writing import rerecord
+from golden.providers import openai_chat
+from golden.providers.wire import Wire
+from golden.values import fingerprint
+
+# Few and awkward, so that messages repeat and look like the encoding's own marks.
+texts = st.sampled_from(["", "a", "b", "...", "a\nb", "a\n", "\n", "a\r\nb", "x" * 300, "\ud800"]) | st.text(max_size=4)
+keys = st.sampled_from(["...", "prompt", "like", "raw", "type", "text", "name", "extra", "properties", "a"])
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from([0.0, 1.0, 1e-9]) | texts,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2),
+    max_leaves=4,
+)
+parts = st.fixed_dictionaries({"type": st.just("text"), "text": texts}, optional={"cache_control": values})
+contents = texts | st.lists(parts, min_size=1, max_size=2) | values
+ids = st.sampled_from(["1", "2"])
+calls = st.fixed_dictionaries(
+    {"id": ids, "type": st.just("function"), "function": st.fixed_dictionaries({"name": texts, "arguments": texts})}
+)
+wire_messages = st.one_of(
+    st.fixed_dictionaries({"role": st.sampled_from(["user", "system", "assistant", "..."]), "content": contents}),
+    st.fixed_dictionaries({"role": st.just("assistant"), "tool_calls": st.lists(calls, min_size=1, max_size=2)}),
+    st.fixed_dictionaries({"role": st.just("tool"), "tool_call_id": ids, "content": contents}),
+    values,
+)
+tools = st.fixed_dictionaries(
+    {
+        "type": st.just("function"),
+        "function": st.fixed_dictionaries({"name": texts}, optional={"description": values, "parameters": values}),
+    }
+)
+systems = st.lists(st.sampled_from(["one", "two", "three", "", "..."]), max_size=5).map("\n".join)
+heads = st.fixed_dictionaries(
+    {"model": st.sampled_from(["m", "n"])},
+    optional={
+        "temperature": values,
+        "like": values,
+        "tools": st.lists(tools | st.dictionaries(keys, values), max_size=3),
+    },
+)
+
+
+def request_of(body):
+    return openai_chat.read(Wire("", body))
+
+
+@st.composite
+def plays(draw):
+    """Each request is cut and spliced from earlier ones, as real histories are."""
+    histories, turns = [[]], []
+    for _ in range(draw(st.integers(1, 4))):
+        turns.append([])
+        for _ in range(draw(st.integers(0, 3))):
+            history = []
+            for _ in range(draw(st.integers(1, 2))):
+                earlier = draw(st.sampled_from(histories))
+                history += earlier[draw(st.integers(0, 2)) : len(earlier) - draw(st.integers(0, 2))]
+                history += draw(st.lists(wire_messages, max_size=2))
+            request = request_of(draw(heads) | {"messages": [{"role": "system", "content": draw(systems)}, *history]})
+            answer = draw(st.none() | st.sampled_from(["a", "b"]))
+            turns[-1].append(Exchange(request, answer and {"assistant": answer}))
+            histories.append(history + ([{"role": "assistant", "content": answer}] if answer else []))
+    return turns
+
+
+def transcript_of(turns):
+    return Transcript([PlayedTurn(exchanges, reply="", finished=True) for exchanges in turns])
+
+
+def stored(turns):
+    blank = read("chat.json", json.dumps({"turns": [{"say": ""}] * len(turns)}).encode())
+    return rerecord(blank, transcript_of(turns))
+
+
+def identities(turns):
+    return [[(prompts.identity(e.request.prompt), fingerprint(e.request.messages)) for e in turn] for turn in turns]
+
+
+@given(plays())
+def test_decoding_the_bytes_gives_back_the_requests(turns):
+    conversation = stored(turns).conversation
+    named = prompts.decode(conversation.prompts or {}, Expander())
+    decoded = sent.decode([turn.sent or [] for turn in conversation.turns], turns, Expander())
+    back = [[Exchange(Request(named[each.prompt], each.messages)) for each in turn] for turn in decoded]
+    assert identities(back) == identities(turns)
+    assert compare(conversation, transcript_of(turns)) == []
+
+
+@given(plays())
+def test_recording_again_changes_no_byte(turns):
+    file = stored(turns)
+    assert rerecord(file, transcript_of(turns)).content == file.content
+
+
+@given(plays(), st.data())
+def test_any_changed_request_is_stored_differently_and_fails(turns, data):
+    changed = copy.deepcopy(turns)
+    exchanges = [exchange for turn in changed for exchange in turn]
+    if not exchanges:
+        return
+    exchange = data.draw(st.sampled_from(exchanges))
+    other = request_of(data.draw(heads) | {"messages": data.draw(st.lists(wire_messages, max_size=2))})
+    prompt, messages = exchange.request.prompt, exchange.request.messages
+    at = data.draw(st.integers(0, len(messages)))
+    edits = [messages[:at] + other.messages + messages[at:], messages[:at] + messages[at + 1 :], messages[::-1]]
+    exchange.request = data.draw(
+        st.sampled_from([Request(other.prompt, messages), *(Request(prompt, m) for m in edits)])
+    )
+    differs = identities(changed) != identities(turns)
+    assert (stored(changed).content != stored(turns).content) == differs
+    assert bool(compare(stored(turns).conversation, transcript_of(changed))) == differs
+
+
+BODY = {
+    "model": "m",
+    "temperature": 1,
+    "unheard_of": {"deep": [1, None]},
+    "tools": [
+        {"type": "function", "function": {"name": "f", "description": "a\nb", "parameters": {"properties": {"x": {}}}}},
+        {"type": "custom", "custom": {"name": "g"}},
+    ],
+    "messages": [
+        {"role": "system", "content": "one\ntwo"},
+        {"role": "developer", "content": "three"},
+        {
+            "role": "user",
+            "name": "ana",
+            "content": [
+                {"type": "text", "text": "look"},
+                {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA", "detail": "low"}},
+            ],
+        },
+        {
+            "role": "assistant",
+            "content": "wait",
+            "reasoning_content": "hm",
+            "tool_calls": [
+                {"id": "1", "type": "function", "function": {"name": "f", "arguments": '{"x": 1}'}},
+                {"id": "2", "type": "function", "function": {"name": "f", "arguments": "{broken"}},
+            ],
+        },
+        {"role": "tool", "tool_call_id": "1", "content": "first"},
+        {"role": "tool", "tool_call_id": "2", "content": "second"},
+    ],
+}
+
+
+def single_edits(value):
+    """The value with each one thing in it changed, removed or moved."""
+    if isinstance(value, dict):
+        for key in value:
+            yield {k: v for k, v in value.items() if k != key}
+            yield from ({**value, key: edit} for edit in single_edits(value[key]))
+        yield {**value, "added": 1}
+    elif isinstance(value, list):
+        for at, item in enumerate(value):
+            yield value[:at] + value[at + 1 :]
+            yield from ([*value[:at], edit, *value[at + 1 :]] for edit in single_edits(item))
+        if len(value) > 1:
+            yield value[::-1]
+    else:
+        yield from [value + "x"] if isinstance(value, str) else (True, 1.0, "1")
+
+
+def test_every_single_edit_to_a_body_gives_a_request_of_its_own():
+    bodies = [BODY, *(body for body in single_edits(BODY) if "messages" in body)]
+    requests = {identities([[Exchange(request_of(body))]])[0][0] for body in bodies}
+    assert len(bodies) > 120
+    assert len(requests) == len(bodies)
+
+
+@given(contents, contents)
+def test_different_contents_never_read_alike(one, other):
+    def meaning(content):
+        match content:
+            case [{"type": "text", "text": str(text), **rest}] if not rest:
+                return text
+        return content
+
+    first, second = (request_of({"messages": [{"role": "user", "content": content}]}) for content in (one, other))
+    alike = fingerprint(first.messages) == fingerprint(second.messages)
+    assert alike == (fingerprint(meaning(one)) == fingerprint(meaning(other)))
+
+
+def test_nothing_incidental_is_kept():
+    text = json.dumps(BODY).replace('"1"', '"call_abc"').replace('"2"', '"call_xyz"').replace('\\": 1', '\\":1')
+    body = json.loads(text) | {"stream": True, "stream_options": {"include_usage": True}}
+    body["messages"][3] |= {"refusal": None, "annotations": [], "audio": None}
+    assert request_of(body) == request_of(BODY)
+
+
+def test_a_blob_is_a_digest_and_a_size():
+    image = request_of(BODY).messages[1]["user"][-1]["image_url"]["url"]
+    assert (image["blob"], image["bytes"], len(image["sha256"])) == ("image/png", 3, 32)
+
+
+def test_the_order_of_properties_counts_and_that_of_other_keys_does_not():
+    def key(schema):
+        return prompts.identity(request_of({"messages": [], "response_format": schema}).prompt)
+
+    assert key({"type": "object", "properties": {"a": {}}}) == key({"properties": {"a": {}}, "type": "object"})
+    assert key({"properties": {"why": {}, "verdict": {}}}) != key({"properties": {"verdict": {}, "why": {}}})
+
+
+RULES = "\n".join(f"Rule {n}: be careful about subject number {n}." for n in range(30))
+
+
+def system(text):
+    return {"role": "system", "content": text}
+
+
+def marked(message):
+    return message | {"content": [{"type": "text", "text": message["content"], "cache_control": {"type": "ephemeral"}}]}
+
+
+PATTERNS = {
+    "whole history": lambda n, history: [[system(RULES), *history]],
+    "sliding window": lambda n, history: [[system(RULES), *history[-7:]]],
+    "examples, then a window": lambda n, history: [[system(RULES), *history[:4], *history[4:][-7:]]],
+    "alternating prompts": lambda n, history: [[system("Route it."), history[-1]], [system(RULES), *history]],
+    "moving cache marker": lambda n, history: [[system(RULES), *history[:-1], marked(history[-1])]],
+    "time in the system text": lambda n, history: [[system(f"Hello.\nIt is minute {n}.\n{RULES}"), *history]],
+    "growing notes": lambda n, history: [[system(RULES + "".join(f"\nNote {i}" for i in range(n))), *history]],
+    "five users": lambda n, history: [[system(RULES), *(m for i, m in enumerate(history) if i // 2 % 5 == n % 5)]],
+}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_size_is_linear_in_the_conversation(pattern):
+    def size(length):
+        history, turns = [], []
+        for n in range(length):
+            history.append({"role": "user", "content": f"question {n:04} " * 5})
+            answer = f"answer {n:04} " * 10
+            requests = [request_of({"messages": messages}) for messages in PATTERNS[pattern](n, history)]
+            turns.append([Exchange(r, {"assistant": answer if r is requests[-1] else "billing"}) for r in requests])
+            history.append({"role": "assistant", "content": answer})
+        file = stored(turns)
+        assert compare(file.conversation, transcript_of(turns)) == []
+        assert file.content.count(b"Rule 7:") == 1
+        assert b"answer 00" not in file.content
+        return len(file.content)
+
+    assert size(200) <= 12 * size(20)
+
+
+def test_slices_that_double_are_refused():
+    with pytest.raises(ValueError, match="expands to more than"):
+        list(sent.decode([[[{"user": "a"}]] + [["...", "..."]] * 60], [[]], Expander()))

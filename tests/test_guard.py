@@ -1,0 +1,143 @@
+"""A replay cannot leave the machine. Each test aims at its own listener, with nothing allowed."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import ssl
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import certifi
+import httpx
+import httpx2
+import pytest
+import trustme
+
+from golden import check
+from golden.network.routing import Network
+
+pytestmark = pytest.mark.anyio
+
+
+def connect(port):
+    with socket.socket() as sock:
+        sock.connect(("127.0.0.1", port))
+
+
+def datagram(port):
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.sendto(b"x", ("127.0.0.1", port))
+
+
+def on_a_thread(port):
+    def quietly():
+        with contextlib.suppress(OSError):
+            connect(port)
+
+    thread = threading.Thread(target=quietly)
+    thread.start()
+    thread.join()
+
+
+def on_uvloop(port):
+    pytest.importorskip("uvloop").run(asyncio.open_connection("127.0.0.1", port))
+
+
+WAYS = {
+    "socket": connect,
+    "datagram": datagram,
+    "name": lambda port: socket.getaddrinfo("localhost", port),
+    "urllib": lambda port: urllib.request.urlopen(f"http://127.0.0.1:{port}"),
+    "httpx": lambda port: httpx.get(f"http://127.0.0.1:{port}"),
+    "httpx2": lambda port: httpx2.get(f"http://127.0.0.1:{port}"),
+    "asyncio": lambda port: asyncio.run(asyncio.open_connection("127.0.0.1", port)),
+    "uvloop": on_uvloop,
+    "thread": on_a_thread,
+    "pool": lambda port: ThreadPoolExecutor().submit(connect, port).result(),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_a_connection_is_refused_before_it_is_made_and_fails_though_swallowed(project, listener, way):
+    def say(text):
+        with contextlib.suppress(Exception):
+            WAYS[way](listener.port)
+
+    project.configure("allow_hosts = []")
+    assert f":{listener.port}" in await project.refused(say, "a")
+    assert listener.connections == 0
+
+
+async def test_an_import_is_guarded_too(project, listener):
+    bot = f"""
+        import contextlib, socket
+        with contextlib.suppress(OSError):
+            socket.create_connection(("127.0.0.1", {listener.port}))
+        def say(text): return text
+    """
+    project.configure("allow_hosts = []", bot)
+    assert "the bot tried to reach" in await project.refused(None, "a")
+    assert listener.connections == 0
+
+
+async def test_loopback_is_allowed_by_default_and_a_proxy_is_not_used(project, listener, monkeypatch):
+    monkeypatch.setenv("http_proxy", os.environ["OPENAI_BASE_URL"])
+    assert await project.replies(lambda text: httpx.get(listener.url).text, "a") == ["real"]
+    assert listener.connections == 2
+
+
+async def test_the_test_around_a_play_is_not_guarded(project, listener):
+    project.configure("allow_hosts = []")
+    playing, fetched = asyncio.Event(), asyncio.Event()
+
+    async def say(text):
+        playing.set()
+        await fetched.wait()
+
+    checking = asyncio.create_task(check(project.conversation({"say": "a", "reply": None}), bot=say))
+    await playing.wait()
+    assert httpx.get(listener.url).text == "real"
+    fetched.set()
+    assert await checking == []
+
+
+@pytest.mark.parametrize(
+    ("allowed", "host", "allows"),
+    [
+        (["localhost"], "127.8.0.1", True),
+        (["localhost"], "::1", True),
+        (["localhost"], "LOCALHOST.", True),
+        (["localhost"], "localhost.example.com", False),
+        (["localhost"], "192.0.2.1", False),
+        (["*.example.com"], "db.example.com", True),
+        (["example.com"], "notexample.com", False),
+    ],
+)
+def test_which_names_a_list_allows(allowed, host, allows):
+    assert Network(None, allowed).allows(host) == allows
+
+
+async def test_a_tls_context_built_in_a_play_verifies_as_ever_afterwards(project):
+    trusted, stranger = trustme.CA(), trustme.CA()
+    bundle = project.write("bundle.pem", Path(certifi.where()).read_bytes() + trusted.cert_pem.bytes())
+    contexts = []
+    await project.replies(lambda text: contexts.append(ssl.create_default_context(cafile=bundle)), "a")
+    assert ssl.SSLContext.cert_store_stats(contexts[0])["x509"] == 0
+
+    def handshake(context, authority):
+        server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("localhost").configure_cert(server)
+        up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+        client = context.wrap_bio(down, up, server_hostname="localhost")
+        for end in (client, server.wrap_bio(up, down, server_side=True)):
+            with contextlib.suppress(ssl.SSLWantReadError):
+                end.do_handshake()
+        client.do_handshake()
+
+    handshake(contexts[0], trusted)
+    for context in contexts:
+        with pytest.raises(ssl.SSLCertVerificationError):
+            handshake(context, stranger)

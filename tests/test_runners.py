@@ -1,0 +1,162 @@
+"""The pytest plugin, and a bare `await check(path)` under each test runner."""
+
+import shutil
+import sys
+
+import pytest
+
+ECHO = "def say(text): return text"
+BODIES = """
+async def test_passes(SELF): await check("good.json")
+async def test_fails(SELF): await check("bad.json")
+async def test_is_read(SELF): assert await check("bad.json", update="never")
+async def test_trace_is_not_reading(SELF): (await check("bad.json")).trace
+"""
+
+
+@pytest.fixture
+def files(project):
+    project.configure(bot=ECHO)
+    project.conversation({"say": "a", "reply": "a"}, file="good.json", format=1)
+    return project.conversation({"say": "a", "reply": "b"}, file="bad.json", format=1)
+
+
+@pytest.mark.parametrize(
+    ("mark", "args", "tally"),
+    [
+        ("asyncio", ["-p", "no:anyio"], "2 failed, 2 passed"),
+        ("anyio", ["-p", "no:asyncio"], "4 failed, 4 passed"),
+        ("anyio", ["-p", "no:asyncio", "-p", "no:golden"], "8 passed, 4 errors"),
+    ],
+)
+def test_a_bare_await_under_pytest(project, files, mark, args, tally):
+    header = f"import pytest\nfrom golden import check\npytestmark = pytest.mark.{mark}"
+    project.write("test_bot.py", header + BODIES.replace("SELF", ""))
+    result = project.pytest(*args)
+    assert tally in result.stdout
+    assert "bad.json turn 1 ('a'):" in result.stdout
+    assert "test_passes" not in result.stdout
+    assert mark != "anyio" or "test_fails[trio]" in result.stdout
+
+
+def test_a_bare_await_under_unittest(project, files):
+    header = "import unittest\nfrom golden import check\nclass Test(unittest.IsolatedAsyncioTestCase):"
+    project.write("test_bot.py", header + BODIES.replace("SELF", "self").replace("\n", "\n    "))
+    result = project.run(sys.executable, "-m", "unittest")
+    assert "FAILED (failures=2)" in result.stderr
+    assert "FAIL: test_fails" in result.stderr
+    assert "expected: 'b'" in result.stderr
+    assert "2 failed, 2 passed" in project.pytest().stdout
+
+
+def test_an_assertion_on_a_report_shows_its_problems_and_a_fixtures_report_counts(project, files):
+    tests = """
+        import asyncio, pytest
+        from golden import check
+        @pytest.fixture
+        def unread(): asyncio.run(check("bad.json"))
+        def test_fixture(unread): pass
+        def test_asserts(): assert not asyncio.run(check("bad.json"))
+    """
+    project.write("test_bot.py", tests)
+    output = project.pytest().stdout
+    assert "2 failed" in output
+    assert output.count("\n  expected: 'b'\n") == 2
+
+
+def test_a_forgotten_await_fails_the_run(project, files):
+    project.write("test_bot.py", "from golden import check\ndef test_it():\n    check('bad.json')")
+    result = project.pytest()
+    assert result.returncode == 1
+    assert "test_bot.py:3: golden.check was never awaited" in result.stdout
+
+
+def test_files_are_tests_with_autouse_fixtures_whatever_testpaths_says(project):
+    project.configure('[tool.pytest.ini_options]\ntestpaths = ["tests"]', "WORD = 'plain'\ndef say(text): return WORD")
+    fixture = (
+        "import pytest\n@pytest.fixture(autouse=True)\ndef word(monkeypatch): monkeypatch.setattr('bot.WORD', 'set')"
+    )
+    project.write("conftest.py", fixture)
+    project.write("tests/test_other.py", "def test_other(): pass")
+    project.write("tests/data.json", "[]")
+    project.conversation({"say": "a", "reply": "set"}, file="conversations/good.json")
+    project.conversation({"say": "a", "reply": "plain"}, file="conversations/deep/stale.json")
+    project.write("conversations/bad.json", "{")
+    project.write("conversations/_draft.json", "{")
+    output = project.pytest().stdout
+    assert "2 failed, 2 passed" in output
+    assert "bad.json: line 1, column 2" in output
+    assert "1 file typed by hand" in output
+    assert "1 passed" in project.pytest("tests").stdout
+    assert "1 passed" in project.pytest("conversations/good.json").stdout
+
+
+def test_a_misspelt_path_fails_the_run(project):
+    project.configure('paths = ["conversatoins"]', ECHO)
+    project.write("test_other.py", "def test_other(): pass")
+    result = project.pytest()
+    assert (result.returncode, "conversatoins: no such file or folder" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("flag", ["--update", "--golden-update"])
+def test_the_update_flag_reaches_files_and_tests_but_not_in_ci_or_with_never(project, files, flag):
+    collected = project.conversation("a")
+    never = project.conversation({"say": "a", "reply": "b"}, file="never.json")
+    tests = """
+        import asyncio
+        from golden import check
+        def test_updates(): asyncio.run(check("bad.json"))
+        def test_never(): assert asyncio.run(check("never.json", update="never"))
+    """
+    project.write("test_bot.py", tests)
+    assert "CI is set" in project.pytest(flag, "conversations", CI="1").stdout
+    assert b"reply" not in collected.read_bytes()
+    result = project.pytest(flag)
+    assert "3 passed" in result.stdout
+    assert "was: 'b'\n  now: 'a'" in result.stdout
+    assert "Updated 2 files" in result.stdout
+    assert b'"b"' in never.read_bytes()
+    assert project.pytest().returncode == 0
+
+
+def test_someone_elses_update_flag_rewrites_nothing(project):
+    project.configure(bot=ECHO)
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--update', action='store_true')")
+    path = project.conversation("a")
+    assert "1 failed" in project.pytest("--update").stdout
+    assert b"reply" not in path.read_bytes()
+    assert "1 passed" in project.pytest("--golden-update").stdout
+
+
+def test_an_update_under_xdist_gives_the_bytes_of_a_serial_one(project):
+    project.configure(bot=ECHO)
+    for n in range(200):
+        project.conversation(f"say {n}", file=f"conversations/{n}.json")
+    shared = """
+        import asyncio, pytest
+        from golden import check
+        @pytest.mark.parametrize("n", range(8))
+        def test_shared(n): asyncio.run(check("conversations/0.json"))
+    """
+    project.write("test_bot.py", shared)
+    shutil.copytree("conversations", "serial")
+    assert project.golden("check", "--update", "serial").returncode == 0
+    output = project.pytest("--update", "-n", "2").stdout
+    assert "208 passed" in output
+    assert "Updated 200 files" in output
+    parallel, serial = (
+        {p.name: p.read_bytes() for p in (project.root / d).iterdir()} for d in ("conversations", "serial")
+    )
+    assert parallel == serial
+
+
+def test_a_project_without_golden_is_left_alone(project):
+    project.write("pyproject.toml", "[project]\nname = 'x'")
+    project.write("conversations/data.json", "{")
+    loaded = "sorted(name for name in sys.modules if name.startswith('golden.'))"
+    project.write(
+        "test_it.py",
+        f"import sys\ndef test_it(): assert {loaded} == {['golden.errors', 'golden.pytest_plugin', 'golden.session']}",
+    )
+    result = project.pytest()
+    assert (result.returncode, "golden" in result.stdout) == (0, False)

@@ -1,0 +1,76 @@
+"""Secrets are never stored or shown."""
+
+import pytest
+
+from golden import check
+
+pytestmark = pytest.mark.anyio
+
+KEY = "made-up/Key+1234567890"
+BOT = """
+    import os, urllib.parse, openai
+    def say(text):
+        key = os.environ["WEATHER_API_KEY"]
+        if text == "crash":
+            raise ValueError(f"refused {key}")
+        chat = openai.OpenAI().chat.completions
+        messages = [{"role": "system", "content": f"The key is {key}."}, {"role": "user", "content": text}]
+        message = chat.create(model="m", messages=messages).choices[0].message
+        url = "http://localhost/?key=" + urllib.parse.quote(key, safe="")
+        result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": url}
+        return {key: chat.create(model="m", messages=[*messages, message, result]).choices[0].message.content + key}
+"""
+
+
+def test_a_key_is_in_no_file_and_no_output_and_the_file_replays_with_another(project):
+    project.configure(bot=BOT)
+    path = project.conversation({"say": "a", "script": [{"tool": "weather"}, "Your key: "]})
+    project.conversation("crash", file="conversations/crash.json")
+    outputs = [
+        project.golden("check", "--json", "before.json", WEATHER_API_KEY=KEY).output,
+        project.pytest("--junitxml=junit.xml", WEATHER_API_KEY=KEY).output,
+        project.golden("check", "--update", "--json", "after.json", WEATHER_API_KEY=KEY).output,
+    ]
+    assert all("ValueError: refused <WEATHER_API_KEY>" in output for output in outputs)
+    files = [file.read_text("latin-1") for file in project.root.rglob("*") if file.is_file()]
+    assert not any("1234567890" in text for text in outputs + files)
+    assert path.read_text().count("<WEATHER_API_KEY>") == 4
+    assert project.golden("check", str(path), WEATHER_API_KEY="another-made-up-0").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "sk-proj-" + "Ab1" * 12,
+        "AIza" + "x" * 35,
+        "ghp_" + "a1" * 18,
+        "-----BEGIN PRIVATE KEY-----\nAAAA\nBBBB\n-----END PRIVATE KEY-----",
+    ],
+)
+async def test_a_well_known_shape_is_hidden_without_a_variable(project, key):
+    assert await project.replies(lambda text: f"use {key}.", "a") == ["use <secret1>."]
+    report = await check(project.conversation({"say": f"mine is {key}", "reply": key}), bot=lambda text: "no")
+    assert key[8:24] not in report[0]
+
+
+async def test_plain_text_is_not_taken_for_a_secret(project, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "password")
+    monkeypatch.setenv("SORT_KEY", "id")
+    text = "Reset your password by id, or ask-the-help-desk-about-your-account."
+    assert await project.replies(lambda _: text, "a") == [text]
+
+
+async def test_a_secret_that_the_bot_loads_for_itself_is_hidden(project, monkeypatch):
+    monkeypatch.delenv("LATE_TOKEN", raising=False)
+
+    def say(text):
+        monkeypatch.setenv("LATE_TOKEN", KEY)
+        return KEY
+
+    assert await project.replies(say, "a") == ["<LATE_TOKEN>"]
+
+
+async def test_a_rule_sees_the_secret_that_it_forbids(project):
+    key = "sk-" + "Ab1" * 12
+    problems = await project.refused(lambda text: key, {"say": "a", "expect": {"excludes": "sk-"}})
+    assert "'sk-' is in '<secret1>'" in problems
