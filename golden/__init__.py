@@ -18,6 +18,7 @@ from golden.errors import (
 
 if TYPE_CHECKING:
     from golden.checking import check
+    from golden.player.agents import agent
     from golden.player.stage import current, span
     from golden.providers.answers import Answer
     from golden.report import Report
@@ -35,6 +36,7 @@ __all__ = [
     "Report",
     "ServerError",
     "Timeout",
+    "agent",
     "check",
     "current",
     "span",
@@ -44,6 +46,7 @@ __all__ = [
 _LAZY = {
     "Answer": "providers.answers",
     "Report": "report",
+    "agent": "player.agents",
     "check": "checking",
     "current": "player.stage",
     "span": "player.stage",

@@ -1,7 +1,6 @@
 """The whole product: load, play, compare, save."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -26,6 +25,12 @@ from golden.reports.text import describe_error, describe_problems
 from golden.session import session
 from golden.values import suggestion
 
+_NOT_IN_CI = "CI is set, so a test may not rewrite this file. Remove the update, or run `golden check --update`."
+_VARIES = (
+    "two plays differ, so it cannot be recorded. Keep the bot's state out of its module, put its storage under {tmp} "
+    "in [tool.golden.env], or mask what varies in [tool.golden.masks]."
+)
+
 
 async def check(path: str | os.PathLike[str], update: bool | Literal["never"] = False, *, bot: object = None) -> Report:
     """Play a conversation file, or a folder of them, and report each turn that is not as recorded.
@@ -46,65 +51,66 @@ async def check(path: str | os.PathLike[str], update: bool | Literal["never"] = 
 check.__qualname__ = "golden.check"  # So that the pytest plugin knows Python's warning that it was never awaited.
 
 
-async def examine(path: Path, *, update: bool, bot: object = None, by_command: bool = False) -> Outcome:
+async def examine(
+    path: Path, *, update: bool, bot: object = None, repeat: int = 1, by_command: bool = False
+) -> Outcome:
     """Check one file. A bad file or set-up is the outcome's `error`."""
     outcome = Outcome(path, Masks({}))
     try:
         file, config = load(path), config_for(path)
         outcome.conversation = conversation = file.conversation
         outcome.masks = Masks(config.settings.masks)
-
-        async def perform(masks: Masks) -> Transcript:
-            try:
-                return await play(
-                    conversation, config, _configured(conversation, config) if bot is None else bot, masks
-                )
-            except GoldenError as error:
-                raise GoldenError(f"{path}: {error}") from None
-
-        outcome.transcript = transcript = await perform(outcome.masks)
-        faults: list[Problem] = [*transcript.faults, *broken_rules(conversation, transcript)]
+        outcome.transcript = transcript = await perform(file, config, bot, outcome.masks)
+        faults = [*transcript.faults, *broken_rules(conversation, transcript)]
         differences = compare(conversation, transcript, whole=update and not faults)
-        if not update or faults:
-            outcome.problems = faults if update else [*differences, *faults]
-        elif differences or conversation.format is UNSET:
-            again = None if bot is not None else lambda: perform(Masks(config.settings.masks))
-            protected = _in_ci() and not by_command and config.covers(path)
-            outcome.problems = await _update(file, transcript, differences, again, protected)
-            outcome.changes = (
-                [] if outcome.problems else [*differences] or [Stale(None, "its format was not recorded.")]
-            )
+        outcome.problems = [*differences, *faults]
+        if faults:
+            outcome.problems = [*faults] if update else outcome.problems
+        elif update and (differences or conversation.format is UNSET):
+            if _in_ci() and not by_command and config.covers(path):
+                outcome.problems.append(Fault(None, _NOT_IN_CI))
+            else:
+                plays = max(repeat, 2 if bot is None else 1)
+                outcome.problems = await write_if_steady(
+                    file, rerecord(file, transcript), transcript, config, bot, plays
+                )
+                outcome.changes = [] if outcome.problems else [*differences] or [Stale(None, "it had no `format`.")]
+        elif repeat > 1:
+            outcome.problems = await _variation(rerecord(file, transcript), config, bot, repeat) or outcome.problems
     except GoldenError as error:
         outcome.error = str(error)
     return outcome
 
 
-async def _update(
-    file: File,
-    transcript: Transcript,
-    differences: Sequence[Problem],
-    play_again: Callable[[], Awaitable[Transcript]] | None,
-    protected: bool,
+async def perform(file: File, config: Config, bot: object, masks: Masks) -> Transcript:
+    try:
+        return await play(
+            file.conversation, config, _configured(file.conversation, config) if bot is None else bot, masks
+        )
+    except GoldenError as error:
+        raise GoldenError(f"{file.path}: {error}") from None
+
+
+async def write_if_steady(
+    old: File, new: File, transcript: Transcript, config: Config, bot: object, plays: int
 ) -> list[Problem]:
-    """The one place that decides to write. Returns why it did not."""
-    if protected:
-        message = "CI is set, so a test may not rewrite this file. Remove the update, or run `golden check --update`."
-        return [*differences, Fault(None, message)]
-    new = rerecord(file, transcript)
+    """The one place that writes a recording. Returns why it did not."""
     if lost := compare(new.conversation, transcript):
         return [Fault(None, "the recording would not read back as it was played, so nothing was written."), *lost]
-    if play_again:
-        second = await play_again()
-        if varied := [*compare(new.conversation, second), *second.faults, *broken_rules(new.conversation, second)]:
-            message = (
-                "two plays differ, so nothing was written. Keep the bot's state out of its module, put its storage "
-                "under {tmp} in [tool.golden.env], or mask what varies in [tool.golden.masks]."
-            )
-            return [
-                Fault(None, message),
-                *(replace(p, replayed=True) if isinstance(p, Difference) else p for p in varied),
-            ]
-    save(file, new)
+    if varied := await _variation(new, config, bot, plays):
+        return varied
+    save(old, new)
+    return []
+
+
+async def _variation(recorded: File, config: Config, bot: object, plays: int) -> list[Problem]:
+    """How the first of the later plays differs from the recording of play 1, if any does."""
+    for number in range(2, plays + 1):
+        later = await perform(recorded, config, bot, Masks(config.settings.masks))
+        differences = compare(recorded.conversation, later)
+        if problems := [*differences, *later.faults, *broken_rules(recorded.conversation, later)]:
+            numbered = (replace(each, play=number) if isinstance(each, Difference) else each for each in problems)
+            return [Fault(None, _VARIES), *numbered]
     return []
 
 

@@ -12,7 +12,7 @@ from msgspec import field
 
 from golden.conversation.reading import is_conversation, is_ignored
 from golden.conversation.times import seconds
-from golden.conversation.types import Duration, Strict
+from golden.conversation.types import Duration, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
 
@@ -25,10 +25,13 @@ class Settings(Strict):
     timeout: Duration = 30
     grace: Duration = 1
     clock: Literal["fake", "real"] = "fake"
+    tools: dict[str, str] = {}
+    stubs: Stubs = {}
     masks: dict[str, str] = {}
     env: dict[str, str] = {}
 
     def __post_init__(self) -> None:
+        check_stubs(self.stubs)
         for key in ("timeout", "grace"):
             if not seconds(getattr(self, key)):
                 raise ValueError(f"{key!r} cannot be zero. Give it some time")

@@ -159,21 +159,23 @@ BODY = {
 }
 
 
-def single_edits(value):
+def single_edits(value, removing=True):
     """The value with each one thing in it changed, removed or moved."""
     if isinstance(value, dict):
         for key in value:
-            yield {k: v for k, v in value.items() if k != key}
-            yield from ({**value, key: edit} for edit in single_edits(value[key]))
+            yield from [{k: v for k, v in value.items() if k != key}] * removing
+            yield from ({**value, key: edit} for edit in single_edits(value[key], removing))
         yield {**value, "added": 1}
     elif isinstance(value, list):
         for at, item in enumerate(value):
             yield value[:at] + value[at + 1 :]
-            yield from ([*value[:at], edit, *value[at + 1 :]] for edit in single_edits(item))
+            yield from ([*value[:at], edit, *value[at + 1 :]] for edit in single_edits(item, removing))
         if len(value) > 1:
             yield value[::-1]
     else:
-        yield from [value + "x"] if isinstance(value, str) else (True, 1.0, "1")
+        yield from (
+            [value + "x"] if isinstance(value, str) else (not value if isinstance(value, bool) else True, 1.0, "1")
+        )
 
 
 def test_every_single_edit_to_a_body_gives_a_request_of_its_own():

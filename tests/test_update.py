@@ -133,8 +133,8 @@ async def test_a_rule_survives_and_while_it_fails_nothing_is_written(project):
 async def test_state_that_outlives_the_bot_is_found_by_a_second_play(project):
     project.configure(bot="seen = []\ndef say(text):\n    seen.append(text)\n    return len(seen)")
     problems = await project.refused(None, "a")
-    assert "two plays differ, so nothing was written" in problems
-    assert "first play:  1\n  second play: 2" in problems
+    assert "two plays differ" in problems
+    assert "play 1: 1\n  play 2: 2" in problems
 
 
 async def test_a_value_that_varies_is_refused_until_it_is_masked(project):

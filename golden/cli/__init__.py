@@ -26,12 +26,15 @@ def main() -> None:
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
 @click.option("--update", is_flag=True, help="Re-record what differs, and print what changed.")
 @click.option("-k", "keyword", metavar="TEXT", help="Only conversations whose path or name has this text.")
+@click.option(
+    "--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Play each N times, and show what varies."
+)
 @click.option("--json", "json_file", metavar="[FILE]", is_flag=False, flag_value="-", help="Write a JSON report.")
-def check(paths: tuple[Path, ...], update: bool, keyword: str | None, json_file: str | None) -> None:
+def check(paths: tuple[Path, ...], update: bool, keyword: str | None, repeat: int, json_file: str | None) -> None:
     """Replay conversations: the files and folders given, or those under the configured paths."""
     from golden.cli.check_command import run
 
-    _finish(lambda: run(list(paths), update=update, keyword=keyword, json_file=json_file))
+    _finish(lambda: run(list(paths), update=update, keyword=keyword, repeat=repeat, json_file=json_file))
 
 
 @main.command()

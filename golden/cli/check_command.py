@@ -20,7 +20,7 @@ from golden.reports.tally import Tally
 from golden.reports.text import relative
 
 
-def run(paths: list[Path], *, update: bool, keyword: str | None, json_file: str | None) -> int:
+def run(paths: list[Path], *, update: bool, keyword: str | None, repeat: int, json_file: str | None) -> int:
     if json_file not in (None, "-"):
         _protect(Path(json_file))
     tally = Tally(detailed=json_file is not None)
@@ -28,7 +28,7 @@ def run(paths: list[Path], *, update: bool, keyword: str | None, json_file: str 
 
     async def check_all() -> None:
         for file in files:
-            tally.add(await examine(file, update=update, by_command=True))
+            tally.add(await examine(file, update=update, repeat=repeat, by_command=True))
 
     # What the bot prints must not end up in the report.
     with closing(Runner()) as runner, redirect_stdout(sys.stderr), patching.installed():

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio.lowlevel
 
-from golden.clock import alarm, asyncio_run, functions, randomness, threads  # noqa: F401  (they register patches)
+from golden.clock import alarm, asyncio_run, functions, loop_patches, randomness, threads  # noqa: F401  (they register patches)
 from golden.clock.timeline import Clock, Driver
 
 

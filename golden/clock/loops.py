@@ -5,23 +5,22 @@ idle once a whole pass of the event loop has gone by without one.
 """
 
 import asyncio
-import sys
 import threading
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from contextvars import Context, copy_context
-from itertools import islice
 from traceback import FrameSummary
 from types import FrameType
 from typing import Any
 
-from golden.clock.frames import awaiting_frames, callers, is_library, module_of, own_line
-from golden.clock.timeline import POLL, Clock, Doubt, Worker, active, current
-from golden.patching import Function, Wrap, patch
+from golden.clock.frames import awaiting_frames, is_library, module_of, own_line
+from golden.clock.timeline import POLL, Clock, Doubt, Worker
+from golden.patching import Function
 
 # A future that these make is completed by a timer or by another task.
 _CALM = {"asyncio.locks", "asyncio.queues", "asyncio.taskgroups", "asyncio.tasks", "golden.clock.asyncio_run"}
-_ANYIO = "anyio._backends._asyncio"
+ANYIO = "anyio._backends._asyncio"
 # These classes of anyio's wait for a socket or process behind an ordinary event.
 _ANYIO_IO = ("SocketStream.", "UDPSocket.", "ConnectedUDPSocket.", "Process.", "TCPSocketListener.")
 _ANYIO_CALM = ("TaskGroup.", "Lock.", "Semaphore.", "CapacityLimiter.")
@@ -34,6 +33,8 @@ class Loop(Worker):
         self.tasks: dict[asyncio.Task[Any], None] = {}
         self.failed: list[tuple[asyncio.Task[Any], Any]] = []
         self.futures: dict[asyncio.Future[Any], Doubt | None] = {}
+        self.threads: Counter[Any] = Counter()
+        """How many of anyio's thread jobs are under way, for each limiter."""
         self.outsider: Doubt | None = None
         """Set from when the play wakes a task outside it, such as a fixture's worker, until that answers."""
         self._doubts: list[Doubt] = []
@@ -63,6 +64,12 @@ class Loop(Worker):
         if task._log_traceback:
             self.failed.append((task, self.clock.label))
 
+    def notice(self, awaited: Iterable[object]) -> None:
+        """A future made as `asyncio.Future()`, which the loop does not see, may be completed by anyone."""
+        for future in awaited:
+            if type(future) is asyncio.Future and not self.threads.total():
+                self.futures.setdefault(future, Doubt(io=False))
+
     def _pump(self) -> None:
         if self._poll:
             self._poll.cancel()
@@ -86,33 +93,31 @@ class Loop(Worker):
 
     def _survey(self) -> None:
         """Sort out what the tasks are waiting for."""
-        self.jobs = 0
+        self.jobs = sum(min(count, limiter.total_tokens) for limiter, count in self.threads.items())
         for task in self.tasks:
             awaited = task._fut_waiter  # type: ignore[attr-defined]  # No public name says what a task awaits.
-            if awaited is None or awaited in self.futures or awaited in self.tasks or hasattr(awaited, "_children"):
-                continue  # `_children` marks the future of a `gather`.
-            frames = awaiting_frames(task.get_coro())
-            if frames and frames[0].f_code.co_name == "run_sync_in_worker_thread":
-                self.jobs += 1
-            else:  # Made as `asyncio.Future()`, which the loop does not see.
-                self.futures[awaited] = _judge(frames[:6]) if frames else Doubt(io=False)
+            if children := getattr(awaited, "_children", None):  # The private mark of a `gather`.
+                self.notice(children)
+            elif awaited is not None and awaited not in self.futures and awaited not in self.tasks:
+                frames = awaiting_frames(task.get_coro())[:6]
+                self.futures[awaited] = judge(frames) if frames else Doubt(io=False)
         self.futures = {future: doubt for future, doubt in self.futures.items() if not future.done()}
         # Private `_callbacks`: a future that nobody awaits, such as a stream's "closed", holds nothing up.
         self._doubts = [doubt for future, doubt in self.futures.items() if doubt and future._callbacks]
         self._doubts += [self.outsider] if self.outsider else []
 
 
-def _judge(frames: list[FrameType]) -> Doubt | None:
+def judge(frames: list[FrameType]) -> Doubt | None:
     """What to make of a future that the first of these frames made."""
     maker = frames[0]
-    if any(module_of(frame) == _ANYIO and frame.f_code.co_qualname.startswith(_ANYIO_IO) for frame in frames):
+    if any(module_of(frame) == ANYIO and frame.f_code.co_qualname.startswith(_ANYIO_IO) for frame in frames):
         return Doubt(io=True)
-    if module_of(maker) in _CALM or (module_of(maker) == _ANYIO and maker.f_code.co_qualname.startswith(_ANYIO_CALM)):
+    if module_of(maker) in _CALM or (module_of(maker) == ANYIO and maker.f_code.co_qualname.startswith(_ANYIO_CALM)):
         return None
     return Doubt(io=is_library(maker.f_code.co_filename))
 
 
-class _Handle:
+class Handle:
     """A timer on the clock, with the face of `asyncio.TimerHandle`."""
 
     def __init__(self, worker: Loop, when: float, callback: Function, args: Any, context: Context | None) -> None:
@@ -144,138 +149,3 @@ class _Handle:
                 self._callback(*self._args)
             except Exception as error:
                 self._worker.clock.crashed(error, self._worker.clock.label)
-
-
-def _on_loops(method: str) -> Callable[[Wrap], Wrap]:
-    return patch(f"asyncio.base_events:BaseEventLoop.{method}", f"uvloop:Loop.{method}")
-
-
-def _owner(context: Context | None) -> Clock | None:
-    clock = current.get() if context is None else context.get(current)
-    return None if clock is None or clock.closed else clock
-
-
-@_on_loops("time")
-def _time(time: Function) -> Function:
-    return lambda loop: clock.monotonic() if (clock := active()) else time(loop)
-
-
-@_on_loops("call_at")
-def _call_at(call_at: Function) -> Function:
-    def call_at_on_clock(loop: Any, when: float, callback: Function, *args: Any, context: Context | None = None) -> Any:
-        if clock := _owner(context):
-            return _Handle(Loop.of(clock, loop), when, callback, args, context)
-        return Context().run(call_at, loop, when, callback, *args, context=context or copy_context())
-
-    return call_at_on_clock
-
-
-@_on_loops("call_later")
-def _call_later(call_later: Function) -> Function:
-    def later_on_clock(loop: Any, delay: float, callback: Function, *args: Any, context: Context | None = None) -> Any:
-        if clock := _owner(context):
-            return _Handle(Loop.of(clock, loop), clock.monotonic() + delay, callback, args, context)
-        return Context().run(call_later, loop, delay, callback, *args, context=context or copy_context())
-
-    return later_on_clock
-
-
-@_on_loops("call_soon")
-@_on_loops("call_soon_threadsafe")
-def _call_soon(call_soon: Function) -> Function:
-    def call_soon_and_stir(loop: Any, callback: Function, *args: Any, context: Context | None = None) -> Any:
-        caller, clock = active(), _owner(context)
-        if clock is None:
-            if caller and isinstance(getattr(callback, "__self__", None), asyncio.Task):
-                Loop.of(caller, loop).outsider = Doubt(io=False)
-            return call_soon(loop, callback, *args, context=context)
-        with clock.lock:
-            handle = call_soon(loop, callback, *args, context=context)
-            worker = Loop.of(clock, loop)
-            if caller is not clock and asyncio._get_running_loop() is loop and asyncio.current_task():
-                worker.outsider = None
-            worker.stir(call_soon)
-        return handle
-
-    return call_soon_and_stir
-
-
-@_on_loops("create_task")
-def _create_task(create_task: Function) -> Function:
-    def create_and_note(loop: Any, coro: Any, **options: Any) -> Any:
-        task = create_task(loop, coro, **options)
-        if clock := _owner(options.get("context")):
-            worker = Loop.of(clock, loop)
-            worker.tasks[task] = None
-            task.add_done_callback(worker.forget, context=Context())
-        return task
-
-    return create_and_note
-
-
-@_on_loops("create_future")
-def _create_future(create_future: Function) -> Function:
-    def create_and_judge(loop: Any) -> Any:
-        future = create_future(loop)
-        if clock := active():
-            Loop.of(clock, loop).futures[future] = _judge(list(islice(callers(sys._getframe(1)), 4)))
-        return future
-
-    return create_and_judge
-
-
-@_on_loops("run_in_executor")
-def _run_in_executor(run_in_executor: Function) -> Function:
-    def run_and_trust(loop: Any, executor: Any, *args: Any) -> Any:
-        future = run_in_executor(loop, executor, *args)
-        if (clock := active()) and (executor is None or executor in clock.state):
-            Loop.of(clock, loop).futures[future] = None  # The job is a worker, and speaks for itself.
-        return future
-
-    return run_and_trust
-
-
-@_on_loops("run_forever")
-def _run_forever(run_forever: Function) -> Function:
-    """For a loop that the play itself runs, as with `asyncio.run`."""
-
-    def run_on_clock(loop: Any) -> Any:
-        if (clock := active()) is None:
-            return run_forever(loop)
-        worker = Loop.of(clock, loop)
-        loop.call_soon(lambda: None)
-        with clock.working(worker):
-            return Context().run(run_forever, loop)  # The loop's own timing is real; its tasks have their contexts.
-
-    return run_on_clock
-
-
-_POLICIES = ("asyncio.events:BaseDefaultEventLoopPolicy", "asyncio.events:_BaseDefaultEventLoopPolicy")
-
-
-@patch(*(f"{policy}.get_event_loop" for policy in _POLICIES))
-def _get_event_loop(get_event_loop: Function) -> Function:
-    """Blocking code on a clock must neither be handed the caller's loop nor unset it, so it has its own setting."""
-
-    def get_own(policy: Any) -> Any:
-        if (clock := active()) is None:
-            return get_event_loop(policy)
-        key = ("event loop", threading.get_ident())
-        if clock.state.get(key) is None:
-            clock.state[key] = loop = asyncio.new_event_loop()
-            if not clock.importing:
-                clock.on_close.callback(lambda: loop.is_running() or loop.close())
-        return clock.state[key]
-
-    return get_own
-
-
-@patch(*(f"{policy}.set_event_loop" for policy in _POLICIES))
-def _set_event_loop(set_event_loop: Function) -> Function:
-    def set_own(policy: Any, loop: Any) -> None:
-        if clock := active():
-            clock.state["event loop", threading.get_ident()] = loop
-        else:
-            set_event_loop(policy, loop)
-
-    return set_own

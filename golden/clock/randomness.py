@@ -71,7 +71,9 @@ class _SteadyScheduler(_Proxy):
     """Trio shuffles the tasks that are ready, with this private generator. On a clock they keep their order."""
 
     def shuffle(self, batch: list[Any]) -> None:
-        if not active():
+        if active():
+            batch.reverse()  # It is run from its end.
+        else:
             self._real.shuffle(batch)
 
 

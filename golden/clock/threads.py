@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import Context, copy_context
+from contextvars import Context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
 from golden.clock.frames import module_of
+from golden.clock.places import fork
 from golden.clock.timeline import POLL, Clock, Doubt, Halted, Worker, active, current
 from golden.patching import Function, patch
 
@@ -115,7 +116,7 @@ def _start(start: Function) -> Function:
         if (clock := active()) is None:
             return start(thread)  # type: ignore[no-any-return]
         if module_of(sys._getframe(1)) not in _POOLS and thread.ident is None:
-            context = copy_context()
+            context = fork()
             if clock.importing:
                 context.run(current.set, None)
                 thread.run = partial(context.run, thread.run)  # type: ignore[method-assign]
@@ -221,7 +222,7 @@ def _submit(submit: Function) -> Function:
         with clock.lock:
             clock.workers[result] = [_Queued(pool, started)]
         try:
-            queued = Context().run(submit, pool, copy_context().run, job)
+            queued = Context().run(submit, pool, fork().run, job)
         except BaseException:
             withdraw()
             raise

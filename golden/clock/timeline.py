@@ -15,7 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import Context, ContextVar, copy_context
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
@@ -24,6 +24,7 @@ from traceback import FrameSummary
 from typing import Any, Protocol, TypeVar
 
 from golden.clock.frames import own_line, thread_frames
+from golden.clock.places import fork
 
 T = TypeVar("T")
 
@@ -141,7 +142,7 @@ class Clock:
 
     def context(self) -> Context:
         """A copy of the present context, on this clock."""
-        context = copy_context()
+        context = fork()
         context.run(current.set, self)
         if sniffio := sys.modules.get("sniffio"):  # anyio pins the caller's back end here, but a bot may run another.
             context.run(sniffio.current_async_library_cvar.set, None)
@@ -206,7 +207,8 @@ class Clock:
             _, last, _, timer = self._timers[0]
             if self.real and timer.when > real_monotonic():
                 return False
-            if (last or not self.real) and (self._anyone_busy() or self._in_doubt(timer)):
+            is_due = self.real or timer.when <= self._now
+            if (last or not self.real) and (self._anyone_busy() or ((last or not is_due) and self._in_doubt(timer))):
                 return False
             self._fire()
             return True

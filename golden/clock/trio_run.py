@@ -15,6 +15,7 @@ import sniffio
 import trio
 
 from golden.clock.frames import awaiting_frames, own_line
+from golden.clock.places import fork
 from golden.clock.timeline import POLL, Clock, Doubt, Driver, Halted, Timer, Worker
 
 T = TypeVar("T")
@@ -82,6 +83,9 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
 
     def current_time(self) -> float:
         return self._clock.monotonic()
+
+    def task_spawned(self, task: trio.lowlevel.Task) -> None:
+        fork(task.context)
 
     def before_task_step(self, task: trio.lowlevel.Task) -> None:
         self._stir()

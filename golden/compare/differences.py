@@ -24,8 +24,8 @@ class Difference:
     expected: Json
     got: Json
     call: int | None = None
-    replayed: bool = False
-    """It is between two plays, rather than between the file and a play."""
+    play: int | None = None
+    """Which later play it is, if the difference is from the first play rather than from the file."""
 
     @property
     def cause(self) -> Hashable:

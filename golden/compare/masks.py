@@ -19,13 +19,17 @@ _KEY_SHAPES = re.compile(
       | xox[abeprs]-[\w-]{20,}                         # Slack
       | eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,}      # JSON Web Tokens
     )
+    | (?P<before>                                      # In a URL: a password, or a parameter that names itself a secret
+        ://[^\s/:@]{0,100}:(?=[^\s/@<]{1,200}@)
+      | [?&](?i:[\w-]{0,30}(?:key|token|secret|password))=(?=[\w%.~+-]{16})
+      )[^\s/@&"'<>\#]+
     | (?<![0-9])[0-9]{8,10}:AA[\w-]{33}                # Telegram
     | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY-----[\w\s+/=\\]*(?:-----END\ [A-Z\ ]{0,20}PRIVATE\ KEY-----)?
     """,
     re.VERBOSE | re.ASCII,
 )
 # Looking for these is much quicker than trying the shapes at every position.
-_SHAPE_HINTS = re.compile(r"sk-|k_live|k_test|AIza|AKIA|ASIA|gh[pousr]_|github_pat|gsk_|hf_|xox|eyJ|:AA|-----BEGIN")
+_SHAPE_HINTS = re.compile(r"sk-|k_live|k_test|AIza|AKIA|ASIA|gh[pousr]_|github_pat|gsk_|hf_|xox|eyJ|:AA|-----BEGIN|://")
 
 
 class Masks:
@@ -71,7 +75,12 @@ class Masks:
 
     def _number(self, name: str, pattern: re.Pattern[str], text: str) -> str:
         seen = self._numbers.setdefault(name, {})
-        return pattern.sub(lambda match: match[0] and f"<{name}{seen.setdefault(match[0], len(seen) + 1)}>", text)
+
+        def placeholder(match: re.Match[str]) -> str:
+            kept = (match["before"] or "") if pattern is _KEY_SHAPES else ""
+            return match[0] and f"{kept}<{name}{seen.setdefault(match[0][len(kept) :], len(seen) + 1)}>"
+
+        return pattern.sub(placeholder, text)
 
 
 @lru_cache(maxsize=256)

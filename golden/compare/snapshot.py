@@ -21,7 +21,7 @@ def compare(conversation: Conversation, transcript: Transcript, *, whole: bool =
         if played.finished:
             found += _outcome(number, turn, played, whole)
     found += _requests(conversation, transcript, whole)
-    if not whole and all(turn.say is turn.reply is turn.sent is UNSET for turn in conversation.turns):
+    if not whole and all(turn.say is turn.reply is turn.sent is turn.called is UNSET for turn in conversation.turns):
         found.append(Stale(None, "nothing is recorded, so nothing was compared."))
     return sorted(found, key=lambda problem: problem.turn or len(conversation.turns) + 1)
 
@@ -37,6 +37,8 @@ def _outcome(number: int, turn: Turn, played: PlayedTurn, whole: bool) -> Iterat
             yield Difference(number, "raised", Absent.NOT_RECORDED, played.raised[0])
         return
     raised = next(iter(played.raised), UNSET)
+    if (whole or turn.called is not UNSET) and not same(turn.called or [], played.called):
+        yield Difference(number, "called", turn.called or [], played.called)
     for subject, expected, got in ((REPLY, turn.reply, played.reply), ("raised", turn.raised, raised)):
         if (whole or expected is not UNSET) and not _agree(expected, got):
             old, new = (Absent.NOTHING if side is UNSET else side for side in (expected, got))

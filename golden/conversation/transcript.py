@@ -29,6 +29,7 @@ class Exchange:
 @dataclass
 class PlayedTurn:
     exchanges: list[Exchange] = field(default_factory=list)
+    called: list[Object] = field(default_factory=list)
     reply: Json = UNSET
     unmasked_reply: Json = field(default="", repr=False)
     """For rules alone, which must see a secret in order to forbid it."""

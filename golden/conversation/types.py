@@ -4,11 +4,12 @@ Recorded keys are typed loosely on purpose: a stale recording is a difference th
 """
 
 import re
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from golden.conversation.times import DEFAULT_START, instant, seconds
+from golden.values import suggestion
 
 FORMAT = 1
 
@@ -89,6 +90,43 @@ class Step(Strict):
 Script: TypeAlias = list[str | Step]
 
 
+class Stub(Strict):
+    """A canned result for a watched tool or an outside HTTP request."""
+
+    returns: Any = UNSET
+    error: Text | Annotated[int, Meta(ge=400, le=599)] | None = None
+    status: Annotated[int, Meta(ge=200, le=599)] | None = None
+    latency: Duration = 0
+    when: Text | None = None
+    note: Any = None
+
+    def __post_init__(self) -> None:
+        if (self.returns is UNSET) == (self.error is None):
+            raise ValueError("a stub has either 'returns' or 'error'. Give it one of them")
+        if self.error is not None and self.status is not None:
+            raise ValueError("a stub cannot have both 'error' and 'status'. Make the status the error")
+        seconds(self.latency)
+
+
+Stubs: TypeAlias = dict[str, Stub | Annotated[list[Stub], Meta(min_length=1)]]
+
+
+def is_url_stub(key: str) -> bool:
+    return " " in key
+
+
+def check_stubs(stubs: Stubs) -> None:
+    for key, value in stubs.items():
+        if not re.fullmatch(r"[^\s/]+|([A-Za-z]+|\*) +(https?://|\*)\S*", key):
+            raise ValueError(f"the stub {key!r} names no tool or request. Write a request like 'GET https://host/*'")
+        for stub in value if isinstance(value, list) else [value]:
+            if is_url_stub(key) and isinstance(stub.error, str) and stub.error not in get_args(ErrorName):
+                remedy = suggestion(stub.error, list(get_args(ErrorName))).rstrip(".")
+                raise ValueError(f"the stub {key!r} has the unknown error {stub.error!r}. {remedy}")
+            if not is_url_stub(key) and stub.status is not None:
+                raise ValueError(f"the stub {key!r} is for a function, which has no 'status'. Remove it")
+
+
 class ToolRule(Strict):
     """Tools that must, and must not, be among those used."""
 
@@ -124,14 +162,17 @@ class Turn(Strict):
     with_: dict[str, Any] = field(default={}, name="with")
     wait: Duration | None = None
     script: Script | None = None
+    stubs: Stubs = {}
     expect: Rules | None = None
     note: Any = None
     sent: list[list[Any]] | UnsetType = UNSET
+    called: list[Any] | UnsetType = UNSET
     reply: Any = UNSET
     raised: str | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         seconds(self.wait if self.wait is not None else 0)
+        check_stubs(self.stubs)
         if self.with_ and self.say is UNSET:
             raise ValueError("'with' means nothing without 'say'. Add the one or remove the other")
 
@@ -148,11 +189,13 @@ class Conversation(Strict):
     options: dict[str, Any] = {}
     start: str = DEFAULT_START
     script: Script | None = None
+    stubs: Stubs = {}
     expect: Rules | None = None
     prompts: dict[str, dict[str, Any]] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         instant(self.start)
+        check_stubs(self.stubs)
         if not self.turns:
             raise ValueError('there are no turns, so nothing to check. Add one, such as {"say": "Hello"}')
         for number, turn in enumerate(self.turns, 1):

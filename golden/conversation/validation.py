@@ -52,7 +52,7 @@ def _explain(message: str, types: list[Any]) -> str:
         return f"the key {missing[1]!r} is missing. Add it."
     if message.startswith("Expected `"):
         return re.sub(r"`(.*?)`", _name_types, message).replace("Expected", "expected") + ". Correct the value."
-    return f"{message}."
+    return message if message.endswith("?") else f"{message}."
 
 
 def _name_types(match: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from msgspec import UNSET
 from golden.conversation import sent
 from golden.conversation.layout import Number, render
 from golden.conversation.reading import MAX_BYTES, File, read
-from golden.conversation.transcript import Transcript
+from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import FORMAT
 from golden.errors import GoldenError
 from golden.values import Object
@@ -27,10 +27,8 @@ def rerecord(file: File, transcript: Transcript) -> File:
         conversation.prompts or {},
     )
     data = json.loads(file.content, parse_float=Number)
-    data["turns"] = [
-        _merge(turn, {"sent": calls or UNSET, "reply": played.reply, "raised": next(iter(played.raised), UNSET)})
-        for turn, played, calls in zip(data["turns"], transcript.turns, requests, strict=True)
-    ]
+    turns = zip(data["turns"], transcript.turns, requests, strict=True)
+    data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
     data = _merge(data if "format" in data else {"format": FORMAT} | data, {"prompts": prompts or UNSET})
 
     encoding = json.detect_encoding(file.content)
@@ -59,6 +57,11 @@ def save(old: File, new: File) -> None:
             Path(temporary).unlink(missing_ok=True)
     except OSError as error:
         raise GoldenError(f"{old.path}: cannot be written ({error.strerror}), so it is as it was.") from None
+
+
+def _recorded(played: PlayedTurn, requests: sent.Sent) -> Object:
+    raised = next(iter(played.raised), UNSET)
+    return {"sent": requests or UNSET, "called": played.called or UNSET, "reply": played.reply, "raised": raised}
 
 
 def _merge(written: Object, recorded: Object) -> Object:

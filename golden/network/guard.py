@@ -11,7 +11,7 @@ from golden.network.routing import networks
 from golden.patching import Function, patch
 
 
-def _check(host: Any, port: Any = None) -> None:
+def check_host(host: Any, port: Any = None) -> None:
     if host is None or not (candidates := networks()):
         return
     host = host.decode() if isinstance(host, bytes | bytearray) else str(host)
@@ -22,7 +22,7 @@ def _check(host: Any, port: Any = None) -> None:
 
 def _check_address(sock: socket.socket, address: Any) -> None:
     if sock.family in (socket.AF_INET, socket.AF_INET6) and isinstance(address, tuple):
-        _check(*address[:2])
+        check_host(*address[:2])
 
 
 def _allow(addresses: list[Any]) -> None:
@@ -54,7 +54,7 @@ def _sendmsg(sendmsg: Function) -> Function:
 @patch("socket:getaddrinfo")
 def _getaddrinfo(getaddrinfo: Function) -> Function:
     def guarded(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
-        _check(host, port)
+        check_host(host, port)
         found = getaddrinfo(host, port, *args, **kwargs)
         _allow([info[4][0] for info in found] if host else [])
         return found
@@ -67,7 +67,7 @@ def _gethostbyname(look_up: Function) -> Function:
     def guarded(host: str) -> Any:
         if networks() and host == socket.gethostname():  # As logging and tracing libraries ask, to label records.
             return look_up(host)
-        _check(host)
+        check_host(host)
         found = look_up(host)
         _allow([found] if isinstance(found, str) else found[2])
         return found
@@ -90,7 +90,7 @@ def _sock_connect(sock_connect: Function) -> Function:
 @patch("uvloop:Loop.getaddrinfo")
 def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
     async def guarded(loop: Any, host: Any, port: Any, **options: Any) -> Any:
-        _check(host, port)
+        check_host(host, port)
         found = await getaddrinfo(loop, host, port, **options)
         _allow([info[4][0] for info in found] if host else [])
         return found
@@ -101,7 +101,7 @@ def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
 @patch("uvloop:Loop.create_connection")
 def _create_connection(create: Function) -> Function:
     async def guarded(loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any) -> Any:
-        _check(host, port)
+        check_host(host, port)
         return await create(loop, protocol_factory, host, port, **options)
 
     return guarded
@@ -113,7 +113,7 @@ def _create_datagram_endpoint(create: Function) -> Function:
         loop: Any, protocol_factory: Any, local_addr: Any = None, remote_addr: Any = None, **options: Any
     ) -> Any:
         if isinstance(remote_addr, tuple):
-            _check(*remote_addr[:2])
+            check_host(*remote_addr[:2])
         return await create(loop, protocol_factory, local_addr, remote_addr, **options)
 
     return guarded

@@ -15,9 +15,9 @@ from golden.network.routing import HttpRequest, HttpResponse, route
 from golden.patching import Function, patch
 
 
-def _describe(request: Any, body: bytes = b"") -> HttpRequest:
+def _describe(request: Any) -> HttpRequest:
     timeout = request.extensions.get("timeout", {}).get("read")
-    return HttpRequest(request.method, str(request.url), request.headers, body, timeout)
+    return HttpRequest(request.method, str(request.url), request.headers, timeout)
 
 
 def _deliver(httpx: Any, request: Any, response: HttpResponse) -> Any:
@@ -49,7 +49,7 @@ def _stream_type(httpx: Any) -> Any:
 def _handle(module: str, handle: Function) -> Function:
     def handle_request(transport: Any, request: Any) -> Any:
         answer = route(_describe(request))
-        if answer is None or (response := answer(_describe(request, request.read()))) is None:
+        if answer is None or (response := answer(request.read())) is None:
             return handle(transport, request)
         if response.delay:
             time.sleep(response.delay)
@@ -61,7 +61,7 @@ def _handle(module: str, handle: Function) -> Function:
 def _handle_async(module: str, handle: Function) -> Function:
     async def handle_async_request(transport: Any, request: Any) -> Any:
         answer = route(_describe(request))
-        if answer is None or (response := answer(_describe(request, await request.aread()))) is None:
+        if answer is None or (response := answer(await request.aread())) is None:
             return await handle(transport, request)
         if response.delay:
             await anyio.sleep(response.delay)

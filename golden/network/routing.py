@@ -4,8 +4,9 @@ import ipaddress
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from http.client import responses
 from typing import Literal, Protocol
 from urllib.parse import urlsplit
 
@@ -16,8 +17,8 @@ class HttpRequest:
     url: str
     headers: Mapping[str, str]
     """Looked up in lower case."""
-    body: bytes
-    timeout: float | None
+    timeout: float | None = None
+    body: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,16 @@ class HttpResponse:
     delay: float = 0
     failure: Literal["timeout", "connect", "read"] | None = None
     """No response in time; no connection; or a connection that breaks after the chunks."""
+
+    def on_the_wire(self) -> bytes:
+        """For a client that parses the response itself. A broken one promises more than it holds."""
+        body = b"".join(self.chunks)
+        headers = {**self.headers, "content-length": len(body) + bool(self.failure), "connection": "close"}
+        lines = [
+            f"HTTP/1.1 {self.status} {responses.get(self.status, 'Error')}",
+            *(f"{k}: {v}" for k, v in headers.items()),
+        ]
+        return "\r\n".join([*lines, "", ""]).encode() + body
 
 
 class Owner(Protocol):
@@ -82,13 +93,14 @@ def networks() -> list[Network]:
     return [] if network is None else [network] if network in _open else list(_open)
 
 
-def route(head: HttpRequest) -> Callable[[HttpRequest], HttpResponse | None] | None:
-    """Who answers a request, judged before its body is read. None if it is no play's business."""
+def route(head: HttpRequest) -> Callable[[bytes], HttpResponse | None] | None:
+    """What answers a request, given its body. None if it is no play's business."""
     candidates = networks() or [network for network in list(_open) if network.owner.claims(head)]
     if not candidates:
         return None
 
-    def answer(request: HttpRequest) -> HttpResponse | None:
+    def answer(body: bytes) -> HttpResponse | None:
+        request = replace(head, body=body)
         if len(candidates) > 1 and any(network.owner.claims(request) for network in candidates):
             for network in candidates:
                 network.owner.complain(
@@ -98,6 +110,8 @@ def route(head: HttpRequest) -> Callable[[HttpRequest], HttpResponse | None] | N
             return HttpResponse(failure="connect")
         if len(candidates) == 1 and (response := candidates[0].owner.answer(request)):
             return response
+        if not networks():  # It looked like a model call until its body was read.
+            return None
         # The socket guard would see only a proxy, or nothing if the client has a connection open already.
         url = urlsplit(request.url)
         if not any(network.allows(url.hostname or "") for network in candidates):

@@ -5,15 +5,22 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterat
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from golden.clock.timeline import Driver
 from golden.errors import GoldenError
+from golden.player.agents import as_agent
 from golden.player.replies import join_pieces
+from golden.player.terminal import CannotSay, Program
 from golden.values import Json, Object
 
-Say: TypeAlias = Callable[[Json, Object], Awaitable[Any]]
-"""Plays one turn, given its `say` and its `with`."""
+
+@dataclass(frozen=True)
+class Bot:
+    say: Callable[[Json, Object], Awaitable[Any]]
+    """Plays one turn, given its `say` and its `with`."""
+    printed: Callable[[], str] = str
+    """What it has printed of its own accord."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +47,25 @@ class Workshop:
         self.exits.push_async_callback(self.call, thing.__exit__, None, None, None, on_loop=on_loop)
         return entered
 
-    def turns(self, function: Callable[..., Any]) -> Say:
+    def turns(self, function: Callable[..., Any]) -> Bot:
         async def say(said: Json, extra: Object) -> Any:
             result = await self.call(partial(function, **extra), said)
             if isinstance(result, AsyncIterator):
                 return join_pieces([piece async for piece in result])
             return join_pieces(await self.call(list, result)) if isinstance(result, Iterator) else result
 
-        return say
+        return Bot(say)
 
 
-async def build(found: list[Any], shop: Workshop) -> Say:
+async def build(found: list[Any], shop: Workshop) -> Bot:
     """`found` is the bot, after whatever it is an attribute of."""
     *owners, bot = found
+    if isinstance(bot, Program):
+        return await _program(bot, shop)
+    if agent := as_agent(bot):
+        return shop.turns(agent.afresh(shop.options))
     if not callable(bot):
-        raise GoldenError(f"the bot is of type {type(bot).__name__}. Name a method, a function or a factory.")
+        raise GoldenError(f"the bot is of type {type(bot).__name__}. Name a method, a function, a factory or an agent.")
     if method := _as_method(owners[-1] if owners else None, bot):
         return await _method(*method, shop)
     if not isinstance(bot, type) and any(name not in shop.options for name in _required(bot)):
@@ -63,7 +74,19 @@ async def build(found: list[Any], shop: Workshop) -> Say:
     return await _factory(bot, shop)
 
 
-async def _method(kind: type, name: str, shop: Workshop) -> Say:
+async def _program(program: Program, shop: Workshop) -> Bot:
+    async def say(said: Json, extra: Object) -> Any:
+        if extra:
+            raise CannotSay("a program takes no `with`. Remove it.")
+        return await shop.call(program.say, said)
+
+    if shop.options:
+        raise GoldenError("a program takes no `options`. Put its arguments after its name in [tool.golden].")
+    await shop.enter(program.running())
+    return Bot(say, program.printed)
+
+
+async def _method(kind: type, name: str, shop: Workshop) -> Bot:
     _check_options(kind, shop.options)
     on_loop = _is_async(inspect.unwrap(getattr(kind, name)))  # Its constructor may then start tasks.
     instance = await shop.call(partial(kind, **shop.options), on_loop=on_loop)
@@ -71,10 +94,14 @@ async def _method(kind: type, name: str, shop: Workshop) -> Say:
     return shop.turns(getattr(instance, name))
 
 
-async def _factory(factory: Callable[..., Any], shop: Workshop) -> Say:
+async def _factory(factory: Callable[..., Any], shop: Workshop) -> Bot:
     _check_options(factory, shop.options)
     on_loop = isinstance(factory, type) and _is_async(factory.__call__)
-    made = await shop.enter(await shop.call(partial(factory, **shop.options), on_loop=on_loop), on_loop=on_loop)
+    made = await shop.call(partial(factory, **shop.options), on_loop=on_loop)
+    if not as_agent(made):
+        made = await shop.enter(made, on_loop=on_loop)
+    if agent := as_agent(made):
+        return shop.turns(agent.afresh({}))
     if not callable(made):
         raise GoldenError(
             f"{_name(factory)} needs no message, so it was called as a factory, but the {type(made).__name__} that it "

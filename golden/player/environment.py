@@ -36,9 +36,9 @@ _displaced: dict[str, str | None] = {}
 
 
 @asynccontextmanager
-async def environment(configured: dict[str, str], masks: Masks) -> AsyncIterator[None]:
+async def environment(configured: dict[str, str], masks: Masks, *, alone: bool) -> AsyncIterator[None]:
     has_folder = any("{tmp}" in value for value in configured.values())
-    while not _join(configured, has_folder):
+    while not _join(configured, has_folder, alone or has_folder):
         await anyio.sleep(0.001)
     try:
         masks.learn({name: value for name, value in _displaced.items() if value})
@@ -49,10 +49,10 @@ async def environment(configured: dict[str, str], masks: Masks) -> AsyncIterator
         _leave()
 
 
-def _join(configured: dict[str, str], has_folder: bool) -> bool:
+def _join(configured: dict[str, str], has_folder: bool, alone: bool) -> bool:
     global _plays, _wanted
     with _lock:
-        if _plays and (has_folder or configured != _wanted):
+        if _plays and (alone or configured != _wanted):
             return False
         if not _plays:
             if has_folder:
@@ -61,7 +61,7 @@ def _join(configured: dict[str, str], has_folder: bool) -> bool:
             values = _DEFAULTS | {k: v.replace("{tmp}", _folder()) if has_folder else v for k, v in configured.items()}
             _displaced.update({name: os.environ.get(name) for name in values})
             os.environ.update(values)
-        _plays, _wanted = _plays + 1, configured
+        _plays, _wanted = _plays + 1, None if alone else configured
         return True
 
 

@@ -5,13 +5,15 @@ import os
 import re
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from golden.clock.frames import is_library
 from golden.errors import GoldenError
 from golden.player.tracebacks import format_error
 from golden.values import suggestion
@@ -32,7 +34,9 @@ def is_imported(name: str, root: Path) -> bool:
 def resolve(name: str, root: Path) -> list[Any]:
     """For `module:a.b`, the module, `a` and `b`."""
     if not (parts := _NAME.fullmatch(name)):
-        raise GoldenError(f"{name!r} does not name any code. Write it like 'shop.bot:Bot.say' or 'shop.bot:reply'.")
+        raise GoldenError(
+            f"{name!r} does not name any code. Write it like 'shop.bot:Bot.say', or 'chat.py' for a program."
+        )
     found = [sys.modules[parts[1]] if is_imported(name, root) else _import(parts[1], root)]
     for attribute in parts[2].split("."):
         if not hasattr(found[-1], attribute):
@@ -40,6 +44,20 @@ def resolve(name: str, root: Path) -> list[Any]:
             raise GoldenError(f"{name!r} names {attribute!r}, which is not there. {suggestion(attribute, known)}")
         found.append(getattr(found[-1], attribute))
     return found
+
+
+@contextmanager
+def afresh(root: Path) -> Iterator[None]:
+    """Forget the project's modules that are imported meanwhile, so that a program starts as in a new process."""
+    folders, before = _enter(root), set(sys.modules)
+    try:
+        yield
+    finally:
+        _note(added := set(sys.modules) - before, root, folders)
+        for name in added:
+            origin = getattr(sys.modules.get(name), "__file__", None) or ""
+            if _imported.pop(name, None) or (origin.startswith(str(root)) and not is_library(origin)):
+                sys.modules.pop(name, None)
 
 
 def _import(name: str, root: Path) -> ModuleType:

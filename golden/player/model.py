@@ -1,35 +1,22 @@
 """The scripted model: it takes a call in any wire format, notes it, and says what happens."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Protocol
 
-from golden.clock.timeline import Clock, Halted
+from golden.clock.timeline import Halted
 from golden.conversation.times import seconds
-from golden.conversation.transcript import Exchange, PlayedTurn, Request
+from golden.conversation.transcript import Exchange, Request
 from golden.conversation.types import Script
+from golden.player.recorder import Recorder
 from golden.player.script import Cue, Prompter
 from golden.providers import Provider, answers
 from golden.providers.answers import Answer, Failure
 from golden.providers.wire import Wire
-from golden.values import Json, Object, strings
+from golden.values import Object, strings
 
 _MOST_FAILURES = 1000
-
-
-class Recorder(Protocol):
-    clock: Clock
-
-    @property
-    def turn(self) -> PlayedTurn: ...
-
-    def hide(self, value: Json) -> Json: ...
-
-    def trace(self, name: str, /, **data: Json) -> Object: ...
-
-    def complain(self, message: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -91,8 +78,18 @@ class ScriptedModel:
         """Calls made side by side arrive in any order, so they are kept in the script's."""
         self._recorder.turn.exchanges = [call.exchange for call in sorted(self._calls, key=lambda call: call.first_cue)]
 
-    def unused(self) -> list[Cue]:
-        return self._prompter.unused
+    def unused(self, *, in_turn: bool) -> Iterator[str]:
+        if in_turn != self._shared and (unused := self._prompter.unused):
+            first, more = unused[0], f", nor were the {len(unused) - 1} after it" if unused[1:] else ""
+            partly = isinstance(first.step.times, int) and first.left < first.step.times
+            used = f"was not used up ({first.left} of its attempts never came)" if partly else "was never used"
+            yield f"step {first.number} of the script {used}{more}. Remove it, if the bot is right to make fewer calls."
+
+    def count_as_used(self, *names: str) -> bool:
+        """Tick off the model's latest call for a tool, so that it is traced only once."""
+        with self._lock:
+            asked = [n for n, call in enumerate(self._requested) if call["tool"] in names]
+            return bool(asked and self._requested.pop(asked[-1]))
 
     def attempt(self, attempt: Attempt) -> Outcome:
         with self._lock:
@@ -183,8 +180,6 @@ class ScriptedModel:
             calls = message.get("calls", ())
             for position, result in enumerate(reversed(results), 1):
                 made = calls[result.get("call", position) - 1] if result.get("call", position) <= len(calls) else {}
-                asked = [n for n, each in enumerate(self._requested) if each["tool"] == made.get("tool")]
-                if asked:
-                    del self._requested[asked[-1]]
+                if made and self.count_as_used(made["tool"]):
                     self._recorder.trace("tool", tool=made["tool"], args=made["args"])
             return

@@ -3,7 +3,8 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -20,25 +21,41 @@ class NotJson(Exception):
     pass
 
 
-def to_json(value: Any, depth: int = 0) -> Json:
-    """A copy, so that the bot's later changes to the value do not reach the transcript."""
+class _TooDeep(NotJson):
+    pass
+
+
+def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
+    """A copy, so that the bot's later changes to the value do not reach the transcript.
+
+    With `lenient`, a part that JSON cannot hold is shown by its type.
+    """
     if type(value) in (str, int, bool) or value is None:
         return value
     if depth > _MAX_NESTING:
-        raise NotJson(f"a value that holds itself, or is nested more than {_MAX_NESTING} deep")
+        raise _TooDeep(f"a value that holds itself, or is nested more than {_MAX_NESTING} deep")
+    try:
+        return _convert(value, partial(to_json, lenient=lenient, depth=depth + 1))
+    except NotJson as error:
+        if not lenient or (depth and isinstance(error, _TooDeep)):
+            raise
+        return f"<{value if isinstance(value, float) else type(value).__name__}>"
+
+
+def _convert(value: Any, inner: Callable[[Any], Json]) -> Json:
     if isinstance(value, float):
         if not math.isfinite(value):
             raise NotJson(f"the number {value}")
         return float(value)
     if isinstance(value, Mapping):
-        converted = {_key(key): to_json(item, depth + 1) for key, item in value.items()}
+        converted = {_key(key): inner(item) for key, item in value.items()}
         if len(converted) < len(value):
             raise NotJson("a dict with keys that are the same as text")
         return converted
     if isinstance(value, list | tuple | Set):
-        items = [to_json(item, depth + 1) for item in value]
+        items = [inner(item) for item in value]
         return sorted(items, key=fingerprint) if isinstance(value, Set) else items
-    return to_json(_simplify(value), depth + 1)
+    return inner(_simplify(value))
 
 
 def to_reply(value: Any) -> Json:
@@ -82,9 +99,28 @@ def _content(value: Any) -> Any:
     """An SDK's message is reduced to its content, unless there is more to it than that."""
     if isinstance(value, Answer):
         return value.quoted() if value.tool_calls else value.text
-    if type(value).__module__.startswith("openai."):
-        if len(getattr(value, "choices", ())) == 1 and hasattr(value.choices[0], "message"):
-            value = value.choices[0].message
-        if getattr(value, "role", None) == "assistant" and isinstance(value.content, str):
-            return value if getattr(value, "tool_calls", None) else value.content
+    match type(value).__module__.partition(".")[0], value:
+        case "openai" | "litellm", object(choices=[object(message=message)]):
+            return _content(message)
+        case "ollama", object(message=message):
+            return _content(message)
+        case "openai" | "litellm" | "ollama", object(role="assistant", content=str(text), tool_calls=None | []):
+            return text
+        case "openai", object(output=list(items), output_text=str(text)) if text and _only(
+            items, "message", "reasoning"
+        ):
+            return text
+        case "anthropic", object(role="assistant", content=list(blocks)) if _only(blocks, "text", "thinking"):
+            return "".join(block.text for block in blocks if block.type == "text")
+        case "google", object(function_calls=None, text=str(text)):
+            return text
+        case "langchain_core", object(content=content, text=text) if not getattr(value, "tool_calls", None):
+            is_text = all(
+                isinstance(part, str) or part.get("type") in ("text", "reasoning", "thinking") for part in content
+            )
+            return str(text) if is_text else content
     return value
+
+
+def _only(items: list[Any], *types: str) -> bool:
+    return all(item.type in types for item in items)

@@ -4,30 +4,34 @@ Nothing here holds a play, so a bot may keep `current().model` from one conversa
 """
 
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from types import FunctionType
 from typing import Any, Protocol
 
 import anyio
 
 from golden.errors import GoldenError
-from golden.player.model import Attempt, Outcome, Recorder, ScriptedModel
+from golden.player.model import Attempt, Outcome, ScriptedModel
+from golden.player.recorder import Recorder
 from golden.player.replies import NotJson, to_json
+from golden.player.stubs import Stubber
 from golden.providers import openai_chat
 from golden.providers.answers import Answer
 from golden.providers.wire import Wire
-from golden.values import Json
 
 
-class Performance(Recorder, Protocol):
+class Performance(Protocol):
+    recorder: Recorder
     model: ScriptedModel
-
-    def send(self, value: Any) -> None: ...
+    stubber: Stubber
+    tools: dict[FunctionType, str]
 
 
 playing: ContextVar[Performance | None] = ContextVar("golden.play", default=None)
-running: list[Performance] = []
+_running: list[Performance] = []
 
 _OWN_STEPS = ("model", "tool", "wait", "reply")
 
@@ -77,7 +81,8 @@ class Stage:
 
     def send(self, value: Any) -> None:
         """Answer through a channel. The turn's reply is the list of all that was sent and returned."""
-        _play().send(value)
+        recorder = _play().recorder
+        recorder.sent.append(recorder.convert(value))
 
 
 def current() -> Stage:
@@ -88,31 +93,33 @@ def current() -> Stage:
 
 def span(name: str, /, **data: Any) -> None:
     """Add a step to the trace. Outside a play it does nothing."""
-    if play := find_play():
+    if playing.get() and (play := find_play()):
         if name in _OWN_STEPS:
-            play.complain(f"the bot's span {name!r} has the name of one of golden's own steps. Rename it.")
+            play.recorder.complain(f"the bot's span {name!r} has the name of one of golden's own steps. Rename it.")
         else:
-            play.trace(name, **play.hide(_convert(play, data, f"the span {name!r}")))
+            data = {key: to_json(value, lenient=True) for key, value in data.items()}
+            play.recorder.trace(play.recorder.hide(name), **play.recorder.hide(data))
+
+
+@contextmanager
+def opened(play: Performance) -> Iterator[None]:
+    _running.append(play)
+    try:
+        yield
+    finally:
+        _running.remove(play)
 
 
 def find_play() -> Performance | None:
-    """A thread that has outlived its play is taken to work for the only one that is running."""
+    """A thread that is older than the play is taken to work for it, if only one is running."""
     play = playing.get()
-    return play if play is None or play in running else running[0] if len(running) == 1 else None
+    return play if play in _running else _running[0] if len(_running) == 1 else None
 
 
 def _play() -> Performance:
-    if play := find_play() or (running[0] if len(running) == 1 else None):
+    if play := find_play():
         return play
     raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")
-
-
-def _convert(play: Performance, value: Any, what: str) -> Json:
-    try:
-        return to_json(value)
-    except NotJson as error:
-        play.complain(f"{what} holds {error}, which cannot be stored as JSON. Convert it first.")
-        raise GoldenError(f"{what} cannot be stored as JSON.") from None
 
 
 def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> Outcome:
@@ -121,7 +128,11 @@ def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool)
     listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
     if isinstance(settings.get("system"), str):
         listed.insert(0, {"role": "system", "content": settings.pop("system")})
-    body = _convert(play, settings | {"messages": listed, "stream": stream}, "a model call")
+    try:
+        body = to_json(settings | {"messages": listed, "stream": stream})
+    except NotJson as error:
+        play.recorder.not_json(error, "a model call")
+        raise GoldenError("this model call cannot be stored as JSON.") from None
     return play.model.attempt(
         Attempt(openai_chat, Wire("", body), timeout=timeout if isinstance(timeout, int | float) else None)
     )

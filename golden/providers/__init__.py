@@ -4,7 +4,7 @@ from typing import Protocol
 
 from golden.conversation.transcript import Request
 from golden.network.routing import HttpResponse
-from golden.providers import openai_chat
+from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
 from golden.providers.wire import Wire
 
@@ -28,4 +28,4 @@ class Provider(Protocol):
     def fail(self, failure: Failure) -> HttpResponse: ...
 
 
-PROVIDERS: list[Provider] = [openai_chat]
+PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini, ollama]

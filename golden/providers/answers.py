@@ -72,7 +72,7 @@ class Answer:
     def quoted(self) -> Message:
         """The message that a request holds if the bot sends this answer back unchanged."""
         calls = [messages.call(call.name, call.args) for call in self.tool_calls]
-        return messages.assistant(messages.lines(self.text), calls)
+        return messages.assistant(messages.lines(self.text), calls, self.thinking)
 
 
 @dataclass(frozen=True)
@@ -82,16 +82,22 @@ class Failure:
     """0 if no response came."""
     message: str
     retry_after: float | None = None
+    by_name: bool = True
+    """The script gave a name, so a provider may choose its own status for it."""
 
     def exception(self) -> errors.ModelError:
         return _ERRORS[self.name][1](self.message, status=self.status or None, retry_after=self.retry_after)
+
+
+def is_error_name(name: str) -> bool:
+    return name in _ERRORS
 
 
 def failure(error: str | int, retry_after: float | str | None = None) -> Failure:
     name = error if isinstance(error, str) else _BY_STATUS.get(error, "ServerError" if error >= 500 else "BadRequest")
     status, _, message = _ERRORS[name]
     delay = None if retry_after is None else seconds(retry_after)
-    return Failure(name, status if isinstance(error, str) else error, message, delay)
+    return Failure(name, status if isinstance(error, str) else error, message, delay, isinstance(error, str))
 
 
 def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced_tool: str | None) -> Answer:

@@ -11,11 +11,12 @@ import hashlib
 import re
 from contextlib import suppress
 
-from golden.conversation.transcript import Message, Prompt, Request
+from golden.conversation.transcript import Message, Prompt
 from golden.providers.wire import is_objects, without
-from golden.values import Json, Object, fingerprint, parse
+from golden.values import Json, Object, parse
 
 _DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
+_BLOB_KEYS = ("data", "file_data", "images", "signature", "thoughtSignature", "encrypted_content")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{200,}={0,2}")
 
 
@@ -53,7 +54,7 @@ def digest_blobs(value: Json, key: str = "") -> Json:
     if isinstance(value, str):
         if url := _DATA_URL.match(value):
             return blob(value.encode(errors="surrogatepass"), len(value[url.end() :].rstrip("=")) * 3 // 4, url[1])
-        if key in ("data", "file_data", "images") and _BASE64.fullmatch(value):
+        if key in _BLOB_KEYS and _BASE64.fullmatch(value):
             return blob(value.encode(), len(value.rstrip("=")) * 3 // 4)
     return value
 
@@ -67,11 +68,12 @@ def call(name: str, arguments: Json, extra: Object | None = None) -> Object:
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = parsed if isinstance(parsed := parse(arguments), dict) else arguments
-    return _with_extra({"tool": name, "args": arguments}, extra)
+    return with_extra({"tool": name, "args": arguments}, extra)
 
 
-def assistant(said: Json, calls: list[Object], extra: Object | None = None) -> Message:
-    return _with_extra({"assistant": said, "calls": calls} if calls else {"assistant": said}, extra)
+def assistant(said: Json, calls: list[Object], thinking: str | None, extra: Object | None = None) -> Message:
+    message = {"assistant": said} | ({} if thinking is None else {"thinking": lines(thinking)})
+    return with_extra(message | {"calls": calls} if calls else message, extra)
 
 
 def tool(definition: Json) -> Object:
@@ -97,48 +99,5 @@ def prompt(model: Json, settings: Object, system: Json = None, tools: list[Objec
     return {key: value for key, value in parts.items() if value is not None}
 
 
-class History:
-    """A request's messages as they are read. It ties each tool result to its call, so that no id need be kept."""
-
-    def __init__(self) -> None:
-        self.messages: list[Message] = []
-        self._calls: dict[str, tuple[int, int, str]] = {}
-        self._rounds = self._results = 0
-
-    def say(self, role: str, said: Json, extra: Object | None = None) -> None:
-        self.messages.append(_with_extra({role: said}, extra))
-
-    def answer(self, said: Json, calls: list[tuple[Json, Object]], extra: Object | None = None) -> None:
-        """`calls` has each call's id, and the call."""
-        if calls:
-            self._rounds, self._results = self._rounds + 1, 0
-        ids = [fingerprint(id) for id, _ in calls]
-        for position, (key, (id, made)) in enumerate(zip(ids, calls, strict=True), 1):
-            if ids.count(key) > 1:  # An id that does not tell calls apart is a fault worth seeing.
-                made["id"] = id
-            self._calls[key] = (self._rounds, position, made["tool"])
-        self.messages.append(assistant(said, [made for _, made in calls], extra))
-
-    def result(self, id: Json, said: Json, extra: Object | None = None) -> None:
-        """A result names its call only when it is not simply the next one of the latest answer."""
-        self._results += 1
-        message: Message = {"tool": None, "id": id}
-        if found := self._calls.get(fingerprint(id)):
-            round, position, name = found
-            message = {"tool": name}
-            if round != self._rounds:
-                message["back"] = self._rounds - round + 1
-            if position != self._results:
-                message["call"] = position
-        self.messages.append(_with_extra(message | {"result": said}, extra))
-
-    def request(self, model: Json, settings: Object, tools: list[Object], system: Json = None) -> Request:
-        """Where the format has no place for system text, a leading system or developer message is it."""
-        messages, role = self.messages, "system"
-        if system is None and messages and list(messages[0]) in (["system"], ["developer"]):
-            ((role, system),), messages = messages[0].items(), messages[1:]
-        return Request(prompt(model, settings, system, tools) | ({} if role == "system" else {"role": role}), messages)
-
-
-def _with_extra(message: Object, extra: Object | None) -> Object:
+def with_extra(message: Object, extra: Object | None) -> Object:
     return message | {"extra": digest_blobs(extra)} if extra else message

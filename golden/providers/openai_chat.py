@@ -7,7 +7,8 @@ from golden.conversation.transcript import Request
 from golden.network.routing import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
-from golden.providers.wire import Wire, event_stream, is_objects, json_response, without
+from golden.providers.history import History
+from golden.providers.wire import Wire, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
 
 CREATED = 1736154000
@@ -43,24 +44,24 @@ def forced_tool(wire: Wire) -> str | None:
 
 def read(wire: Wire) -> Request:
     body = wire.body
-    history = messages.History()
+    history = History()
     for message in body["messages"]:
         _read_message(message, history)
     settings = without(body, "messages", "model", "stream", "stream_options")
-    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(body.get("tools")) else []
+    tools = [read_tool(tool) for tool in settings.pop("tools")] if is_objects(body.get("tools")) else []
     if (azure := re.search(r"/deployments/([^/]+)/", wire.path)) and azure[1] != body.get("model"):
         settings["(deployment)"] = azure[1]
     return history.request(body.get("model"), settings, tools)
 
 
-def _read_tool(tool: Object) -> Object:
+def read_tool(tool: Object) -> Object:
     match tool:
         case {"type": "function", "function": {"name": str()} as function, **rest} if not rest:
             return messages.tool(function)
     return messages.raw(tool)
 
 
-def _read_message(message: Json, history: messages.History) -> None:
+def _read_message(message: Json, history: History) -> None:
     match message:
         case {"role": "system" | "developer" | "user" as role, "content": content}:
             history.say(role, messages.content(content), without(message, "role", "content"))
@@ -68,7 +69,9 @@ def _read_message(message: Json, history: messages.History) -> None:
             history.result(id, messages.content(content), without(message, "role", "tool_call_id", "content"))
         case {"role": "assistant"} if (calls := _read_calls(message.get("tool_calls") or [])) is not None:
             said = messages.content("" if message.get("content") is None else message["content"])
-            history.answer(said, calls, _filled(without(message, "role", "content", "tool_calls")))
+            extra = filled(without(message, "role", "content", "tool_calls"))
+            thinking = extra.pop("reasoning_content") if isinstance(extra.get("reasoning_content"), str) else None
+            history.answer(said, calls, thinking, without(extra, "parsed"))
         case _:
             history.messages.append(messages.raw(message))
 
@@ -80,18 +83,13 @@ def _read_calls(tool_calls: Json) -> list[tuple[Json, Object]] | None:
         match call:
             case {"id": str(id), "type": "function", "function": {"name": str(name), "arguments": str(text)}}:
                 # The SDK's helpers add `index` when streaming, and `parsed_arguments` when parsing.
-                extra = _filled(without(call, "id", "type", "function", "index"))
-                if inner := _filled(without(call["function"], "name", "arguments", "parsed_arguments")):
+                extra = filled(without(call, "id", "type", "function", "index"))
+                if inner := filled(without(call["function"], "name", "arguments", "parsed_arguments")):
                     extra["function"] = inner
                 calls.append((id, messages.call(name, text, extra)))
             case _:
                 return None
     return calls
-
-
-def _filled(fields: Object) -> Object:
-    """An answer that is sent back has every field that this release of the SDK knows, most of them empty."""
-    return {key: value for key, value in fields.items() if value is not None and value != [] and key != "parsed"}
 
 
 def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:

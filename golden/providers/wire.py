@@ -33,3 +33,14 @@ def without(mapping: Object, *keys: str) -> Object:
 
 def is_objects(value: Json) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def filled(fields: Object) -> Object:
+    """An answer that is sent back has every field that this release of the SDK knows, most of them empty."""
+    return {key: value for key, value in fields.items() if value is not None and value != []}
+
+
+def flatten(settings: Object, key: str) -> Object:
+    """Lift the settings that a format nests under one key, unless that would lose one."""
+    nested = settings.get(key)
+    return without(settings, key) | nested if isinstance(nested, dict) and not nested.keys() & settings else settings

@@ -35,7 +35,7 @@ def describe_error(outcome: Outcome) -> str:
 
 def in_order(problems: list[Problem]) -> list[Problem]:
     """By turn, with the file's own last, unless one of those explains the rest."""
-    if any(isinstance(problem, Difference) and problem.replayed for problem in problems):
+    if any(isinstance(problem, Difference) and problem.play for problem in problems):
         return problems
     return sorted(problems, key=lambda problem: problem.turn or float("inf"))
 
@@ -102,7 +102,7 @@ def _difference(difference: Difference, written: bool) -> Iterator[str]:
     elif expected is Absent.NOT_RECORDED:
         yield f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"
     else:
-        labels = ("first play", "second play") if difference.replayed else ("was", "now") if written else None
+        labels = ("play 1", f"play {difference.play}") if difference.play else ("was", "now") if written else None
         yield from explain(expected, got, labels or ("expected", "got"))
 
 

@@ -1,0 +1,84 @@
+"""Takes down what happens in a play. Everything that enters the transcript is masked here."""
+
+import os
+from typing import Any
+
+from golden.clock.places import next_place
+from golden.clock.timeline import Clock
+from golden.compare.masks import Masks
+from golden.conversation.transcript import Fault, PlayedTurn, Transcript
+from golden.player.replies import NotJson, to_reply
+from golden.values import Json, Object
+
+
+class Recorder:
+    def __init__(self, clock: Clock, masks: Masks) -> None:
+        self.clock = clock
+        self.transcript = Transcript()
+        self.importing = False
+        """Only the first play imports the bot, so nothing that the import does may be recorded."""
+        self.sent: list[Json] = []
+        self._masks = masks
+        self._variables = 0
+        self._called: list[tuple[tuple[float, tuple[int, ...]], Object, Object | None]] = []
+
+    @property
+    def turn(self) -> PlayedTurn:
+        return self.transcript.turns[-1]
+
+    @property
+    def number(self) -> int:
+        return len(self.transcript.turns)
+
+    def begin_turn(self) -> None:
+        self.transcript.turns.append(PlayedTurn())
+        self.sent, self._called = [], []
+        self.clock.label, self.clock.cut_short = self.number, False
+        self._variables = 0
+
+    def end_turn(self) -> None:
+        """Calls made side by side arrive in any order, so they are put in that of their places."""
+        self.turn.cut_short = self.clock.cut_short
+        in_order = sorted(self._called, key=lambda call: call[0])
+        self.turn.called = [self.hide(entry) for _, entry, _ in in_order]
+        tools = [self.hide(entry) for _, entry, step in in_order if step]
+        for step, entry in zip([step for _, _, step in self._called if step], tools, strict=True):
+            step.update(entry)
+
+    def hide(self, value: Json) -> Json:
+        self._learn_secrets()
+        return self._masks.hide(value)
+
+    def trace(self, name: str, /, **data: Json) -> Object:
+        step = {"name": name, "turn": self.number}
+        self.turn.trace.append(step := step | data | step)
+        return step
+
+    def note_call(self, entry: Object) -> None:
+        """A call to a watched tool, a stubbed request, or an embedding."""
+        if not self.importing:
+            step = self.trace("tool") if "tool" in entry else None
+            self._called.append(((self.clock.elapsed, next_place()), entry, step))
+
+    def complain(self, message: str, detail: str = "", turn: int | None = 0) -> None:
+        """The turn is the present one, unless another is given, or None for the whole file."""
+        self._variables = 0
+        self._learn_secrets()
+        fault = Fault(self.number if turn == 0 else turn, *self._masks.hide_secrets([message, detail]))
+        if fault not in self.transcript.faults[:100]:
+            self.transcript.faults.append(fault)
+
+    def convert(self, reply: Any) -> Json:
+        try:
+            return to_reply(reply)
+        except NotJson as error:
+            return self.not_json(error)
+
+    def not_json(self, error: NotJson, what: str = "the reply") -> str:
+        self.complain(f"{what} holds {error}, which cannot be stored as JSON. Convert it, in the bot or a factory.")
+        return ""
+
+    def _learn_secrets(self) -> None:
+        if len(os.environ) != self._variables:  # The bot may load its secrets at any time, as from a .env file.
+            self._variables = len(os.environ)
+            self._masks.learn(os.environ)

@@ -1,0 +1,105 @@
+"""Hands out a conversation's stubs, and knows which were never used."""
+
+import builtins
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from golden.conversation.types import Stub, Stubs, is_url_stub
+from golden.player.recorder import Recorder
+from golden.providers.answers import failure, is_error_name
+
+
+@dataclass
+class _Supply:
+    """The values of one key. A single value answers any number of calls, and a list one call each."""
+
+    value: Stub | list[Stub]
+    used: set[int] = field(default_factory=set)
+
+    def take(self, arguments: str) -> Stub | None:
+        for number, stub in enumerate(self.value if isinstance(self.value, list) else [self.value]):
+            is_free = number not in self.used or not isinstance(self.value, list)
+            if is_free and (stub.when is None or stub.when in arguments):
+                self.used.add(number)
+                return stub
+        return None
+
+    def unused(self) -> str | None:
+        if not self.used:
+            return "was never called"
+        left = len(self.value) - len(self.used) if isinstance(self.value, list) else 0
+        return f"has {left} of its values left over" if left else None
+
+
+class Stubber:
+    def __init__(self, recorder: Recorder, shared: Stubs, of_file: Stubs) -> None:
+        self._recorder = recorder
+        self._shared, self._of_file, self._of_turn = _supplies(shared), _supplies(of_file), _supplies({})
+        self._lock = threading.Lock()
+        self.has_failed = self.ran_out = False
+
+    def begin_turn(self, stubs: Stubs) -> None:
+        self._of_turn = _supplies(stubs)
+        self.has_failed = False
+
+    def key_for(self, method: str, url: str) -> str | None:
+        """The first key that matches a request. A pattern with no query matches whatever the request's is."""
+        for key in (key for supplies in self._levels() for key in supplies if is_url_stub(key)):
+            wanted, pattern = key.split(None, 1)
+            if wanted.upper() in ("*", method) and _glob(pattern).fullmatch(url if "?" in pattern else _bare(url)):
+                return key
+        return None
+
+    def has(self, key: str) -> bool:
+        return any(key in supplies for supplies in self._levels())
+
+    def is_shared(self, key: str) -> bool:
+        return next((supplies for supplies in self._levels() if key in supplies), None) is self._shared
+
+    def take(self, key: str, arguments: str) -> Stub:
+        """If the stub has nothing left, that is a problem, and what it gives is an error."""
+        with self._lock:
+            stub = next(supplies[key] for supplies in self._levels() if key in supplies).take(arguments)
+        if stub is None:
+            self.ran_out = True
+            self._recorder.complain(
+                f"the stub {key!r} has no value for this call. Add one, if the bot is right to call."
+            )
+            return Stub(error="BadRequest")
+        self.has_failed |= stub.error is not None or (stub.status or 0) >= 400
+        return stub
+
+    def unused(self, *, in_turn: bool) -> Iterator[str]:
+        for key, supply in (self._of_turn if in_turn else self._of_file).items():
+            if reason := supply.unused():
+                yield f"the stub {key!r} {reason}. Remove what is not needed, if the bot is right."
+
+    def _levels(self) -> list[dict[str, _Supply]]:
+        return [self._shared] if self._recorder.importing else [self._of_turn, self._of_file, self._shared]
+
+
+def exception_for(error: str | int) -> Exception:
+    """What a function's stub raises: one of golden's errors, a built-in one, or else a RuntimeError with that text."""
+    if isinstance(error, int) or is_error_name(error):
+        return failure(error).exception()
+    kind = getattr(builtins, error, None)
+    if isinstance(kind, type) and issubclass(kind, Exception) and not issubclass(kind, UnicodeError | ExceptionGroup):
+        return kind("raised by a stub")
+    return RuntimeError(error)
+
+
+def _supplies(stubs: Stubs) -> dict[str, _Supply]:
+    return {key: _Supply(value) for key, value in stubs.items()}
+
+
+def _bare(url: str) -> str:
+    return url.partition("?")[0]
+
+
+@lru_cache(maxsize=256)
+def _glob(pattern: str) -> re.Pattern[str]:
+    """Only `*` is special. A bare host and one with a closing slash are the same address."""
+    return re.compile(".*".join(map(re.escape, pattern.rstrip("/").split("*"))) + "/?")

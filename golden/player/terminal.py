@@ -1,0 +1,170 @@
+"""A program that reads standard input, run afresh as `__main__` on a thread. A turn is a line in, and what it prints.
+
+`sys.argv` and `__main__` belong to the whole process, so such a play overlaps with no other.
+"""
+
+import io
+import json
+import os
+import queue
+import re
+import runpy
+import shlex
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from importlib.util import find_spec
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+from golden.clock.timeline import Clock, Halted, Worker
+from golden.errors import GoldenError
+
+_streams: ContextVar[dict[str, Any] | None] = ContextVar("golden.streams", default=None)
+
+
+def is_program(bot: object) -> bool:
+    return isinstance(bot, str) and bool(re.match(r"""\s*(-m\s|["']?[^\n]*?\.py["']?(\s|$))""", bot))
+
+
+class CannotSay(Exception):
+    """The turn asks for something that a program cannot be given."""
+
+
+class Program:
+    def __init__(self, command: str, root: Path, clock: Clock) -> None:
+        self._clock = clock
+        self._module, self._argv = _parse(command, root)
+        self._typed: queue.Queue[bytes] = queue.Queue()
+        self._stopped: queue.Queue[BaseException | None] = queue.Queue()
+        self._printed = bytearray()
+        self._prompt: re.Pattern[str] | None = None
+        self._has_ended = self._input_closed = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Blocks until the program first asks for input, and on the way out until it has ended."""
+        saved = sys.argv, sys.stdin, sys.stdout, sys.path[:]
+        sys.argv, sys.stdin, sys.stdout = self._argv, _Routed("stdin", sys.stdin), _Routed("stdout", sys.stdout)
+        sys.path[:0] = [] if self._module else [os.path.dirname(self._argv[0])]
+        try:
+            self._thread.start()
+            self._wait()
+            yield
+        finally:
+            self._typed.put(b"")
+            with suppress(Halted):
+                self._thread.join(60)
+            sys.argv, sys.stdin, sys.stdout, sys.path[:] = saved
+
+    def defines(self, function: FunctionType) -> bool:
+        if self._module:
+            return function.__module__ in (self._module, f"{self._module}.__main__") and not hasattr(
+                sys.modules[function.__module__], "__path__"
+            )
+        return Path(function.__code__.co_filename) == Path(self._argv[0])
+
+    def say(self, line: Any) -> str:
+        if self._has_ended:
+            raise CannotSay("the program has ended, so it cannot be told more. Remove the turns that follow its end.")
+        self._typed.put(f"{line if isinstance(line, str) else json.dumps(line)}\n".encode(errors="replace"))
+        self._wait()
+        return self.printed()
+
+    def printed(self) -> str:
+        """What it has printed since it was last asked, less its prompt and the line ends before that.
+
+        The prompt is what stood on the last line when it first asked, give or take a number. Any other is kept, since
+        it may be a question.
+        """
+        text = self._printed.decode(errors="replace")
+        self._printed.clear()
+        if self._prompt is None:
+            first = "" if self._has_ended else text.rpartition("\n")[2]
+            self._prompt = re.compile(re.sub(r"\d+", r"\\d+", re.escape(first)) + r"\Z")
+        before, newline, last = text.rpartition("\n")
+        return (before + newline + self._prompt.sub("", last, count=1)).rstrip("\n")
+
+    def _wait(self) -> None:
+        if error := self._stopped.get():
+            raise error
+
+    def _read(self) -> bytes:
+        if self._input_closed:  # It has been told once that there is no more.
+            raise Halted
+        self._stopped.put(None)
+        line = self._typed.get()
+        self._input_closed = not line
+        return line
+
+    def _run(self) -> None:
+        stdin = io.TextIOWrapper(io.BufferedReader(_Pipe(self)), "utf-8")
+        stdout = io.TextIOWrapper(_Pipe(self), "utf-8", "backslashreplace", newline="", write_through=True)  # type: ignore[type-var]
+        _streams.set({"stdin": stdin, "stdout": stdout})
+        error = None
+        with self._clock.working(Worker()):
+            try:
+                if self._module:
+                    runpy.run_module(self._module, run_name="__main__", alter_sys=True)
+                else:
+                    runpy.run_path(self._argv[0], run_name="__main__")
+            except BaseException as raised:
+                error = None if isinstance(raised, SystemExit) and not raised.code else raised
+            self._has_ended = True
+            self._stopped.put(error)
+
+
+class _Pipe(io.RawIOBase):
+    """The program's end of its standard input and output."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._unread = b""
+
+    def readable(self) -> bool:
+        return True
+
+    writable = readable
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unread or self._program._read()
+        size = min(len(buffer), len(data))
+        buffer[:size], self._unread = data[:size], data[size:]
+        return size
+
+    def write(self, data: Any) -> int:
+        self._program._printed += data
+        return len(data)
+
+
+class _Routed:
+    """`sys.stdin` or `sys.stdout`: the program's in its own context, and the real one in any other."""
+
+    def __init__(self, name: str, real: Any) -> None:
+        self._name, self._real = name, real
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr((_streams.get() or {}).get(self._name, self._real), attribute)
+
+    def __iter__(self) -> Any:
+        return self.__getattr__("__iter__")()
+
+    def __next__(self) -> Any:
+        return self.__getattr__("__next__")()
+
+
+def _parse(command: str, root: Path) -> tuple[str | None, list[str]]:
+    """The module, if it is run with -m, and `sys.argv`."""
+    try:
+        first, *rest = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        if first == "-m" and rest and find_spec(rest[0]):
+            return rest[0], rest
+    except (ValueError, ImportError) as error:
+        raise GoldenError(f"the program {command!r} cannot be run ({error}). Correct it.") from None
+    if first == "-m" or not (root / first).is_file():
+        raise GoldenError(f"the program {command!r} is not in {root}. Correct its name.")
+    return None, [str(root / first), *rest]

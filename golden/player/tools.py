@@ -1,0 +1,123 @@
+"""Watched tools: their calls are recorded, and answered from a stub if there is one."""
+
+import dataclasses
+import gc
+import inspect
+import time
+import typing
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from copy import deepcopy
+from types import FunctionType, ModuleType
+from typing import Any
+
+import anyio
+import msgspec
+
+from golden.conversation.times import seconds
+from golden.conversation.types import Stub
+from golden.errors import GoldenError
+from golden.player import stage
+from golden.player.replies import to_json
+from golden.player.stubs import exception_for
+from golden.values import Json, Object, fingerprint, strings
+
+_FRAMEWORKS = ("agents.", "langchain", "langgraph.", "pydantic_ai.")
+
+
+def function_of(name: str, tool: Any) -> FunctionType:
+    """The function that does a tool's work, below any decorators."""
+    function = getattr(tool, "__func__", tool)
+    with suppress(ValueError):
+        function = inspect.unwrap(function)
+    if isinstance(function, FunctionType):
+        return function
+    module, _, path = name.partition(":")
+    inside = [found for found in _functions_in(tool) if found.__module__ == module]
+    if len(chosen := [found for found in inside if found.__name__ == path.rpartition(".")[2]] or inside) != 1:
+        raise GoldenError(
+            f"the tool {name!r} cannot be watched, for it is not one Python function. Name that function."
+        )
+    return function_of(name, chosen[0])
+
+
+def _functions_in(thing: Any) -> set[FunctionType]:
+    """A framework's tool object holds the function in an attribute or a closure, not far down."""
+    found: set[FunctionType] = set()
+    level = [] if isinstance(thing, type) else [thing]
+    for _ in range(7):
+        found.update(each for each in level if isinstance(each, FunctionType))
+        inner = [item for each in level for item in _held_by(each) if not isinstance(item, type | ModuleType)]
+        level = list({id(item): item for item in inner}.values())[:2000]
+    return found
+
+
+def _held_by(thing: Any) -> list[Any]:
+    if isinstance(thing, FunctionType):
+        return list(thing.__closure__ or ()) if thing.__module__.startswith((*_FRAMEWORKS, "functools")) else []
+    return gc.get_referents(thing)
+
+
+def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Callable[[], Any]) -> Any:
+    play = stage.find_play()
+    if play is None or (name := play.tools.get(function)) is None:
+        return call_real()
+    args = dict(_arguments(arguments))
+    if not play.stubber.is_shared(name):
+        play.recorder.note_call({"tool": name, "args": args})
+        play.model.count_as_used(name, function.__name__)
+    if not play.stubber.has(name):
+        return call_real()
+    stub = play.stubber.take(name, "\n".join([*strings(args), fingerprint(args)]))
+    if inspect.isasyncgenfunction(function):
+        return _yield_later(stub)
+    if inspect.iscoroutinefunction(function):
+        return _return_later(stub, function)
+    time.sleep(seconds(stub.latency))
+    return iter(_items(stub)) if inspect.isgeneratorfunction(function) else _result(stub, function)
+
+
+async def _return_later(stub: Stub, function: FunctionType) -> Any:
+    await anyio.sleep(seconds(stub.latency))
+    return _result(stub, function)
+
+
+async def _yield_later(stub: Stub) -> AsyncIterator[Json]:
+    await anyio.sleep(seconds(stub.latency))
+    for item in _items(stub):
+        yield item
+
+
+def _items(stub: Stub) -> list[Json]:
+    return value if isinstance(value := _value(stub), list) else [value]
+
+
+def _value(stub: Stub) -> Json:
+    if stub.error is not None:
+        raise exception_for(stub.error)
+    return deepcopy(stub.returns)
+
+
+def _result(stub: Stub, function: FunctionType) -> Any:
+    """A function that is declared to return a model or a dataclass, or a list of them, gets that from its stub."""
+    value, kind = _value(stub), None
+    with suppress(NameError, TypeError):
+        kind = typing.get_type_hints(function).get("return") if isinstance(value, dict | list) else None
+    if not any(
+        hasattr(each, "model_validate") or dataclasses.is_dataclass(each) for each in (kind, *typing.get_args(kind))
+    ):
+        return value
+    try:
+        return msgspec.convert(value, kind, dec_hook=lambda model, data: model.model_validate(data))
+    except ValueError as error:
+        if play := stage.find_play():
+            play.recorder.complain(f"the stub for {function.__name__} does not fit its return type: {error}")
+        raise
+
+
+def _arguments(arguments: Object) -> Iterator[tuple[str, Json]]:
+    """A framework's own context is full of run ids, and is left out. What JSON cannot hold is shown by its type."""
+    for name, value in arguments.items():
+        is_config = isinstance(value, dict) and {"callbacks", "configurable"} <= value.keys()
+        if name not in ("self", "cls") and not is_config and not type(value).__module__.startswith(_FRAMEWORKS):
+            yield name, to_json(value, lenient=True)

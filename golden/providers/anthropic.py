@@ -1,0 +1,165 @@
+"""Anthropic Messages. The API joins neighbouring messages of one role, so where they were split is not kept."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from golden.conversation.transcript import Request
+from golden.network.routing import HttpResponse
+from golden.providers import messages
+from golden.providers.answers import Answer, Failure
+from golden.providers.history import History, Kind, Piece
+from golden.providers.wire import Wire, event_stream, filled, is_objects, json_response, without
+from golden.values import Json, Object
+
+_SIGNATURE = "golden"
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def serves(path: str) -> bool:
+    return path.endswith("/v1/messages")
+
+
+def recognises(wire: Wire) -> bool:
+    return "model" in wire.body and isinstance(wire.body.get("messages"), list)
+
+
+def streams(wire: Wire) -> bool:
+    return bool(wire.body.get("stream"))
+
+
+def forced_tool(wire: Wire) -> str | None:
+    match wire.body:
+        case {"tool_choice": {"name": str(name)}} | {
+            "tool_choice": {"type": "any"},
+            "tools": [*_, {"name": str(name)}],
+        }:
+            return name
+    return None
+
+
+def read(wire: Wire) -> Request:
+    history = History()
+    for message in wire.body["messages"]:
+        _read_message(message, history)
+    settings = without(wire.body, "messages", "model", "system", "stream")
+    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(settings.get("tools")) else []
+    system = messages.content(wire.body["system"]) if "system" in wire.body else None
+    return history.request(wire.body["model"], settings, tools, system)
+
+
+def _read_tool(tool: Object) -> Object:
+    if "parameters" in tool:
+        return messages.raw(tool)
+    return messages.tool({"parameters" if key == "input_schema" else key: value for key, value in tool.items()})
+
+
+def _read_message(message: Json, history: History) -> None:
+    match message:
+        case {"role": "user" | "assistant" as role, "content": content} if len(message) == 2:
+            listed: Json = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            if listed and is_objects(listed):
+                blocks = [_tidy(block) for block in listed]
+                return _read_user(blocks, history) if role == "user" else history.pieces(list(_pieces(blocks)))
+    history.messages.append(messages.raw(message))
+
+
+def _tidy(block: Object) -> Object:
+    """Without the fields that the SDK's own objects add when an answer is sent back."""
+    return filled(without(block, "parsed_output"))
+
+
+def _read_user(blocks: list[Object], history: History) -> None:
+    for is_result, run in groupby(blocks, lambda block: block.get("type") == "tool_result" and "tool_use_id" in block):
+        if not is_result:
+            history.say("user", messages.content(list(run)))
+            continue
+        for block in run:
+            extra = without(block, "type", "tool_use_id", "content")
+            if extra.get("is_error") is False:
+                del extra["is_error"]
+            history.result(block["tool_use_id"], messages.content(block.get("content", "")), extra)
+
+
+def _pieces(blocks: list[Object]) -> Iterator[Piece]:
+    for is_content, run in groupby(blocks, lambda block: _piece(block) is None):
+        group = list(run)
+        yield from [(Kind.SAID, messages.content(group))] if is_content else filter(None, map(_piece, group))
+
+
+def _piece(block: Json) -> Piece | None:
+    match block:
+        case {"type": "tool_use", "id": str(id), "name": str(name), "input": arguments}:
+            return Kind.CALL, (id, messages.call(name, arguments, without(block, "type", "id", "name", "input")))
+        case {"type": "thinking", "thinking": str(text), "signature": signature} if signature == _SIGNATURE:
+            return (Kind.THINKING, text) if len(block) == 3 else None
+    return None
+
+
+def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+    blocks = list(_blocks(answer))
+    message = {
+        "id": f"msg_{answer.number}",
+        "type": "message",
+        "role": "assistant",
+        "model": wire.body["model"],
+        "content": [block for block, _, _ in blocks],
+        "stop_reason": "max_tokens" if answer.stop_reason == "length" else answer.stop_reason,
+        "stop_sequence": None,
+        "usage": {"input_tokens": answer.usage.input, "output_tokens": answer.usage.output},
+    }
+    return event_stream(_events(message, blocks, breaks), named=True) if streams(wire) else json_response(message)
+
+
+def _blocks(answer: Answer) -> Iterator[tuple[Object, Object, list[Object]]]:
+    """Each block, the fields that are empty as it starts to stream, and the deltas that fill them."""
+    if answer.thinking is not None:
+        deltas = [{"type": "thinking_delta", "thinking": answer.thinking}]
+        deltas.append({"type": "signature_delta", "signature": _SIGNATURE})
+        block = {"type": "thinking", "thinking": answer.thinking, "signature": _SIGNATURE}
+        yield block, {"thinking": "", "signature": ""}, deltas
+    if answer.text or not answer.tool_calls:
+        deltas = [{"type": "text_delta", "text": piece} for piece in answer.chunks]
+        yield {"type": "text", "text": answer.text}, {"text": ""}, deltas
+    for call in answer.tool_calls:
+        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in call.fragments]
+        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}, {"input": {}}, deltas
+
+
+def _events(
+    message: Object, blocks: list[tuple[Object, Object, list[Object]]], breaks: Failure | None
+) -> Iterator[Object]:
+    usage = message["usage"]
+    opening: Object = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+    yield {"type": "message_start", "message": opening}
+    for index, (block, emptied, deltas) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        if breaks and block["type"] == "text":
+            yield from [_error_body(breaks)] if breaks.status else []
+            return
+        yield {"type": "content_block_stop", "index": index}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": message["stop_reason"], "stop_sequence": None},
+        "usage": usage,
+    }
+    yield {"type": "message_stop"}
+
+
+def fail(failure: Failure) -> HttpResponse:
+    return json_response(_error_body(failure), _status(failure))
+
+
+def _status(failure: Failure) -> int:
+    return 529 if failure.name == "Overloaded" and failure.by_name else failure.status
+
+
+def _error_body(failure: Failure) -> Object:
+    kind = _ERROR_TYPES.get(_status(failure), "api_error" if failure.status >= 500 else "invalid_request_error")
+    return {"type": "error", "error": {"type": kind, "message": failure.message}}
