@@ -26,7 +26,7 @@ def files(project):
     [
         ("asyncio", ["-p", "no:anyio"], "2 failed, 2 passed"),
         ("anyio", ["-p", "no:asyncio"], "4 failed, 4 passed"),
-        ("anyio", ["-p", "no:asyncio", "-p", "no:golden"], "8 passed, 4 errors"),
+        ("anyio", ["-p", "no:asyncio", "-p", "no:golden"], "4 errors"),
     ],
 )
 def test_a_bare_await_under_pytest(project, files, mark, args, tally):

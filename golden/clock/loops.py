@@ -67,7 +67,9 @@ class Loop(Worker):
     def notice(self, awaited: Iterable[object]) -> None:
         """A future made as `asyncio.Future()`, which the loop does not see, may be completed by anyone."""
         for future in awaited:
-            if type(future) is asyncio.Future and not self.threads.total():
+            if children := getattr(future, "_children", None):  # The private mark of a `gather`.
+                self.notice(children)
+            elif type(future) is asyncio.Future and not self.threads.total():
                 self.futures.setdefault(future, Doubt(io=False))
 
     def _pump(self) -> None:
@@ -96,8 +98,8 @@ class Loop(Worker):
         self.jobs = sum(min(count, limiter.total_tokens) for limiter, count in self.threads.items())
         for task in self.tasks:
             awaited = task._fut_waiter  # type: ignore[attr-defined]  # No public name says what a task awaits.
-            if children := getattr(awaited, "_children", None):  # The private mark of a `gather`.
-                self.notice(children)
+            if hasattr(awaited, "_children"):
+                self.notice([awaited])
             elif awaited is not None and awaited not in self.futures and awaited not in self.tasks:
                 frames = awaiting_frames(task.get_coro())[:6]
                 self.futures[awaited] = judge(frames) if frames else Doubt(io=False)

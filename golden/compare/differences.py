@@ -3,7 +3,8 @@
 import enum
 from collections.abc import Hashable
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import compress, count
+from operator import ne
 from typing import TypeAlias
 
 from golden.conversation.transcript import Fault
@@ -55,8 +56,12 @@ MESSAGES = "messages"
 
 def common_ends(one: Json, other: Json) -> tuple[int, int]:
     """How much two strings, or two lists of strings, share at the start and at the end."""
-    start = len(commonprefix([one, other]))
-    return start, len(commonprefix([one[start:][::-1], other[start:][::-1]]))
+    start = _common_start(one, other)
+    return start, _common_start(one[start:][::-1], other[start:][::-1])
+
+
+def _common_start(one: Json, other: Json) -> int:
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
 def _whole_words(text: str, start: int, end: int) -> str:

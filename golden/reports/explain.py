@@ -28,7 +28,7 @@ def explain(expected: Json, got: Json, labels: tuple[str, str]) -> list[str]:
         return ([] if is_long else whole) + diff + _look_alikes(expected, got)
     if type(expected) is type(got) and isinstance(got, dict | list):
         diff = _limit(_structure_diff(expected, got))
-        return diff if diff and max(len(old), len(new)) > 2 * _CONTEXT else whole + _look_alikes(old, new)
+        return diff if diff and max(len(old), len(new)) > _HARD_TO_SCAN / 2 else whole + _look_alikes(old, new)
     return whole
 
 

@@ -1,0 +1,56 @@
+"""The package as a whole: its layers, and installing it."""
+
+import ast
+import os
+import re
+import shutil
+import sys
+import zipfile
+
+import pytest
+from conftest import ROOT
+
+
+def test_imports_point_down_the_documented_layers():
+    table = (ROOT / "docs/internals.md").read_text("utf-8").partition("## Layers")[2].partition("##")[0]
+    rows = [re.findall(r"`(\w+)/?`", line.split("|")[1]) for line in table.splitlines() if line.startswith("| `")]
+    depth = {name: number for number, row in enumerate(rows) for name in row}
+    for path in (ROOT / "golden").rglob("*.py"):
+        layer = path.relative_to(ROOT / "golden").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_bytes())) if not layer.startswith("__") else ():
+            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "golden":
+                for imported in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert depth[imported] >= depth[layer], f"{path} imports {imported}"
+
+
+@pytest.mark.skipif(not os.environ.get("GOLDEN_TEST_INSTALL"), reason="GOLDEN_TEST_INSTALL is not set")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(project, source):
+    def run(*command):
+        result = project.run(*map(str, command))
+        assert result.returncode == 0, result.output
+        return result.stdout
+
+    outside = project.root
+    shutil.copytree(ROOT, outside / "clone", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    project.root = outside / "clone"
+    project.commit()
+    run(sys.executable, "-m", "venv", outside / "venv")
+    scripts = outside / "venv" / ("Scripts" if os.name == "nt" else "bin")
+    target = f"git+{project.root.as_uri()}"
+    if source == "wheel":
+        run(scripts / "pip", "wheel", "-q", "--no-deps", "-w", outside, ".")
+        (target,) = outside.glob("*.whl")
+        names = zipfile.ZipFile(target).namelist()
+        assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {"golden"}
+        assert "golden/py.typed" in names
+    run(scripts / "pip", "install", "-q", target, "openai")
+    shutil.rmtree(outside / "clone" / "golden")
+
+    project.root = outside / "empty"
+    project.write(
+        "bot.py", "import openai\ndef say(text): return openai.OpenAI().responses.create(model='m', input=text)"
+    )
+    run(scripts / "golden", "init", "bot:say")
+    assert "Updated 1 file" in run(scripts / "golden", "check", "--update")
+    assert "passed=1 failed=0" in run(scripts / "golden", "check")
