@@ -18,6 +18,7 @@ from golden.errors import (
 
 if TYPE_CHECKING:
     from golden.checking import check
+    from golden.judging import means
     from golden.player.agents import agent
     from golden.player.stage import current, span
     from golden.providers.answers import Answer
@@ -39,6 +40,7 @@ __all__ = [
     "agent",
     "check",
     "current",
+    "means",
     "span",
 ]
 
@@ -49,6 +51,7 @@ _LAZY = {
     "agent": "player.agents",
     "check": "checking",
     "current": "player.stage",
+    "means": "judging",
     "span": "player.stage",
 }
 

@@ -1,7 +1,7 @@
 """The whole product: load, play, compare, save."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,9 +16,10 @@ from golden.compare.snapshot import compare
 from golden.config import Config, config_for
 from golden.conversation.reading import File, find, load
 from golden.conversation.transcript import Fault, Transcript
-from golden.conversation.types import Conversation
 from golden.conversation.writing import rerecord, save
 from golden.errors import GoldenError
+from golden.judging import failed_claims
+from golden.player.live import Live
 from golden.player.play import play
 from golden.report import Report
 from golden.reports.text import describe_error, describe_problems
@@ -55,75 +56,87 @@ async def examine(
     path: Path, *, update: bool, bot: object = None, repeat: int = 1, by_command: bool = False
 ) -> Outcome:
     """Check one file. A bad file or set-up is the outcome's `error`."""
-    outcome = Outcome(path, Masks({}))
+    outcome = Outcome(path)
     try:
-        file, config = load(path), config_for(path)
-        outcome.conversation = conversation = file.conversation
-        outcome.masks = Masks(config.settings.masks)
-        outcome.transcript = transcript = await perform(file, config, bot, outcome.masks)
-        faults = [*transcript.faults, *broken_rules(conversation, transcript)]
-        differences = compare(conversation, transcript, whole=update and not faults)
-        outcome.problems = [*differences, *faults]
+        subject = Subject(load(path), config_for(path), bot)
+        conversation = subject.file.conversation
+        faults = await subject.play_into(outcome)
+        differences = compare(conversation, outcome.transcript, whole=update and not faults)
+        outcome.problems = [*faults] if update and faults else [*differences, *faults]
         if faults:
-            outcome.problems = [*faults] if update else outcome.problems
-        elif update and (differences or conversation.format is UNSET):
-            if _in_ci() and not by_command and config.covers(path):
+            return outcome
+        if update and (differences or conversation.format is UNSET):
+            if _in_ci() and not by_command and subject.config.covers(path):
                 outcome.problems.append(Fault(None, _NOT_IN_CI))
             else:
-                plays = max(repeat, 2 if bot is None else 1)
-                outcome.problems = await write_if_steady(
-                    file, rerecord(file, transcript), transcript, config, bot, plays
-                )
+                outcome.problems = await subject.write(outcome.transcript, plays=repeat)
                 outcome.changes = [] if outcome.problems else [*differences] or [Stale(None, "it had no `format`.")]
         elif repeat > 1:
-            outcome.problems = await _variation(rerecord(file, transcript), config, bot, repeat) or outcome.problems
+            outcome.problems = await subject.variation(outcome.transcript, repeat) or outcome.problems
     except GoldenError as error:
         outcome.error = str(error)
     return outcome
 
 
-async def perform(file: File, config: Config, bot: object, masks: Masks) -> Transcript:
-    try:
-        return await play(
-            file.conversation, config, _configured(file.conversation, config) if bot is None else bot, masks
-        )
-    except GoldenError as error:
-        raise GoldenError(f"{file.path}: {error}") from None
+@dataclass(frozen=True)
+class Subject:
+    """A file, and what it is played with."""
 
+    file: File
+    config: Config
+    bot: object = None
 
-async def write_if_steady(
-    old: File, new: File, transcript: Transcript, config: Config, bot: object, plays: int
-) -> list[Problem]:
-    """The one place that writes a recording. Returns why it did not."""
-    if lost := compare(new.conversation, transcript):
-        return [Fault(None, "the recording would not read back as it was played, so nothing was written."), *lost]
-    if varied := await _variation(new, config, bot, plays):
-        return varied
-    save(old, new)
-    return []
+    async def play_into(self, outcome: Outcome, live: Live | None = None) -> list[Fault]:
+        """Play it, and apply its rules. Returns what re-recording could not mend."""
+        outcome.conversation = conversation = self.file.conversation
+        outcome.masks = Masks(self.config.settings.masks)
+        outcome.transcript = transcript = await self.play(outcome.masks, live)
+        claims = [fault async for fault in failed_claims(conversation, transcript, self.config)]
+        return [*transcript.faults, *broken_rules(conversation, transcript), *claims]
 
+    async def play(self, masks: Masks, live: Live | None = None) -> Transcript:
+        try:
+            bot = self._configured_bot() if self.bot is None else self.bot
+            return await play(self.file.conversation, self.config, bot, masks, live)
+        except GoldenError as error:
+            raise GoldenError(f"{self.file.path}: {error}") from None
 
-async def _variation(recorded: File, config: Config, bot: object, plays: int) -> list[Problem]:
-    """How the first of the later plays differs from the recording of play 1, if any does."""
-    for number in range(2, plays + 1):
-        later = await perform(recorded, config, bot, Masks(config.settings.masks))
-        differences = compare(recorded.conversation, later)
-        if problems := [*differences, *later.faults, *broken_rules(recorded.conversation, later)]:
-            numbered = (replace(each, play=number) if isinstance(each, Difference) else each for each in problems)
-            return [Fault(None, _VARIES), *numbered]
-    return []
+    async def write(self, transcript: Transcript, *, plays: int = 1, part: Transcript | None = None) -> list[Problem]:
+        """The one place that writes a recording: of a play with no fault, or `part` of one. Returns why it did not."""
+        if varied := await self.variation(transcript, max(plays, 2 if self.bot is None else 1)):
+            return varied
+        new = rerecord(self.file, part or transcript)
+        if lost := compare(new.conversation, part or transcript):
+            return [Fault(None, "the recording would not read back as it was played, so nothing was written."), *lost]
+        save(new)
+        return []
 
+    async def variation(self, first: Transcript, plays: int) -> list[Problem]:
+        """How a later play differs from the first, if any does."""
+        if plays < 2:
+            return []
+        recorded = rerecord(self.file, first).conversation
+        for number in range(2, plays + 1):
+            later = await self.play(Masks(self.config.settings.masks))
+            for played, earlier in zip(later.turns, first.turns, strict=False):
+                played.judged = earlier.judged  # If the reply is another, that is reported.
+            if problems := [*compare(recorded, later), *later.faults, *broken_rules(recorded, later)]:
+                numbered = (replace(each, play=number) if isinstance(each, Difference) else each for each in problems)
+                return [Fault(None, _VARIES), *numbered]
+        return []
 
-def _configured(conversation: Conversation, config: Config) -> str:
-    settings = config.settings
-    if conversation.bot is None:
-        if settings.bot is None:
-            raise GoldenError("no bot is configured. Run `golden init module:Class.method`, or pass `bot=` to check.")
-        return settings.bot
-    if conversation.bot not in settings.bots:
-        remedy = suggestion(conversation.bot, list(settings.bots))
-        raise GoldenError(f"the bot {conversation.bot!r} is not a name in [tool.golden.bots]. {remedy}")
-    return settings.bots[conversation.bot]
+    def _configured_bot(self) -> str:
+        name, settings = self.file.conversation.bot, self.config.settings
+        if name is None:
+            if settings.bot is None:
+                raise GoldenError(
+                    "no bot is configured. Run `golden init module:Class.method`, or pass `bot=` to check."
+                )
+            return settings.bot
+        if name not in settings.bots:
+            remedy = suggestion(name, list(settings.bots))
+            raise GoldenError(f"the bot {name!r} is not a name in [tool.golden.bots]. {remedy}")
+        return settings.bots[name]
 
 
 def _in_ci() -> bool:

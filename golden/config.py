@@ -1,5 +1,6 @@
 """`[tool.golden]`: the only place, besides `bot=`, where code is named."""
 
+import io
 import os
 import re
 import tomllib
@@ -17,11 +18,18 @@ from golden.conversation.validation import validate
 from golden.errors import GoldenError
 
 
+class ModelJudge(Strict):
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+
+
 class Settings(Strict):
     bot: str | None = None
     bots: dict[str, str] = {}
     paths: list[str] | None = None
     allow_hosts: list[str] = field(default_factory=lambda: ["localhost"])
+    judge: str | ModelJudge | None = None
     timeout: Duration = 30
     grace: Duration = 1
     clock: Literal["fake", "real"] = "fake"
@@ -53,6 +61,18 @@ class Config:
             self.root / path for path in (["conversations"] if self.settings.paths is None else self.settings.paths)
         ]
 
+    @property
+    def has_scratch_folder(self) -> bool:
+        return any("{tmp}" in value for value in self.settings.env.values())
+
+    def dotenv(self) -> dict[str, str]:
+        """What the project's .env files hold. A bot may read its secrets there without setting any variable."""
+        found: dict[str, str] = {}
+        for name in (".env", ".env.local"):
+            if os.path.isfile(path := os.path.join(self.root, name)):
+                found |= _parse_dotenv(Path(path).read_bytes())
+        return found
+
     def covers(self, file: Path) -> bool:
         """Whether a file is one of those under `paths`, by its own name or by the one that it links to."""
         for spell in (Path.absolute, Path.resolve):
@@ -62,6 +82,14 @@ class Config:
                     if not below or (is_conversation(file.name) and not any(map(is_ignored, below))):
                         return True
         return False
+
+
+@lru_cache(maxsize=8)
+def _parse_dotenv(content: bytes) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(content.decode("utf-8-sig", "replace")), interpolate=False)
+    return {name: value for name, value in values.items() if value}
 
 
 def nearest(folder: Path) -> Config | None:

@@ -24,7 +24,9 @@ _lock = threading.RLock()
 _patches: defaultdict[str, list[tuple[list[str], Wrap]]] = defaultdict(list)
 _changes: list[Callable[[], AbstractContextManager[Any]]] = []
 _undo = ExitStack()
-_patched: set[tuple[int, str]] = set()
+_patched: dict[tuple[int, str, Wrap], tuple[Any, Any]] = {}
+"""Each patch that is in place, with its owner and what it replaced."""
+_reasons_to_guard: list[Callable[[], bool]] = []
 _users = 0
 
 
@@ -38,6 +40,11 @@ def patch(*targets: str) -> Callable[[W], W]:
         return wrap
 
     return register
+
+
+def keep_guard_while(condition: Callable[[], bool]) -> None:
+    """Leave the network's patches in place for as long as a thread that a play started is alive."""
+    _reasons_to_guard.append(condition)
 
 
 def while_installed(change: C) -> C:
@@ -64,9 +71,9 @@ def installed() -> Iterator[None]:
 
 
 def _install() -> None:
-    _undo.callback(_patched.clear)
     for change in _changes:
         _undo.enter_context(change())
+    _undo.callback(_restore)
     for name in _patches:
         if module := sys.modules.get(name):
             _apply(name, module)
@@ -75,21 +82,23 @@ def _install() -> None:
 
 
 def _apply(name: str, module: ModuleType) -> None:
-    replaced = []
     for (*parents, attribute), wrap in _patches[name]:
         owner: Any = module
         for parent in parents:
             owner = getattr(owner, parent, None)
         # A name may be missing on this platform, and two module names may be one module.
-        if hasattr(owner, attribute) and (key := (id(owner), f"{attribute} {id(wrap)}")) not in _patched:
-            _patched.add(key)
-            replaced.append((owner, attribute, vars(owner).get(attribute, _ABSENT)))
+        if hasattr(owner, attribute) and (key := (id(owner), attribute, wrap)) not in _patched:
+            _patched[key] = owner, vars(owner).get(attribute, _ABSENT)
             setattr(owner, attribute, wrap(getattr(owner, attribute)))
-    _undo.callback(_restore, replaced)
 
 
-def _restore(replaced: list[tuple[Any, str, Any]]) -> None:
-    for owner, attribute, original in reversed(replaced):
+def _restore() -> None:
+    _reasons_to_guard[:] = [condition for condition in _reasons_to_guard if condition()]
+    for key in reversed(list(_patched)):
+        _, attribute, wrap = key
+        if _reasons_to_guard and getattr(wrap, "func", wrap).__module__.startswith("golden.network."):
+            continue
+        owner, original = _patched.pop(key)
         if original is _ABSENT:
             delattr(owner, attribute)
         else:

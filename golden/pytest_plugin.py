@@ -40,6 +40,7 @@ class _Plugin:
         self._settings = cache(_settings)
         self._runner: Any = None
         self._changes: list[Any] = []
+        self._problems: list[Any] = []
         self._partial: set[str] = set()
         self._complaints: list[str] = []
         outer = vars(session).copy()  # pytest may be running inside pytest.
@@ -104,14 +105,18 @@ class _Plugin:
         if session.notices and not report.passed:
             report.sections += [("golden", notice.text) for notice in session.notices]
             session.notices.clear()
-        if session.changes or session.partial:  # On the report, they reach xdist's controller.
-            report.golden = [session.changes, session.partial]
+        problems = session.problems if report.failed else []
+        if session.changes or session.partial or problems:  # On the report, they reach xdist's controller.
+            report.golden = [session.changes, problems, session.partial]
             session.changes, session.partial = [], []
+        if problems or report.when == "teardown":
+            session.problems = []
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        changes, partial = getattr(report, "golden", ((), ()))
+        changes, problems, partial = getattr(report, "golden", ((), (), ()))
         self._changes += map(tuple, changes)
+        self._problems += map(tuple, problems)
         self._partial.update(partial)
 
     def pytest_warning_recorded(self, warning_message: Any) -> None:
@@ -123,21 +128,31 @@ class _Plugin:
         if self._complaints and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._changes or self._partial or self._complaints:
-            terminalreporter.section("golden")
-            for line in self._summary():
-                terminalreporter.line(line)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
+        yield  # After pytest's own list of failures, so that it is the last thing on the screen.
+        if not (self._changes or self._problems or self._partial or self._complaints):
+            return
+        from golden.reports.colour import for_terminal
+
+        for number, text in enumerate(self._summary()):
+            if not number:
+                terminalreporter.section("golden")
+            terminalreporter.line(for_terminal(text) if terminalreporter.hasmarkup else text)
 
     def _summary(self) -> Iterator[str]:
-        from golden.reports.summary import count, partial_notice, summarise
+        from golden.reports.summary import partial_notice, summarise, updated_notice
         from golden.reports.text import printable
 
-        yield from summarise(sorted(dict.fromkeys(self._changes), key=lambda entry: entry[1]))
-        if updated := {path for _, path, _ in self._changes}:
-            yield f"Updated {count(len(updated), 'file')}. Read the diff before you commit."
+        failing = {entry[1] for entry in self._problems}
+        for found in (self._changes, self._problems * (len(failing) > 1)):  # One file's are just above, as its failure.
+            yield from summarise(sorted(dict.fromkeys(found), key=lambda entry: entry[1]))
         if self._partial:
             yield partial_notice(len(self._partial))
+        if self._changes:
+            yield updated_notice(len({entry[1] for entry in self._changes}))
+        if len(failing) > 1:
+            yield "If the bot is right, re-record: golden review, or pytest --golden-update"
         yield from (printable(f"FAILED {complaint}") for complaint in self._complaints)
 
 

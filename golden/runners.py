@@ -15,6 +15,7 @@ def announce(outcomes: list[Outcome]) -> None:
     changes = [entry for outcome in outcomes for entry in entries(outcome, outcome.changes, written=True)]
     if session.in_test:
         session.changes += changes
+        session.problems += [entry for outcome in outcomes for entry in entries(outcome, outcome.problems)]
         session.partial += [str(outcome.path) for outcome in outcomes if outcome.is_partial]
     elif changes:
         print("\n".join(summarise(changes)), file=sys.stderr)

@@ -11,6 +11,8 @@ class Session:
         """The `Notice` of each failing report in the present test."""
         self.changes: list[Any] = []
         """An `Entry` for each thing that an update wrote."""
+        self.problems: list[Any] = []
+        """An `Entry` for each problem in the present test."""
         self.partial: list[str] = []
         """The files that were compared only in part."""
 

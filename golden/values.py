@@ -6,6 +6,7 @@ Python's `==` holds 1, 1.0 and True equal, so nothing in golden decides a pass w
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
@@ -25,6 +26,14 @@ class DuplicateKey(ValueError):
 def parse(text: str) -> Json:
     """Read JSON, refusing what the standard parser would lose or let through: duplicate keys, NaN, infinities."""
     return _decoder.decode(text)
+
+
+def as_object(value: Json) -> Json:
+    """The object, if the value is one as JSON text; otherwise the value."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return parsed if isinstance(parsed := parse(value), dict) else value
+    return value
 
 
 def same(one: Json, other: Json) -> bool:

@@ -10,7 +10,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
@@ -31,7 +31,7 @@ def watched(function: FunctionType, hook: Hook) -> Iterator[None]:
         _watchers[function] += 1
         if function not in _real_code:
             _real_code[function] = function.__code__
-            function.__code__ = _stand_in(function, hook)
+            function.__code__ = _stand_in(function, function.__code__, hook)
     try:
         yield
     finally:
@@ -42,8 +42,8 @@ def watched(function: FunctionType, hook: Hook) -> Iterator[None]:
                 function.__code__ = _real_code.pop(function)
 
 
-def _stand_in(function: FunctionType, hook: Hook) -> CodeType:
-    code = function.__code__
+@lru_cache(maxsize=256)
+def _stand_in(function: FunctionType, code: CodeType, hook: Hook) -> CodeType:
     real = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
     bare = inspect.signature(real)  # With no defaults or annotations, which stay on the function.
 
@@ -61,7 +61,6 @@ def _stand_in(function: FunctionType, hook: Hook) -> CodeType:
     )
 
 
-@cache
 def _template(signature: str, parameters: tuple[str, ...], free: tuple[str, ...], flags: int) -> CodeType:
     call = f"_golden_hook({', '.join(parameters)})"
     if flags & inspect.CO_ASYNC_GENERATOR:

@@ -303,3 +303,42 @@ async def test_the_environment_is_the_plays_alone(project, monkeypatch):
     assert await project.replies(None, "a", {"wait": 5, "say": "b"}) == [["a", False, "<tmp>"], ["ab", False, "<tmp>"]]
     assert await asyncio.gather(*(check(project.path) for _ in range(3))) == [[], [], []]
     assert dict(os.environ) == before
+
+
+@pytest.mark.parametrize("connection", ["sqlite3.connect(DATABASE)", "SHARED"])
+async def test_each_play_finds_the_folder_as_the_import_left_it(project, connection):
+    bot = f"""
+        import os, sqlite3
+        DATABASE = os.environ["DATABASE"]
+        SHARED = sqlite3.connect(DATABASE)
+        SHARED.execute("create table notes(text)")
+        def say(text):
+            with {connection} as database:
+                database.execute("insert into notes values (?)", [text])
+                return database.execute("select count(*) from notes").fetchone()[0]
+    """
+    project.configure('env = {DATABASE = "{tmp}/notes.db"}', bot)
+    assert await project.replies(None, "a", "b") == [1, 2]
+
+
+def test_neither_dotenv_nor_an_exit_handler_reaches_the_real_data(project):
+    bot = """
+        import atexit, os, pathlib, dotenv
+        dotenv.load_dotenv(".env", override=True)
+        @atexit.register
+        def say(text="at exit"): return pathlib.Path(os.environ.get("NOTES", "real.txt")).write_text(text)
+    """
+    project.configure(
+        'env = {NOTES = "{tmp}/notes"}', bot.replace("def say(", "def save(") + "    def say(text): return save(text)"
+    )
+    project.write(".env", "NOTES=real.txt")
+    real = project.write("real.txt", "precious")
+    project.conversation("a")
+    assert project.golden("check", "--update").returncode == 0
+    assert real.read_text() == "precious"
+
+
+async def test_a_turn_that_does_not_fit_the_bot(project):
+    assert "does not fit the bot: missing a required argument: 'history'" in await project.refused(
+        lambda text, history: 1, "a"
+    )

@@ -160,7 +160,7 @@ def test_the_public_names():
     errors = "AuthError BadRequest ConnectionError ContextTooLong GoldenError ModelError Overloaded RateLimit"
     assert set(golden.__all__) == {
         *errors.split(),
-        *["ServerError", "Timeout", "Answer", "Report", "agent", "check", "current", "span"],
+        *["ServerError", "Timeout", "Answer", "Report", "agent", "check", "current", "means", "span"],
     }
     assert all(getattr(golden, name) for name in golden.__all__)
 

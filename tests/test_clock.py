@@ -380,7 +380,7 @@ async def test_jitter_does_not_disturb_the_bots_randomness_and_secrets_stay_real
 
 def patchable():
     loop = asyncio.BaseEventLoop
-    functions = (time.sleep, sleep, monotonic, random.random, uuid.os, threading.Condition.wait, socket.socket.connect)
+    functions = (time.sleep, sleep, monotonic, random.random, uuid.os, threading.Condition.wait)
     return [*functions, loop.call_soon, loop.time, *sys.meta_path, dict(os.environ), time.tzname]
 
 
@@ -686,3 +686,106 @@ def test_the_private_names_that_patches_need_are_there():
     assert ThreadPoolExecutor(3)._max_workers == 3
     backend = importlib.import_module("anyio._backends._asyncio")
     assert all(hasattr(backend, name[:-1]) for name in loops._ANYIO_IO + loops._ANYIO_CALM)
+
+
+@on_asyncio
+@pytest.mark.parametrize("awaited", [False, True])
+async def test_an_exception_in_a_pool_job_is_a_problem_unless_it_is_read(project, awaited, anyio_backend):
+    pool = ThreadPoolExecutor()
+
+    def blocking(text):
+        future = pool.submit(int, text)
+        return repr(future.exception()) if awaited else None
+
+    async def asynchronous(text):
+        future = asyncio.get_running_loop().run_in_executor(None, int, text)
+        return len(await asyncio.gather(future, return_exceptions=True)) if awaited else None
+
+    for bot in (blocking, asynchronous):
+        report = await check(project.conversation("a"), update=True, bot=bot)
+        assert ["ValueError in the background" in problem for problem in report] == ([] if awaited else [True])
+
+
+async def test_a_thread_may_sleep_while_it_holds_a_lock_that_others_want(reply):
+    lock = threading.Lock()
+
+    def limited(n):
+        with lock:
+            time.sleep(10)
+
+    def say(text):
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(limited, range(3)))
+        return elapsed()
+
+    assert await reply(say) == 30
+
+
+@everywhere
+@pytest.mark.parametrize("way", ["pool", "threads", "tasks"])
+async def test_calls_made_side_by_side_take_their_steps_in_the_order_they_were_started(project, way, anyio_backend):
+    def ask(n, found):
+        real_work(secrets.randbelow(30) / 10_000)
+        found[n] = golden.current().model.complete_sync("the same").text
+
+    async def ask_async(n, found):
+        await anyio.to_thread.run_sync(real_work, secrets.randbelow(30) / 10_000)
+        found[n] = (await golden.current().model.complete("the same")).text
+
+    async def say(text):
+        found = [None] * 4
+        async with anyio.create_task_group() as group:
+            for n in range(4):
+                if way == "tasks":
+                    group.start_soon(ask_async, n, found)
+                else:
+                    (
+                        ThreadPoolExecutor().submit(ask, n, found)
+                        if way == "pool"
+                        else threading.Thread(target=ask, args=[n, found]).start()
+                    )
+            await anyio.sleep(1)
+        return found
+
+    path = project.conversation({"say": "x", "script": list("abcd"), "reply": list("abcd")})
+    assert [await check(path, bot=say) for _ in range(15)] == [[]] * 15
+
+
+WORKER = """
+    import queue, threading, time, openai
+    jobs = queue.Queue()
+    def work():
+        while True:
+            text = jobs.get()
+            time.sleep(3600)
+            openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=[{"role": "user", "content": text.upper()}])
+    threading.Thread(target=work, daemon=True).start()
+    def say(text): jobs.put(text)
+"""
+
+
+async def test_a_worker_that_the_import_started_works_for_each_play_on_its_clock(project):
+    project.configure(bot=WORKER)
+    data = await project.record(None, "a", {"wait": "1h", "script": ["b"]})
+    assert data["turns"][1]["sent"] == [[{"user": "A"}]]
+    assert "AttributeError in the background" in await project.refused(None, {"say": 1}, {"wait": "1h"})
+
+
+async def test_a_thread_that_outlives_its_play_still_cannot_call_a_model(project):
+    bot = """
+        import socket, threading, openai
+        ours, theirs = socket.socketpair()
+        client = openai.OpenAI(max_retries=0)
+        def later():
+            theirs.recv(1)
+            try: client.chat.completions.create(model="m", messages=[])
+            except openai.APIError as error: theirs.send(type(error).__name__.encode())
+            finally: theirs.close()
+        threading.Thread(target=later, daemon=True).start()
+        def say(text): return text
+    """
+    project.configure("grace = 0.05", bot)
+    await project.record(None, "a")
+    with sys.modules["bot"].ours as line:
+        line.send(b"!")
+        assert line.recv(99) == b"APIConnectionError"

@@ -92,7 +92,7 @@ def test_the_json_report(project):
     report = json.loads((project.root / "report.json").read_text())
     assert report == json.loads(project.golden("check", "--json").stdout)
     good, stale, bad = report.pop("conversations")
-    assert report == {"total": 3, "passed": 1, "failed": 2, "pass_rate": 0.33}
+    assert report == {"total": 3, "passed": 1, "failed": 2, "pass_rate": 0.33, "not_checked": []}
     assert good.keys() >= {"path", "passed", "quality_ok", "sla_ok", "turns", "problems", "trace"}
     assert (stale["passed"], stale["quality_ok"], stale["sla_ok"], len(stale["problems"])) == (False, False, True, 1)
     assert (bad["passed"], len(bad["problems"])) == (False, 1)

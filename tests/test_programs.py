@@ -57,6 +57,16 @@ async def test_a_module_on_the_real_sdk(project, anyio_backend):
     assert "turn 2 ('more'):\n  the program has ended" in await project.refused(None, "quit", "more")
 
 
+async def test_whether_it_ends_is_recorded_and_it_is_never_sent_an_end_of_file(project):
+    loop = "import cmd\nclass Chat(cmd.Cmd):\n  def default(self, line): return print(reply(line)) or line == 'quit'\nChat().cmdloop()"
+    program(project, loop)
+    assert (await project.record(None, "quit"))["turns"][0]["called"] == [{"exit": 0}]
+    program(project, loop.replace("== 'quit'", "== 'never'"))
+    assert ", called:" in (await check(project.path))[0]
+    program(project, "try: input(); input()\nfinally: undefined")
+    assert "NameError" in await project.refused(None, "a")
+
+
 async def test_a_question_asked_as_a_prompt_is_kept(project):
     program(project, "input('> '); input('Which order? '); print('ok')")
     assert await project.replies(None, "a", "b") == ["Which order? ", "ok"]

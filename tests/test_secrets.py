@@ -74,3 +74,15 @@ async def test_a_rule_sees_the_secret_that_it_forbids(project):
     key = "sk-" + "Ab1" * 12
     problems = await project.refused(lambda text: key, {"say": "a", "expect": {"excludes": "sk-"}})
     assert "'sk-' is in '<secret1>'" in problems
+
+
+async def test_secrets_in_a_dotenv_file_or_a_field_that_names_one(project):
+    project.configure()
+    project.write(
+        ".env", "weather_api_key=made-up-0001\nexport MAPS_KEY_PROD='made-up-0002'\nKEY_FILE=service-account.json"
+    )
+    link = "https://localhost/help?article_key=returns-policy-for-books"
+    said = ["made-up-0001 made-up-0002 service-account.json", {"api_key": "made-up-000000003"}, link]
+    assert await project.replies(lambda text: said, "a") == [
+        ["<weather_api_key> <MAPS_KEY_PROD> service-account.json", {"api_key": "<secret1>"}, link]
+    ]

@@ -272,3 +272,11 @@ async def test_a_secret_in_a_stubbed_url_is_hidden_and_a_form_is_steady(project,
     (call,) = (await project.record(say, "a", stubs={"POST */upload": {"returns": "ok"}}))["turns"][0]["called"]
     assert call["http"] == f"POST http://ana:<secret1>@127.0.0.1:{listener.port}/upload?page=2&api_key=<secret2>"
     assert "hello" in call["body"]
+
+
+async def test_an_argument_of_the_bots_own_class_is_recorded_by_its_attributes(project, using):
+    using(
+        "import tools\nclass Order:\n  def __init__(self): self.total, self._cache, self.me = 10, 1, self\ndef say(text): return tools.Shop().price(Order(), None)"
+    )
+    order = (await project.record(None, "a"))["turns"][0]["called"][0]["args"]["item"]["<Order>"]
+    assert (order["total"], list(order)) == (10, ["total", "me"])

@@ -3,11 +3,31 @@
 import io
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
 from golden.errors import GoldenError
+
+_PATH = click.Path(path_type=Path, readable=False)
+_COUNT = click.IntRange(min=1)
+_paths = click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
+_keyword = click.option("-k", "keyword", metavar="TEXT", help="Only conversations whose path or name has this text.")
+_max_calls = click.option(
+    "--max-calls", type=_COUNT, default=20, metavar="N", help="Model calls that a turn may make.  [default: 20]"
+)
+_bot = click.option("--bot", metavar="NAME", help="For a new file: a name from [tool.golden.bots].")
+
+
+def _report(kind: str, help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(f"--{kind}", metavar="[FILE]", is_flag=False, flag_value="-", help=help)
+
+
+_json = _report("json", "Write a report as JSON.")
+_markdown = _report("markdown", "Write a report for a pull request.")
+_html = _report("html", "Write a report as one page.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,27 +43,76 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
+@_paths
 @click.option("--update", is_flag=True, help="Re-record what differs, and print what changed.")
-@click.option("-k", "keyword", metavar="TEXT", help="Only conversations whose path or name has this text.")
+@_keyword
+@click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Play each N times, to show what varies.")
+@click.option("--live", is_flag=True, help="Play against the real model, and check the rules alone.")
 @click.option(
-    "--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Play each N times, and show what varies."
+    "--min-pass-rate",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="R",
+    help="Live: the share of plays that must pass.  [default: 1]",
 )
-@click.option("--json", "json_file", metavar="[FILE]", is_flag=False, flag_value="-", help="Write a JSON report.")
-def check(paths: tuple[Path, ...], update: bool, keyword: str | None, repeat: int, json_file: str | None) -> None:
-    """Replay conversations: the files and folders given, or those under the configured paths."""
-    from golden.cli.check_command import run
+@click.option("--concurrency", type=_COUNT, default=4, metavar="N", help="Live: plays at a time.  [default: 4]")
+@_max_calls
+@_json
+@_markdown
+@_html
+def check(**options: Any) -> None:
+    """Replay conversations: those given, or those under the configured paths."""
+    _run("check", options)
 
-    _finish(lambda: run(list(paths), update=update, keyword=keyword, repeat=repeat, json_file=json_file))
+
+@main.command()
+@_paths
+@_keyword
+def review(**options: Any) -> None:
+    """Show each distinct change once, ask, and write only what is accepted."""
+    _run("review", options)
+
+
+@main.command()
+@click.argument("rev", default="HEAD")
+@_markdown
+@_html
+def diff(**options: Any) -> None:
+    """What changed in the conversation files since a git revision, by cause. Runs no bot."""
+    _run("diff", options)
+
+
+@main.command()
+@click.argument("file", type=_PATH)
+def show(**options: Any) -> None:
+    """Print a conversation, with each request in full. Runs no bot."""
+    _run("show", options)
+
+
+@main.command()
+@click.argument("file", type=_PATH)
+@click.option("--turn", type=_COUNT, metavar="N", help="Ask for this turn alone, though it has a script.")
+@click.option("--stubs", is_flag=True, help="Keep what watched tools and outside HTTP give, as stubs.")
+@_max_calls
+@_bot
+def record(**options: Any) -> None:
+    """Ask the real model for the turns that have no script. With a new file, you chat."""
+    _run("record", options)
+
+
+@main.command(name="import")
+@click.argument("log", type=_PATH)
+@click.option("--out", type=_PATH, required=True, metavar="DIR", help="The folder for the new files.")
+@_bot
+def import_(**options: Any) -> None:
+    """Turn chat logs, as JSON or JSON Lines, into conversations. Never overwrites."""
+    _run("import", options)
 
 
 @main.command()
 @click.argument("bot")
-def init(bot: str) -> None:
+def init(**options: Any) -> None:
     """Add the configuration and a first conversation. BOT is like shop.bot:Bot.say."""
-    from golden.cli.init_command import run
-
-    _finish(lambda: run(bot))
+    _run("init", options)
 
 
 @main.command()
@@ -59,13 +128,13 @@ def schema() -> None:
     click.echo(json.dumps(dialect | msgspec.json.schema(Conversation), indent=2))
 
 
-def _finish(command: Callable[[], int]) -> None:
+def _run(command: str, options: dict[str, Any]) -> None:
     try:
-        sys.exit(command())
+        sys.exit(import_module(f"golden.cli.{command}_command").run(**options))
     except GoldenError as error:
-        from golden.reports.text import printable
+        from golden.reports.text import safe
 
-        click.echo(printable(str(error)), err=True)
+        click.echo(safe(str(error)), err=True)
         sys.exit(2)
     except KeyboardInterrupt:
         click.echo("Interrupted. Each file is either as it was or wholly updated.", err=True)

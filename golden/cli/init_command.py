@@ -1,14 +1,12 @@
 """`golden init`."""
 
 import json
-import sys
-from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 import click
 
 from golden import config as configs
-from golden.blocking import Runner
+from golden.cli.output import playing
 from golden.compare.masks import Masks
 from golden.config import Config
 from golden.conversation.layout import render
@@ -45,6 +43,8 @@ def run(bot: str) -> int:
         if not first.exists():
             raise GoldenError(f"{error.filename}: cannot be written ({error.strerror}).") from None
         click.echo(printable(f"Left {relative(first)} as it is."))
+    if not calls:
+        click.echo("The bot made no model call when it was told hello. If it should have, look at its reply.")
     click.echo("Next, record what the bot does: golden check --update")
     return 0
 
@@ -64,8 +64,7 @@ def _count_calls(config: Config, bot: str) -> int:
     """Say hello to the bot, which shows both that it can be found and how long a script it needs."""
     conversation = Conversation([Turn(say=_SAY, script=[_ANSWER] * _MOST_CALLS)])
     masks = Masks({})
-    with closing(Runner()) as runner, redirect_stdout(sys.stderr):
-        try:
-            return len(runner.run(play(conversation, config, bot, masks)).turns[0].exchanges)
-        except GoldenError as error:
-            raise GoldenError(masks.hide_secrets(f"{error}\nNothing was written.")) from None
+    try:
+        return len(playing(play(conversation, config, bot, masks)).turns[0].exchanges)
+    except GoldenError as error:
+        raise GoldenError(masks.hide_secrets(f"{error}\nNothing was written.")) from None

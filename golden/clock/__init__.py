@@ -1,11 +1,11 @@
-"""Fake time and seeded randomness, for the code in one context and no other. Knows nothing of conversations."""
+"""Fake time and seeded pools, randomness, for the code in one context and no other. Knows nothing of conversations."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio.lowlevel
 
-from golden.clock import alarm, asyncio_run, functions, loop_patches, randomness, threads  # noqa: F401  (they register patches)
+from golden.clock import alarm, asyncio_run, functions, loop_patches, pools, randomness, threads  # noqa: F401  (they register patches)
 from golden.clock.timeline import Clock, Driver
 
 
@@ -16,5 +16,6 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
         from golden.clock import trio_run as backend
     try:
         await backend.run(clock, main)
+        clock.report_unread_errors()
     finally:
         clock.close()

@@ -74,10 +74,6 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
         finally:
             with anyio.CancelScope(shield=True):
                 await _stop_tasks(worker)
-    for each in list(clock.state.values()):
-        for failed, label in each.failed if isinstance(each, Loop) else ():
-            if failed._log_traceback and not isinstance(crash := failed.exception(), Halted):
-                clock.crashed(crash, label)  # type: ignore[arg-type]
     if task.done() and not task.cancelled() and (error := task.result()) and not clock.stall:
         raise error
 

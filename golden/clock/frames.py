@@ -1,6 +1,8 @@
 """Finds the user's own code in a stack, among the frames of libraries."""
 
+import linecache
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -10,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 _GOLDEN = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LOCKING = re.compile(r"^\s*with [^(]*:|\.acquire\(")
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
 
@@ -58,3 +61,15 @@ def own_line(frames: list[FrameType]) -> FrameSummary | None:
         if not is_library(frame.f_code.co_filename):
             return FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
     return None
+
+
+def lock_wait(thread: object) -> object | None:
+    """Where a thread is, if that is in C below `with lock:` or `lock.acquire()`."""
+    frame = sys._current_frames().get(thread)  # type: ignore[call-overload]
+    if frame and not is_golden(frame.f_code.co_filename) and _LOCKING.search(source_line(frame)):
+        return id(frame), frame.f_lasti
+    return None
+
+
+def source_line(frame: FrameType) -> str:
+    return linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)

@@ -106,7 +106,9 @@ def _run_in_executor(run_in_executor: Function) -> Function:
     def run_and_trust(loop: Any, executor: Any, *args: Any) -> Any:
         future = run_in_executor(loop, executor, *args)
         if (clock := active()) and (executor is None or executor in clock.state):
-            Loop.of(clock, loop).futures[future] = None  # The job is a worker, and speaks for itself.
+            worker = Loop.of(clock, loop)
+            worker.futures[future] = None  # The job is a worker, and speaks for itself.
+            future.add_done_callback(worker.mind, context=Context())
         return future
 
     return run_and_trust

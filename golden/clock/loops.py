@@ -31,7 +31,6 @@ class Loop(Worker):
         self.clock = clock
         self.loop = loop
         self.tasks: dict[asyncio.Task[Any], None] = {}
-        self.failed: list[tuple[asyncio.Task[Any], Any]] = []
         self.futures: dict[asyncio.Future[Any], Doubt | None] = {}
         self.threads: Counter[Any] = Counter()
         """How many of anyio's thread jobs are under way, for each limiter."""
@@ -58,11 +57,18 @@ class Loop(Worker):
             self._pumping = True
             call_soon(self.loop, self._pump, context=Context())
 
+    def resume(self) -> None:
+        self.outsider = None
+        self.loop.call_soon(int)  # Anything, so as to be stirred.
+
     def forget(self, task: asyncio.Task[Any]) -> None:
         del self.tasks[task]
+        self.mind(task)
+
+    def mind(self, future: asyncio.Future[Any]) -> None:
         # Private: true until someone reads the exception, which asking in any public way would do.
-        if task._log_traceback:
-            self.failed.append((task, self.clock.label))
+        if future._log_traceback:
+            self.clock.suspect(lambda: future._log_traceback, future.exception)
 
     def notice(self, awaited: Iterable[object]) -> None:
         """A future made as `asyncio.Future()`, which the loop does not see, may be completed by anyone."""

@@ -19,20 +19,23 @@ from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
-from time import monotonic as real_monotonic
+from time import monotonic
 from traceback import FrameSummary
 from typing import Any, Protocol, TypeVar
 
-from golden.clock.frames import own_line, thread_frames
+from golden.clock.frames import lock_wait, own_line, thread_frames
 from golden.clock.places import fork
 
 T = TypeVar("T")
+
+real_monotonic = monotonic
 
 POLL = 0.002
 MONOTONIC_START = 1_000_000.0
 """Far from zero, for code that starts with `last_call = 0` and asks whether a minute has passed."""
 
 _SPINS_BEFORE_CREEPING = 50_000
+_LOCKED_OUT = 0.05
 _MAX_WAKE_UPS = 100_000
 _GRACES_BEFORE_TIMEOUT = 10
 _GRACES_BEFORE_DEADLOCK = 2
@@ -79,7 +82,7 @@ class Worker:
         return ()
 
     def resume(self) -> None:
-        """Its thread was parked, and is running again."""
+        """Its thread was away, parked or on real time, and is back."""
 
     def lines(self) -> list[FrameSummary | None]:
         """Where its tasks are waiting."""
@@ -89,10 +92,12 @@ class Worker:
 @dataclass(slots=True)
 class Timer:
     when: float
-    fire: Callable[[], None] | None
+    fire: Callable[[], object] | None
     """None once cancelled."""
     timeout: float = 0
     """Its length, if it is there to cut something short; 0 for a sleep."""
+    since: float = math.inf
+    """For one that is only queueing, the real time at which it began to."""
 
 
 class Unstoppable(Exception):
@@ -114,7 +119,7 @@ class Clock:
         self.grace = grace
         self.real = real
         self.importing = importing
-        """Threads that an import starts outlive its clock, so they are left on real time."""
+        """Threads that an import starts outlive its clock."""
         self.lock = threading.RLock()
         self.workers: dict[object, list[Worker]] = {}
         """A stack for each thread, whose top speaks for it."""
@@ -134,10 +139,12 @@ class Clock:
         """A timeout fired while real work may have been in flight."""
         self._now = real_monotonic() if real else MONOTONIC_START
         self._zero = self._now
-        self._timers: list[tuple[int, bool, int, Timer]] = []
+        self._timers: list[tuple[int, Any, int, Timer]] = []
+        self._suspects: list[tuple[Callable[[], bool], Callable[[], BaseException | None], int]] = []
+        self._locked: dict[object, tuple[object, float]] = {}
         self._order = count()
         self._limit, self._deadline, self._wake_ups_left = math.inf, math.inf, math.inf
-        self._spins = 0
+        self._spins = self._holds = 0
         self._quiet_since: float | None = None
 
     def context(self) -> Context:
@@ -168,6 +175,7 @@ class Clock:
     def progress(self) -> None:
         self._spins = 0
         self._quiet_since = None
+        self._locked.clear()
 
     def schedule(self, when: float, fire: Callable[[], None], *, timeout: bool = False, last: bool = False) -> Timer:
         """`last` puts it after every other timer of that instant."""
@@ -177,6 +185,22 @@ class Clock:
                 # Ordered by whole microseconds, so that rounding errors break no ties.
                 heapq.heappush(self._timers, (round(max(when, self._now) * 1e6), last, next(self._order), timer))
         return timer
+
+    def queue_up(self, place: tuple[int, ...], fire: Callable[[], object]) -> Timer:
+        """Fire before any timer, once all is idle or a grace has passed, and after those with an earlier place."""
+        timer = Timer(self._now, fire, since=real_monotonic())
+        with self.lock:
+            heapq.heappush(self._timers, (0, place, next(self._order), timer))
+        return timer
+
+    def suspect(self, is_unread: Callable[[], bool], error: Callable[[], BaseException | None]) -> None:
+        """Some background work failed. That is a crash, unless someone reads its error before the end."""
+        self._suspects.append((is_unread, error, self.label))
+
+    def report_unread_errors(self) -> None:
+        for is_unread, error, label in self._suspects:
+            if is_unread() and (crash := error()) and not isinstance(crash, Halted):
+                self.crashed(crash, label)
 
     @contextmanager
     def working(self, worker: Worker) -> Iterator[None]:
@@ -193,6 +217,25 @@ class Clock:
                 if not stack:
                     del self.workers[thread]
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Stand still, and leave this context on real time, while it waits for the real world. No budget runs."""
+        key, began = object(), real_monotonic()
+        with self.lock:
+            self.workers[key] = [Worker()]
+            self._holds += 1
+        token = current.set(None)
+        try:
+            yield
+        finally:
+            current.reset(token)
+            with self.lock:
+                for worker in self.workers.get(threading.get_ident(), [])[-1:]:
+                    worker.resume()
+                del self.workers[key]
+                self._holds -= 1
+                self._deadline += real_monotonic() - began
+
     def advance(self) -> bool:
         """Fire the next timer, if its time has come or nothing is left to do before it."""
         with self.lock:
@@ -208,8 +251,10 @@ class Clock:
             if self.real and timer.when > real_monotonic():
                 return False
             is_due = self.real or timer.when <= self._now
-            if (last or not self.real) and (self._anyone_busy() or ((last or not is_due) and self._in_doubt(timer))):
-                return False
+            if last is not False or not self.real:
+                must_wait = self._anyone_busy() or ((last is not False or not is_due) and self._in_doubt(timer))
+                if must_wait and real_monotonic() - timer.since < self.grace:
+                    return False
             self._fire()
             return True
 
@@ -226,7 +271,7 @@ class Clock:
                         self._fire()
 
     def check_deadline(self) -> None:
-        if real_monotonic() > self._deadline:
+        if real_monotonic() > self._deadline and not self._holds:
             self.halt(f"took more than {self._limit:g} s of real time; if it needs longer, raise `timeout`")
 
     def halt(self, reason: str) -> None:
@@ -256,11 +301,20 @@ class Clock:
 
     def _anyone_busy(self) -> bool:
         jobs = 0
-        for stack in self.workers.values():
-            if stack[-1].busy:
+        for thread, stack in self.workers.items():
+            if stack[-1].busy and not self._is_locked_out(thread):
                 return True
             jobs += stack[-1].jobs
         return jobs > self.guests
+
+    def _is_locked_out(self, thread: object) -> bool:
+        """A bare lock is waited for in C, unseen, and its holder may be asleep on this clock."""
+        if (place := lock_wait(thread)) is None:
+            return False
+        seen, since = self._locked.get(thread, (None, 0))
+        if seen != place:
+            self._locked[thread] = place, (since := real_monotonic())
+        return real_monotonic() - since > _LOCKED_OUT
 
     def _doubts(self) -> list[Doubt]:
         return [doubt for stack in self.workers.values() for doubt in stack[-1].doubts()]

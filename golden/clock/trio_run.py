@@ -40,6 +40,7 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
         async def run_main() -> None:
             self._task = trio.lowlevel.current_task()
             self._token = trio.lowlevel.current_trio_token()
+            self._clock.state["wake trio"] = self._wake
             self._clock.on_halt = lambda: self._wake(self._scope.cancel)
             if not self._clock.stall:
                 with self._scope:

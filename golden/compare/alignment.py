@@ -1,11 +1,22 @@
-"""Lines two lists up, in bounded time."""
+"""Lines two lists or texts up, in bounded time."""
 
+import re
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import chain, compress, count, repeat
+from operator import ne
 
-from golden.compare.differences import common_ends
+from golden.values import Json, fingerprint, same
 
 _MOST_ALIGNED = 500
 """difflib is quadratic or worse. A longer stretch of changes is one hunk."""
+_TOKEN = re.compile(r"[A-Za-z0-9\xc0-\u024f\u0370-\u052f]+|.", re.DOTALL)
+
+
+def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
+    """How much two strings, or two lists of strings, share at the start and at the end."""
+    start = _common_start(one, other)
+    return start, _common_start(one[start:][::-1], other[start:][::-1])
 
 
 def hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
@@ -19,3 +30,35 @@ def hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
         for tag, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         if tag != "equal"
     ]
+
+
+def tokens(text: str) -> list[str]:
+    """Words, and every other character on its own."""
+    return _TOKEN.findall(text)
+
+
+def edits(old: Json, new: Json, path: str = "") -> Iterator[tuple[str, str, str]]:
+    """What was taken out and put in, without what stood round it, so that one change gives the same edits anywhere."""
+    if isinstance(old, str) and isinstance(new, str):
+        old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+        for before, after in hunks(old_lines, new_lines):
+            was, now = tokens("".join(old_lines[before])), tokens("".join(new_lines[after]))
+            yield from ((path, "".join(was[gone]), "".join(now[come])) for gone, come in hunks(was, now))
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            if key in old and key in new:
+                yield from edits(old[key], new[key], f"{path}.{key}")
+            else:
+                yield f"{path}.{key}", "removed" if key in old else "added", fingerprint((old | new)[key])
+    elif isinstance(old, list) and isinstance(new, list):
+        for before, after in hunks([fingerprint(item) for item in old], [fingerprint(item) for item in new]):
+            if len(old[before]) == len(new[after]):
+                yield from chain.from_iterable(map(edits, old[before], new[after], repeat(f"{path}[]")))
+            else:
+                yield f"{path}[]", fingerprint(old[before]), fingerprint(new[after])
+    elif not same(old, new):
+        yield f"{path}=", fingerprint(old), fingerprint(new)
+
+
+def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))

@@ -1,14 +1,19 @@
 """Differences, as data. Only `reports` makes text of them."""
 
 import enum
-from collections.abc import Hashable
-from dataclasses import dataclass
-from itertools import compress, count
-from operator import ne
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
 from typing import TypeAlias
 
+from golden.compare.alignment import edits
 from golden.conversation.transcript import Fault
 from golden.values import Json, fingerprint
+
+REPLY = "reply"
+MESSAGES = "messages"
+"""The subject of a difference between two lists of messages: those no longer sent, and those newly sent."""
 
 
 class Absent(enum.Enum):
@@ -25,18 +30,30 @@ class Difference:
     expected: Json
     got: Json
     call: int | None = None
+    prompt: str | None = None
+    """The name of the prompt that it is in."""
     play: int | None = None
     """Which later play it is, if the difference is from the first play rather than from the file."""
+    follows: str | None = None
+    """Its cause, if that is another change than its own."""
+    undo: Callable[[], object] | None = field(default=None, compare=False)
+    """Puts what was recorded back into the transcript."""
+
+    @cached_property
+    def change(self) -> str:
+        sides = (self.expected, self.got)
+        if any(isinstance(side, Absent) for side in sides):
+            return fingerprint([side.name if isinstance(side, Absent) else [side] for side in sides])
+        return fingerprint(sorted(set(edits(*sides))))
 
     @property
-    def cause(self) -> Hashable:
+    def cause(self) -> str:
         """Equal for differences that are one change, such as the same word edited in two texts."""
-        if isinstance(self.expected, str) and isinstance(self.got, str):
-            start, end = common_ends(self.expected, self.got)
-            texts = (self.expected, self.got)
-            return self.subject, *(_whole_words(text, start, len(text) - end) for text in texts)
-        sides = (self.expected, self.got)
-        return self.subject, *(side if isinstance(side, Absent) else fingerprint(side) for side in sides)
+        return self.follows or digest(self.subject + self.change)
+
+    @property
+    def is_new(self) -> bool:
+        return self.expected is Absent.NOT_RECORDED
 
 
 @dataclass(frozen=True)
@@ -49,24 +66,6 @@ class Stale:
 
 Problem: TypeAlias = Difference | Stale | Fault
 
-REPLY = "reply"
-MESSAGES = "messages"
-"""The subject of a difference between two lists of messages: those no longer sent, and those newly sent."""
 
-
-def common_ends(one: Json, other: Json) -> tuple[int, int]:
-    """How much two strings, or two lists of strings, share at the start and at the end."""
-    start = _common_start(one, other)
-    return start, _common_start(one[start:][::-1], other[start:][::-1])
-
-
-def _common_start(one: Json, other: Json) -> int:
-    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
-
-
-def _whole_words(text: str, start: int, end: int) -> str:
-    while start and text[start - 1].isalnum():
-        start -= 1
-    while end < len(text) and text[end].isalnum():
-        end += 1
-    return text[start:end]
+def digest(text: str) -> str:
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()

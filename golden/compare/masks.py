@@ -8,7 +8,11 @@ from urllib.parse import quote, quote_plus
 
 from golden.values import Json
 
-_SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD)($|_(?!.*(FILE|PATH|DIR|UR[LI]|NAME|TYPE|PREFIX|HEADER|LIMIT)$))|WEBHOOK_URL$|_DSN$",
+    re.I,
+)
+_SECRET_FIELDS = {"api_key", "apikey", "apiKey", "access_token", "client_secret", "authorization", "Authorization"}
 _KEY_SHAPES = re.compile(
     r"""(?<![A-Za-z0-9])(?:
         sk-(?=[\w-]*[0-9A-Z])[\w-]{20,}                # OpenAI, Anthropic, OpenRouter
@@ -16,20 +20,26 @@ _KEY_SHAPES = re.compile(
       | AIza[\w-]{35,}                                 # Google
       | (?:AKIA|ASIA)[A-Z0-9]{16}\b                    # AWS
       | (?:gh[pousr]|github_pat|gsk|hf)_[A-Za-z0-9_]{30,}  # GitHub, Groq, Hugging Face
+      | (?:tvly|pplx|xai)-[\w-]{24,}                   # Tavily, Perplexity, xAI
       | xox[abeprs]-[\w-]{20,}                         # Slack
       | eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,}      # JSON Web Tokens
     )
     | (?P<before>                                      # In a URL: a password, or a parameter that names itself a secret
         ://[^\s/:@]{0,100}:(?=[^\s/@<]{1,200}@)
-      | [?&](?i:[\w-]{0,30}(?:key|token|secret|password))=(?=[\w%.~+-]{16})
+      | [?&](?i:(?:api|access|app|auth|client|subscription)?[_-]?(?:key|token|secret)|password|appid|sig)=
+        (?=[\w%.~+-]{16})
+      | ://(?:hooks\.slack\.com/services/\w+/\w+|discord\.com/api/webhooks/\d+)/
       )[^\s/@&"'<>\#]+
     | (?<![0-9])[0-9]{8,10}:AA[\w-]{33}                # Telegram
     | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY-----[\w\s+/=\\]*(?:-----END\ [A-Z\ ]{0,20}PRIVATE\ KEY-----)?
     """,
     re.VERBOSE | re.ASCII,
 )
+_ANY_KEY = re.compile(r"(?<![<\w])[^\s<>]{16,}")
 # Looking for these is much quicker than trying the shapes at every position.
-_SHAPE_HINTS = re.compile(r"sk-|k_live|k_test|AIza|AKIA|ASIA|gh[pousr]_|github_pat|gsk_|hf_|xox|eyJ|:AA|-----BEGIN|://")
+_SHAPE_HINTS = re.compile(
+    r"sk-|k_live|k_test|AIza|AKIA|ASIA|gh[pousr]_|github_pat|gsk_|hf_|xox|tvly-|pplx-|xai-|eyJ|:AA|-----BEGIN|://"
+)
 
 
 class Masks:
@@ -42,7 +52,7 @@ class Masks:
         self._hidden: dict[str, str] = {}
 
     def learn(self, environment: Mapping[str, str]) -> None:
-        for name in sorted(name for name in environment if name.upper().endswith(_SECRET_NAMES)):
+        for name in sorted(name for name in environment if _is_secret_name(name)):
             for spelling in _spellings(environment[name].strip()):
                 self.replace(spelling, f"<{name}>")
 
@@ -53,11 +63,22 @@ class Masks:
             self._hidden.clear()
 
     def hide(self, value: Json) -> Json:
-        return _map_strings(value, self._hide_text)
+        return self._map(value, self._hide_text)
 
     def hide_secrets(self, value: Json) -> Json:
         """For text that is only shown, where a mask would hide what the reader needs."""
-        return _map_strings(value, self._hide_secrets)
+        return self._map(value, self._hide_secrets)
+
+    def _map(self, value: Json, change: Callable[[str], str]) -> Json:
+        if isinstance(value, str):
+            return change(value)
+        if isinstance(value, dict):
+            hidden = {change(key): self._map(item, change) for key, item in value.items()}
+            for key in () if _SECRET_FIELDS.isdisjoint(hidden) else hidden:
+                if key in _SECRET_FIELDS and isinstance(hidden[key], str):
+                    hidden[key] = self._number("secret", _ANY_KEY, hidden[key])
+            return hidden
+        return [self._map(item, change) for item in value] if isinstance(value, list) else value
 
     def _hide_text(self, original: str) -> str:
         if (text := self._hidden.get(original)) is None:
@@ -83,21 +104,16 @@ class Masks:
         return pattern.sub(placeholder, text)
 
 
+@lru_cache(maxsize=4096)
+def _is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 @lru_cache(maxsize=256)
 def _spellings(value: str) -> tuple[str, ...]:
     """How a secret may be written: as it is, in a URL, in JSON, in a `repr`."""
     # A short value or a plain word, such as a test database's "password", might hide plain text on one machine alone.
-    if len(value) < 8 or re.fullmatch(r"[a-z]{8,10}", value):
+    if len(value) < 8 or re.fullmatch(r"[a-z_]{8,10}", value):
         return ()
     data = value.encode(errors="surrogateescape")
     return value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1]
-
-
-def _map_strings(value: Json, change: Callable[[str], str]) -> Json:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict):
-        return {change(key): _map_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_map_strings(item, change) for item in value]
-    return value

@@ -18,6 +18,8 @@ class TurnResult:
     turn: int
     quality_ok: bool
     sla_ok: bool
+    accuracy: float | None
+    """None if the turn has no `like` rule."""
     tool_ok: bool | None
     """None if the turn has no `tools` rule."""
     calls: int
@@ -28,7 +30,7 @@ class TurnResult:
 @dataclass
 class Outcome:
     path: Path
-    masks: Masks
+    masks: Masks = field(default_factory=lambda: Masks({}))
     conversation: Conversation | None = None
     transcript: Transcript = field(default_factory=Transcript)
     problems: list[Problem] = field(default_factory=list)
@@ -36,6 +38,7 @@ class Outcome:
     """What an update wrote."""
     error: str | None = None
     """Why the file could not be checked."""
+    is_live: bool = False
 
     @property
     def passed(self) -> bool:
@@ -57,7 +60,7 @@ class Outcome:
     def is_partial(self) -> bool:
         """It passed, but was typed by hand, so only the keys in it were compared."""
         is_typed = self.conversation is not None and self.conversation.format is UNSET
-        return is_typed and self.passed and not self.changes
+        return is_typed and self.passed and not self.changes and not self.is_live
 
     @property
     def trace(self) -> list[Object]:
@@ -80,6 +83,7 @@ class Outcome:
                     turn=number,
                     quality_ok=all(map(_is_sla, problems)),
                     sla_ok=not any(map(_is_sla, problems)),
+                    accuracy=played.accuracy,
                     tool_ok=tools_held if has_tools else None,
                     calls=len(calls),
                     tokens=sum(call["tokens"] for call in calls),

@@ -1,108 +1,140 @@
-"""Says how requests differ. A change that is carried on from one request to the next is reported where it starts."""
+"""Says how two requests differ."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from golden.compare.alignment import hunks
 from golden.compare.differences import MESSAGES, Absent, Difference
-from golden.conversation.prompts import MAIN, identity, property_orders
-from golden.conversation.transcript import Message, Prompt
-from golden.values import Json, fingerprint, same
+from golden.conversation.prompts import identity, property_orders
+from golden.conversation.transcript import Message, Prompt, Request
+from golden.values import Json, Object, fingerprint, same
 
 _Change = tuple[str, Json, Json]
 
 
 class Requests:
-    """Compares the requests of one conversation, in order."""
+    """Compares the requests of one conversation, in order.
+
+    A change is carried on from one request to the next, so each difference that follows from one is given its cause.
+    """
 
     def __init__(self) -> None:
-        self._reported: set[Hashable] = set()
+        self._causes: dict[str, str] = {}
+        self._earlier: list[list[Message]] = []
+        self._history: set[str] = set()
+
+    def leads(self, difference: Difference) -> None:
+        """The same edit to a message is to be put down to this difference, as when a reply enters the history."""
+        self._causes.setdefault(difference.change, difference.cause)
 
     def prompts(self, turn: int | None, name: str, expected: Prompt, got: Prompt) -> Iterator[Difference]:
         if identity(expected) == identity(got):
             return
-        for subject, old, new in list(_prompt_changes(expected, got)) or [("prompt", expected, got)]:
-            cause = Difference(turn, subject, old, new).cause
-            if self._is_news(cause):
-                yield Difference(turn, subject if name == MAIN else f"{subject} of {name!r}", old, new)
+        for key in expected | got:
+            old, new = expected.get(key), got.get(key)
+            if identity([old]) == identity([new]):
+                continue
+            parts = list(_parts(key, old, new))
+            for part, (subject, was, now) in parts or [(None, _whole(key, old, new))]:
+                yield Difference(turn, subject, was, now, prompt=name, undo=partial(_restore, got, key, old, part))
 
-    def messages(self, turn: int, call: int, expected: list[Message], got: list[Message]) -> Iterator[Difference]:
-        if same(expected, got):
-            return
-        old_keys, new_keys = [fingerprint(item) for item in expected], [fingerprint(item) for item in got]
-        gone: list[Message] = []
-        come: list[Message] = []
-        for old, new in hunks(old_keys, new_keys):
-            pairs = zip(expected[old], got[new], strict=True) if len(expected[old]) == len(got[new]) else ()
-            edits = [_text_edit(*pair) for pair in pairs]
-            if edits and all(edits):
-                yield from (Difference(turn, *edit, call) for edit in edits if edit and self._is_news(edit))
-            else:
-                gone += [message for message in expected[old] if ("gone", fingerprint(message)) not in self._reported]
-                come += [message for message in got[new] if ("come", fingerprint(message)) not in self._reported]
-        if gone or come:
-            self._reported |= {("gone", fingerprint(m)) for m in gone} | {("come", fingerprint(m)) for m in come}
-            yield Difference(turn, MESSAGES, gone, come, call)
+    def messages(
+        self, turn: int, call: int, expected: list[Message], got: Request, answer: Message | None
+    ) -> Iterator[Difference]:
+        messages = got.messages
+        if not same(expected, messages):
+            for old, new in hunks([fingerprint(each) for each in expected], [fingerprint(each) for each in messages]):
+                gone, come = expected[old], messages[new]
+                edits = list(map(_text_edit, gone, come)) if len(gone) == len(come) else []
+                if not edits or not all(edits):
+                    undo = partial(messages.__setitem__, new, gone)
+                    yield self._with_cause(Difference(turn, MESSAGES, gone, come, call, undo=undo))
+                    continue
+                for position, (message, edit) in enumerate(zip(gone, filter(None, edits), strict=True), new.start):
+                    undo = partial(messages.__setitem__, position, message)
+                    yield self._with_cause(Difference(turn, *edit, call, undo=undo))
+        self._earlier.append([*expected, answer] if answer else expected)
 
-    def _is_news(self, key: Hashable) -> bool:
-        known = key in self._reported
-        self._reported.add(key)
-        return not known
+    def _with_cause(self, difference: Difference) -> Difference:
+        cause = self._causes.get(difference.change)
+        if cause is None and difference.subject == MESSAGES and not (difference.expected and difference.got):
+            while self._earlier:
+                self._history.update(map(fingerprint, self._earlier.pop()))
+            # Which messages they are differs from file to file, but a session that ends sooner or later is one change.
+            if self._history.issuperset(map(fingerprint, difference.expected or difference.got)):
+                cause = "less history" if difference.expected else "more history"
+        self._causes[difference.change] = cause or difference.cause
+        return replace(difference, follows=cause) if cause else difference
 
 
 def _text_edit(old: Json, new: Json) -> tuple[str, str, str] | None:
     """The change, if two messages differ in their text alone."""
-    if not isinstance(old, dict) or old.keys() != new.keys():
+    if not isinstance(old, dict) or not isinstance(new, dict) or old.keys() != new.keys():
         return None
     match [key for key in new if not same(old[key], new[key])]:
         case ["user" | "assistant" | "system" | "developer" | "result" as key]:
-            before, after = _text(old[key]), _text(new[key])
+            before, after = joined(old[key]), joined(new[key])
             if isinstance(before, str) and isinstance(after, str) and before != after:
                 return f"result of {new.get('tool')}" if key == "result" else f"{key} message", before, after
     return None
 
 
-def _text(content: Json) -> Json:
+def joined(content: Json) -> Json:
+    """Lines as one text. Anything else stays as it is."""
     is_lines = isinstance(content, list) and all(isinstance(line, str) for line in content)
     return "\n".join(content) if is_lines else content
 
 
-def _prompt_changes(expected: Prompt, got: Prompt) -> Iterator[_Change]:
-    for key in expected | got:
-        old, new = expected.get(key), got.get(key)
-        if identity([old]) == identity([new]):
-            continue
-        if key == "tools" and (tools := list(_tool_changes(old or [], new or []))):
-            yield from tools
-        elif key == "settings" and isinstance(old or {}, dict):
-            yield from _changes("setting", old or {}, new or {})
-        elif key == "system" and not same(_text(old), _text(new)):
-            yield "system text", _or_nothing(_text(old)), _or_nothing(_text(new))
-        else:
-            yield key, _or_nothing(old), _or_nothing(new)
+def _whole(key: str, old: Json, new: Json) -> _Change:
+    if key == "system" and not same(joined(old), joined(new)):
+        key, old, new = "system text", joined(old), joined(new)
+    return key, Absent.NOTHING if old is None else old, Absent.NOTHING if new is None else new
 
 
-def _tool_changes(expected: Json, got: list[Json]) -> Iterator[_Change]:
-    if not isinstance(expected, list):
-        return
-    old, new = _by_name(expected), _by_name(got)
-    yield from _changes("tool", old, new)
-    if [name for name in old if name in new] != [name for name in new if name in old]:
-        yield "order of the tools", list(old), list(new)
+def _parts(key: str, old: Json, new: Json) -> Iterator[tuple[str | None, _Change]]:
+    """Each setting or tool that differs, by name."""
+    if key == "settings" and isinstance(old or {}, dict) and isinstance(new or {}, dict):
+        yield from _named_changes("setting", old or {}, new or {})
+    elif key == "tools" and (was := _by_name(old)) is not None and (now := _by_name(new)) is not None:
+        if [name for name in was if name in now] != [name for name in now if name in was]:
+            yield "", ("order of the tools", list(was), list(now))
+        yield from _named_changes("tool", was, now)
 
 
-def _by_name(tools: list[Json]) -> dict[str, Json]:
-    return {str(tool.get("name", n) if isinstance(tool, dict) else n): tool for n, tool in enumerate(tools, 1)}
+def _by_name(tools: Json) -> Object | None:
+    if not isinstance(tools or [], list):
+        return None
+    named = {str(each.get("name", n) if isinstance(each, dict) else n): each for n, each in enumerate(tools or (), 1)}
+    return named if len(named) == len(tools or ()) else None
 
 
-def _changes(kind: str, expected: dict[str, Json], got: dict[str, Json]) -> Iterator[_Change]:
+def _named_changes(kind: str, expected: Object, got: Object) -> Iterator[tuple[str, _Change]]:
     for name in expected | got:
         if name not in expected or name not in got:
-            yield f"{kind} {name!r}", expected.get(name, Absent.NOTHING), got.get(name, Absent.NOTHING)
+            yield name, (f"{kind} {name!r}", expected.get(name, Absent.NOTHING), got.get(name, Absent.NOTHING))
         elif not same(expected[name], got[name]):
-            yield f"{kind} {name!r}", expected[name], got[name]
+            yield name, (f"{kind} {name!r}", expected[name], got[name])
         elif (old := list(property_orders([expected[name]]))) != (new := list(property_orders([got[name]]))):
-            yield f"order of properties in {kind} {name!r}", old, new
+            yield name, (f"order of properties in {kind} {name!r}", old, new)
 
 
-def _or_nothing(value: Json) -> Json:
-    return Absent.NOTHING if value is None else value
+def _restore(prompt: Prompt, key: str, old: Json, part: str | None) -> None:
+    """Put back a whole key, one setting or tool of it, or (for the part "") the order of the tools."""
+    if part is not None:
+        was, now = (_by_name(each) or {} if key == "tools" else dict(each or {}) for each in (old, prompt.get(key)))
+        if part in was and part not in now and key == "tools":
+            items = list(now.items())
+            items.insert(list(was).index(part), (part, was[part]))
+            now = dict(items)
+        elif part in was:
+            now[part] = was[part]
+        elif part in now:
+            del now[part]
+        else:
+            now = {name: now[name] for name in was | now if name in now}
+        old = (list(now.values()) if key == "tools" else now) or None
+    if old is None:
+        prompt.pop(key, None)
+    else:
+        prompt[key] = old

@@ -7,36 +7,65 @@ from collections.abc import Iterator
 from msgspec import UNSET
 
 from golden.conversation.transcript import Fault, PlayedTurn, Transcript
-from golden.conversation.types import Conversation, Rules, ToolRule, listed
+from golden.conversation.types import Conversation, Rules, ToolRule, Turn, listed
+from golden.conversation.words import accuracy, missing, words
 from golden.values import Json
 
 SLA = ("max_seconds", "max_calls", "max_tokens")
+_NONE = Rules()
+
+
+def has_rules(conversation: Conversation) -> bool:
+    return any(
+        rules and rules != _NONE for rules in (conversation.expect, *(turn.expect for turn in conversation.turns))
+    )
+
+
+def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tuple[int, Turn, PlayedTurn, list[Rules]]]:
+    """Each turn that was played to its end, with its number and its rules. A file's pass over a silent wait."""
+    for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=False), 1):
+        was_silent = played.reply is UNSET and not played.trace[turn.wait is not None :]
+        rules = [each for each in (None if was_silent else conversation.expect, turn.expect) if each and each != _NONE]
+        if rules and played.finished:
+            yield number, turn, played, rules
 
 
 def broken_rules(conversation: Conversation, transcript: Transcript) -> Iterator[Fault]:
-    for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=False), 1):
-        was_silent = played.reply is UNSET and not played.trace[turn.wait is not None :]
-        for rules in (None if was_silent else conversation.expect, turn.expect):
-            if rules and played.finished:
-                for rule, message in (*_quality(rules, played), *_sla(rules, played)):
-                    yield Fault(number, f"the rule {rule!r} fails: {message}.", rule=rule)
+    """All but `means`, which needs a judge. Also puts each turn's accuracy into the transcript."""
+    for number, _, played, rules in in_force(conversation, transcript):
+        for each in rules:
+            for rule, message in (*_wording(each, played), *_conduct(each, played), *_sla(each, played)):
+                yield Fault(number, f"the rule {rule!r} fails: {message}.", rule=rule)
 
 
-def _quality(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
-    text = _text(played.unmasked_reply)
-    shown = repr(_text("" if played.reply is UNSET else played.reply)[:300])
+def _wording(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
+    text, shown = text_of(played.unmasked_reply), repr(text_of(played.reply)[:300])
     yield from (("contains", f"{part!r} is not in {shown}") for part in listed(rules.contains) if part not in text)
     yield from (("excludes", f"{part!r} is in {shown}") for part in listed(rules.excludes) if part in text)
     for pattern in listed(rules.matches):
         if not re.search(pattern, text):
             yield "matches", f"{pattern!r} does not match {shown}"
+    if rules.keywords and (absent := missing(words(" ".join(listed(rules.keywords))), text)):
+        yield "keywords", f"{shown} lacks {', '.join(map(repr, absent))}"
+    if rules.like is not None:
+        share, least = accuracy(rules.like, text), rules.min_accuracy or 0.5
+        played.accuracy = round(share, 2)
+        if share < least:
+            yield "like", f"{shown} has {share:.0%} of the words of {rules.like!r}, and needs {least:.0%}"
 
+
+def _conduct(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
     tools = [step["tool"] for step in played.steps("tool")]
     if isinstance(rules.tools, ToolRule):
         yield from (("tools", f"{tool!r} is not among {tools}") for tool in rules.tools.includes if tool not in tools)
         yield from (("tools", f"{tool!r} is among {tools}") for tool in rules.tools.excludes if tool in tools)
     elif rules.tools is not None and rules.tools != tools:
         yield "tools", f"expected {rules.tools}, got {tools}"
+
+    forbidden = rules.tools.excludes if isinstance(rules.tools, ToolRule) else played.unaccounted
+    for tool in played.unaccounted if rules.tools is not None else ():
+        if tool in forbidden:
+            yield "tools", f"the model called {tool!r}, and whether it ran is not known. Name it in [tool.golden.tools]"
 
     stop = next((step["stop_reason"] for step in reversed(played.steps("model"))), "no model call")
     if rules.stop is not None and rules.stop != stop:
@@ -52,7 +81,9 @@ def _sla(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
             yield rule, f"the turn took {spent:g} {rule.removeprefix('max_')}, and the limit is {limit:g}"
 
 
-def _text(reply: Json) -> str:
+def text_of(reply: Json) -> str:
+    if reply is UNSET:
+        return ""
     if isinstance(reply, list):
-        return "\n".join(map(_text, reply))
+        return "\n".join(map(text_of, reply))
     return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)

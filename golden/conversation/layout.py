@@ -20,16 +20,29 @@ class Number(str):
 
 
 def render(data: Object) -> str:
-    text = _block(data, _value, turns=_each(_turn), script=_script, prompts=_each(_prompt))
+    text = _block(data, _value, turns=_each(_turn), script=_script, stubs=_each(_stub), prompts=_each(_prompt))
     return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
 
 
 def _turn(turn: Object) -> str:
-    return _block(turn, _value, script=_script, sent=_each(_request), called=_each(_inline), reply=_each(_value))
+    return _block(
+        turn,
+        _value,
+        script=_script,
+        sent=_each(_request),
+        called=_each(_inline),
+        judged=_each(_inline),
+        stubs=_each(_stub),
+        reply=_each(_value),
+    )
 
 
 def _script(steps: Json) -> str:
     return _block(steps, _inline) if steps and len(steps) > 1 else _inline(steps)
+
+
+def _stub(value: Json) -> str:
+    return _block(value, _inline) if isinstance(value, list) else _inline(value)
 
 
 def _request(entries: list[Json]) -> str:

@@ -23,6 +23,8 @@ class File:
     path: Path
     content: bytes
     conversation: Conversation
+    on_disk: bytes | None
+    """What was there when it was read; None if it is new."""
 
 
 def is_ignored(name: str) -> bool:
@@ -70,33 +72,37 @@ def read(path: Path, content: bytes) -> File:
         data = _parse(content)
         if isinstance(data, dict) and type(version := data.get("format")) is int and version > FORMAT:
             raise ValueError(f"unknown format {version}; this golden reads format {FORMAT}. Upgrade golden.")
-        return File(path, content, validate(data, Conversation))
+        return File(path, content, validate(data, Conversation), content)
     except ValueError as error:
         raise GoldenError(f"{path}: {error}") from None
 
 
-def _parse(content: bytes) -> Json:
+def decode(content: bytes) -> str:
     try:
-        text = content.decode(json.detect_encoding(content))
+        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line}: not {error.encoding.upper()} text. Save the file as UTF-8.") from None
+
+
+def _parse(content: bytes) -> Json:
+    text = decode(content)
     try:
         data = parse(text)
     except json.JSONDecodeError as error:
-        raise ValueError(_explain_syntax(text, error)) from None
+        raise ValueError(explain_syntax(text, error)) from None
     except DuplicateKey as error:
         raise ValueError(f"line {_line_of_duplicate(text, error.key)}: {error}. Keep one of them.") from None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except ValueError as error:
         raise ValueError(f"{error}. Put it in quotes.") from None
-    if _is_too_deep(data):
+    if is_too_deep(data):
         raise ValueError(_TOO_DEEP)
     return data
 
 
-def _explain_syntax(text: str, error: json.JSONDecodeError) -> str:
+def explain_syntax(text: str, error: json.JSONDecodeError) -> str:
     if not text.strip():
         return 'the file is empty. Start with {"turns": [{"say": "Hello"}]}.'
     if marker := re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE):
@@ -129,7 +135,7 @@ def _line_of_duplicate(text: str, key: str) -> int:
     return text.count("\n", 0, token.start()) + 1
 
 
-def _is_too_deep(data: Json) -> bool:
+def is_too_deep(data: Json) -> bool:
     level = [data] if isinstance(data, dict | list) else []
     for _ in range(MAX_NESTING):
         items = (item for value in level for item in (value.values() if type(value) is dict else value))

@@ -19,7 +19,7 @@ Sent = list[list[Json]]
 
 _WHOLE: Object = {KEY: {}}
 _SHORT = 200
-_UNKNOWN_ANSWER = {"assistant": "(the model's answer)"}
+UNKNOWN_ANSWER = {"assistant": "(the model's answer)"}
 
 
 @dataclass(frozen=True)
@@ -54,28 +54,35 @@ def encode(
     return sent, prompts.encode(used)
 
 
+class Decoder:
+    """Reads requests in order. Raises ValueError on one that cannot be read."""
+
+    def __init__(self, expander: Expander) -> None:
+        self._expander = expander
+        self._earlier: list[list[Message]] = []
+
+    def read(self, request: list[Json]) -> Recorded:
+        name, entries = _split(request)
+        entries = [_WHOLE if entry == KEY else entry for entry in entries]
+        return Recorded(name, self._expander.expand(entries, self._earlier))
+
+    def remember(self, messages: list[Message], answer: Message | None) -> None:
+        self._earlier.append(messages if answer is None else [*messages, answer])
+
+
 def decode(
     sent: list[Sent | None], played: list[list[Exchange]], expander: Expander
 ) -> Iterator[list[Recorded] | None]:
-    """Each turn's requests, or None if it records none. Raises ValueError on reaching one that cannot be read."""
-    earlier: list[list[Message]] = []
+    """Each turn's requests, or None if it records none."""
+    decoder = Decoder(expander)
     for requests, exchanges in zip(sent, played, strict=False):
-        if requests is None:
-            earlier += [_with_answer(exchange.request.messages, exchange.answer) for exchange in exchanges]
-            yield None
-            continue
         turn = []
-        for call, request in enumerate(requests):
-            name, entries = _split(request)
-            messages = expander.expand([_WHOLE if entry == KEY else entry for entry in entries], earlier)
-            turn.append(Recorded(name, messages))
-            answer = exchanges[call].answer if call < len(exchanges) else _UNKNOWN_ANSWER
-            earlier.append(_with_answer(messages, answer))
-        yield turn
-
-
-def _with_answer(messages: list[Message], answer: Message | None) -> list[Message]:
-    return messages if answer is None else [*messages, answer]
+        for call, request in enumerate(requests or ()):
+            turn.append(decoder.read(request))
+            decoder.remember(turn[-1].messages, exchanges[call].answer if call < len(exchanges) else UNKNOWN_ANSWER)
+        for exchange in exchanges if requests is None else ():
+            decoder.remember(exchange.request.messages, exchange.answer)
+        yield None if requests is None else turn
 
 
 def _split(request: list[Json]) -> tuple[str, list[Json]]:

@@ -35,8 +35,16 @@ class PlayedTurn:
     """For rules alone, which must see a secret in order to forbid it."""
     raised: list[str] = field(default_factory=list)
     """The name of the exception's class, then those of its bases."""
+    unaccounted: list[str] = field(default_factory=list)
+    """Tools that the model called, which may or may not have run: they are not watched, and no result was sent."""
+    judged: list[Object] = field(default_factory=list)
+    script: list[Json] = field(default_factory=list)
+    """What a real model answered, as steps."""
+    stubs: Object = field(default_factory=dict)
+    """What real tools and servers gave, as stubs."""
     trace: list[Object] = field(default_factory=list)
     seconds: float = 0
+    accuracy: float | None = None
     finished: bool = False
     cut_short: bool = False
     """A timeout fired on the fake clock while real work may have been in flight."""

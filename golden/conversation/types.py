@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from golden.conversation.times import DEFAULT_START, instant, seconds
+from golden.conversation.words import words
 from golden.values import suggestion
 
 FORMAT = 1
@@ -46,7 +47,7 @@ class ToolStep(Strict):
     args: dict[str, Any] | str = {}
 
 
-class Step(Strict):
+class Step(Strict, omit_defaults=True):
     """One answer of the model, or one failure."""
 
     text: str | None = None
@@ -90,7 +91,7 @@ class Step(Strict):
 Script: TypeAlias = list[str | Step]
 
 
-class Stub(Strict):
+class Stub(Strict, omit_defaults=True):
     """A canned result for a watched tool or an outside HTTP request."""
 
     returns: Any = UNSET
@@ -133,6 +134,10 @@ class ToolRule(Strict):
     includes: list[Text] = []
     excludes: list[Text] = []
 
+    def __post_init__(self) -> None:
+        if not self.includes and not self.excludes:
+            raise ValueError("this checks nothing. Give 'includes' or 'excludes', or write [] for no tools at all")
+
 
 class Rules(Strict):
     """What must be true of a turn. Update writes nothing while a rule fails."""
@@ -140,6 +145,10 @@ class Rules(Strict):
     contains: Texts | None = None
     excludes: Texts | None = None
     matches: Texts | None = None
+    keywords: Texts | None = None
+    like: Text | None = None
+    min_accuracy: Annotated[float, Meta(gt=0, le=1)] | None = None
+    means: Texts | None = None
     tools: list[Text] | ToolRule | None = None
     stop: StopReason | None = None
     raises: Text | None = None
@@ -148,6 +157,11 @@ class Rules(Strict):
     max_tokens: Count | None = None
 
     def __post_init__(self) -> None:
+        if self.min_accuracy is not None and self.like is None:
+            raise ValueError("'min_accuracy' means nothing without 'like'. Add the one or remove the other")
+        for text in (*listed(self.keywords), *listed(self.like), *listed(self.means)):
+            if not words(text):
+                raise ValueError(f"{text!r} has no words, so it checks nothing. For symbols, use 'contains'")
         for pattern in listed(self.matches):
             try:
                 re.compile(pattern)
@@ -169,6 +183,7 @@ class Turn(Strict):
     called: list[Any] | UnsetType = UNSET
     reply: Any = UNSET
     raised: str | UnsetType = UNSET
+    judged: list[Any] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         seconds(self.wait if self.wait is not None else 0)

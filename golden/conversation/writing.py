@@ -2,9 +2,12 @@
 
 import json
 import os
+import secrets
 import stat
-import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from msgspec import UNSET
@@ -16,6 +19,8 @@ from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import FORMAT
 from golden.errors import GoldenError
 from golden.values import Object
+
+_RECORDED = ("sent", "called", "reply", "raised", "judged")
 
 
 def rerecord(file: File, transcript: Transcript) -> File:
@@ -31,37 +36,59 @@ def rerecord(file: File, transcript: Transcript) -> File:
     data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
     data = _merge(data if "format" in data else {"format": FORMAT} | data, {"prompts": prompts or UNSET})
 
+    return _rewritten(file, data)
+
+
+def draft(path: Path, data: Object) -> File:
+    """A file that is not on disk yet."""
+    return replace(read(path, render(data).encode()), on_disk=None)
+
+
+def with_turns(file: File, edits: list[Object]) -> File:
+    """The file with these keys set in its first turns, or in new ones. UNSET removes a key."""
+    data = json.loads(file.content, parse_float=Number)
+    turns: Iterable[tuple[Object, Object]] = zip_longest(data["turns"], edits, fillvalue={})
+    data["turns"] = [_merge(turn, edit | {key: turn[key] for key in _RECORDED if key in turn}) for turn, edit in turns]
+    return _rewritten(file, data)
+
+
+def save(new: File) -> None:
+    """Put the file in place in one step, unless someone has changed it since it was read."""
+    target = new.path.resolve()
+    if new.content == new.on_disk:
+        return
+    temporary = target.with_name(f".golden-{secrets.token_hex(8)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("xb") as stream:
+                if new.on_disk is not None:
+                    _copy_permissions(target, temporary)
+                stream.write(new.content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if (target.read_bytes() if target.exists() else None) not in (new.on_disk, new.content):
+                raise GoldenError(f"{new.path}: changed during the update, so it was left alone. Update again.")
+            os.replace(temporary, target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise GoldenError(f"{new.path}: cannot be written ({error.strerror}), so it is as it was.") from None
+
+
+def _rewritten(file: File, data: Object) -> File:
     encoding = json.detect_encoding(file.content)
     newline = "\r\n" if "\r\n" in file.content.decode(encoding) else "\n"
     content = render(data).replace("\n", newline).encode(encoding)
     if len(content) > MAX_BYTES:
         raise GoldenError(f"{file.path}: would grow past {MAX_BYTES // 10**6} MB. Split it into shorter conversations.")
-    return read(file.path, content)
-
-
-def save(old: File, new: File) -> None:
-    """Replace the file in one step, unless someone has changed it since it was read."""
-    target = old.path.resolve()
-    try:
-        descriptor, temporary = tempfile.mkstemp(prefix=".golden-", suffix=".tmp", dir=target.parent)
-        try:
-            with open(descriptor, "wb") as stream:
-                stream.write(new.content)
-                stream.flush()
-                os.fsync(descriptor)
-            _copy_permissions(target, temporary)
-            if target.read_bytes() not in (old.content, new.content):
-                raise GoldenError(f"{old.path}: changed during the update, so it was left alone. Update again.")
-            os.replace(temporary, target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
-    except OSError as error:
-        raise GoldenError(f"{old.path}: cannot be written ({error.strerror}), so it is as it was.") from None
+    return replace(read(file.path, content), on_disk=file.on_disk)
 
 
 def _recorded(played: PlayedTurn, requests: sent.Sent) -> Object:
     raised = next(iter(played.raised), UNSET)
-    return {"sent": requests or UNSET, "called": played.called or UNSET, "reply": played.reply, "raised": raised}
+    values = (requests or UNSET, played.called or UNSET, played.reply, raised, played.judged or UNSET)
+    return dict(zip(_RECORDED, values, strict=True))
 
 
 def _merge(written: Object, recorded: Object) -> Object:
@@ -76,7 +103,7 @@ def _merge(written: Object, recorded: Object) -> Object:
     return {key: merged[key] for key in keys if merged[key] is not UNSET}
 
 
-def _copy_permissions(source: Path, target: str) -> None:
+def _copy_permissions(source: Path, target: Path) -> None:
     status = source.stat()
     if hasattr(os, "chown"):
         with suppress(PermissionError):  # Only root, as in a container, can give a file back to its owner.

@@ -3,9 +3,11 @@
 import asyncio
 import errno
 import sys
+from functools import partial
 from typing import Any
 
-from golden.network.routing import HttpRequest, route
+from golden.clock import turnstile
+from golden.network.routing import Forward, HttpRequest, HttpResponse, route
 from golden.patching import Function, patch
 
 
@@ -37,9 +39,13 @@ def _connect(connect: Function) -> Function:
     async def connect_or_answer(connector: Any, req: Any, traces: Any, timeout: Any) -> Any:
         limit = min(filter(None, (timeout.total, timeout.sock_read)), default=None)
         answer = route(HttpRequest(req.method, str(req.url), req.headers, limit))
+        if answer:
+            await turnstile.wait_async()
         if answer is None or (response := answer(await _body(req))) is None:
             return await connect(connector, req, traces, timeout)
         aiohttp, loop = sys.modules["aiohttp"], asyncio.get_running_loop()
+        if isinstance(response, Forward):
+            response = await response.send_async(partial(_fetch, connector, req, timeout))
         await asyncio.sleep(response.delay)
         if response.failure == "connect":
             raise aiohttp.ClientConnectorError(req.connection_key, OSError(errno.ECONNREFUSED, "Connection refused"))
@@ -56,6 +62,20 @@ def _connect(connect: Function) -> Function:
         return aiohttp.connector.Connection(connector, req.connection_key, protocol, loop)
 
     return connect_or_answer
+
+
+async def _fetch(connector: Any, req: Any, timeout: Any) -> HttpResponse:
+    aiohttp = sys.modules["aiohttp"]
+    headers = {name: value for name, value in req.headers.items() if name.lower() != "transfer-encoding"}
+    options = {"data": await _body(req) or None, "ssl": req.ssl, "proxy": req.proxy, "allow_redirects": False}
+    try:
+        async with (
+            aiohttp.ClientSession(connector=connector, connector_owner=False, timeout=timeout) as session,
+            session.request(req.method, req.url, headers=headers, **options) as real,
+        ):
+            return HttpResponse(real.status, real.headers, [await real.read()])
+    except (aiohttp.ClientError, TimeoutError) as error:
+        return HttpResponse(failure="timeout" if isinstance(error, TimeoutError) else "connect")
 
 
 async def _body(req: Any) -> bytes:

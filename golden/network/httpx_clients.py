@@ -6,12 +6,14 @@ The two are separate class trees: responses and errors are built from the module
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, closing
 from functools import cache, partial
 from typing import Any
 
 import anyio
 
-from golden.network.routing import HttpRequest, HttpResponse, route
+from golden.clock import turnstile
+from golden.network.routing import Forward, HttpRequest, HttpResponse, route
 from golden.patching import Function, patch
 
 
@@ -26,6 +28,10 @@ def _deliver(httpx: Any, request: Any, response: HttpResponse) -> Any:
     if response.failure == "connect":
         raise httpx.ConnectError("Connection refused", request=request)
     return httpx.Response(response.status, headers=response.headers, stream=_stream_type(httpx)(response))
+
+
+def _failed(module: str, error: Exception) -> HttpResponse:
+    return HttpResponse(failure="timeout" if isinstance(error, sys.modules[module].TimeoutException) else "connect")
 
 
 @cache
@@ -49,8 +55,20 @@ def _stream_type(httpx: Any) -> Any:
 def _handle(module: str, handle: Function) -> Function:
     def handle_request(transport: Any, request: Any) -> Any:
         answer = route(_describe(request))
+        if answer:
+            turnstile.wait()
         if answer is None or (response := answer(request.read())) is None:
             return handle(transport, request)
+
+        def fetch() -> HttpResponse:
+            try:
+                with closing(handle(transport, request)) as real:
+                    return HttpResponse(real.status_code, real.headers, [real.read()])
+            except sys.modules[module].RequestError as error:
+                return _failed(module, error)
+
+        if isinstance(response, Forward):
+            response = response.send(fetch)
         if response.delay:
             time.sleep(response.delay)
         return _deliver(sys.modules[module], request, response)
@@ -61,8 +79,20 @@ def _handle(module: str, handle: Function) -> Function:
 def _handle_async(module: str, handle: Function) -> Function:
     async def handle_async_request(transport: Any, request: Any) -> Any:
         answer = route(_describe(request))
+        if answer:
+            await turnstile.wait_async()
         if answer is None or (response := answer(await request.aread())) is None:
             return await handle(transport, request)
+
+        async def fetch() -> HttpResponse:
+            try:
+                async with aclosing(await handle(transport, request)) as real:
+                    return HttpResponse(real.status_code, real.headers, [await real.aread()])
+            except sys.modules[module].RequestError as error:
+                return _failed(module, error)
+
+        if isinstance(response, Forward):
+            response = await response.send_async(fetch)
         if response.delay:
             await anyio.sleep(response.delay)
         return _deliver(sys.modules[module], request, response)

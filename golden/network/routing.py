@@ -1,14 +1,17 @@
 """Requests and responses apart from any HTTP client, and the play that each one belongs to."""
 
 import ipaddress
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from http.client import responses
 from typing import Literal, Protocol
 from urllib.parse import urlsplit
+
+import anyio
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,39 @@ class HttpResponse:
         return "\r\n".join([*lines, "", ""]).encode() + body
 
 
+@dataclass(frozen=True)
+class Forward:
+    """Send the request for real, through the bot's own client, and show the whole response to `hear` first."""
+
+    hear: Callable[[HttpResponse], HttpResponse]
+    """Is given the time that it took as its `delay`."""
+    hold: Callable[[], AbstractContextManager[None]]
+    pause: float = 0
+
+    def send(self, fetch: Callable[[], HttpResponse]) -> HttpResponse:
+        with self.hold(), bypassed():
+            time.sleep(self.pause)
+            began = time.monotonic()
+            response = _decoded(fetch(), time.monotonic() - began)
+        return self.hear(response)
+
+    async def send_async(self, fetch: Callable[[], Awaitable[HttpResponse]]) -> HttpResponse:
+        with self.hold(), bypassed():
+            await anyio.sleep(self.pause)
+            began = time.monotonic()
+            response = _decoded(await fetch(), time.monotonic() - began)
+        return self.hear(response)
+
+
+def _decoded(response: HttpResponse, delay: float) -> HttpResponse:
+    """The client has undone the transfer's encodings, so their headers must not reach it a second time."""
+    undone = ("content-encoding", "content-length", "transfer-encoding", "connection")
+    headers = {name.lower(): value for name, value in response.headers.items() if name.lower() not in undone}
+    return replace(response, headers=headers, delay=delay)
+
+
 class Owner(Protocol):
-    def answer(self, request: HttpRequest) -> HttpResponse | None:
+    def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
         """None lets the request go to its host, if that is allowed."""
 
     def claims(self, request: HttpRequest) -> bool:
@@ -70,6 +104,7 @@ class Network:
 
 
 _current: ContextVar[Network | None] = ContextVar("golden.network", default=None)
+_bypassed = ContextVar("golden.bypassed", default=False)
 _open: list[Network] = []
 
 
@@ -87,19 +122,34 @@ def enter(network: Network) -> None:
     _current.set(network)
 
 
+@contextmanager
+def bypassed() -> Iterator[None]:
+    """Let this context reach the real network, whatever is being played."""
+    token = _bypassed.set(True)
+    try:
+        yield
+    finally:
+        _bypassed.reset(token)
+
+
 def networks() -> list[Network]:
-    """Whose traffic this context's may be. A thread that has outlived its play may be working for any other."""
+    """Whose traffic this context's may be. A thread that has outlived its play may be working for any other.
+
+    If there is none, it is still held to the hosts that its own play allowed.
+    """
     network = _current.get()
-    return [] if network is None else [network] if network in _open else list(_open)
+    return [] if network is None or _bypassed.get() else [network] if network in _open else list(_open) or [network]
 
 
-def route(head: HttpRequest) -> Callable[[bytes], HttpResponse | None] | None:
+def route(head: HttpRequest) -> Callable[[bytes], HttpResponse | Forward | None] | None:
     """What answers a request, given its body. None if it is no play's business."""
+    if _bypassed.get():
+        return None
     candidates = networks() or [network for network in list(_open) if network.owner.claims(head)]
     if not candidates:
         return None
 
-    def answer(body: bytes) -> HttpResponse | None:
+    def answer(body: bytes) -> HttpResponse | Forward | None:
         request = replace(head, body=body)
         if len(candidates) > 1 and any(network.owner.claims(request) for network in candidates):
             for network in candidates:
@@ -107,6 +157,8 @@ def route(head: HttpRequest) -> Callable[[bytes], HttpResponse | None] | None:
                     "a model was called from a thread that was running before the conversation began, while several "
                     "were being checked. Check them one at a time, or start the thread with the bot."
                 )
+            return HttpResponse(failure="connect")
+        if candidates[0] not in _open and candidates[0].owner.claims(request):
             return HttpResponse(failure="connect")
         if len(candidates) == 1 and (response := candidates[0].owner.answer(request)):
             return response

@@ -6,9 +6,11 @@ import io
 import sys
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
-from golden.network.routing import HttpRequest, HttpResponse, route
+from golden.clock import turnstile
+from golden.network.routing import Forward, HttpRequest, HttpResponse, route
 from golden.patching import Function, patch
 
 
@@ -37,6 +39,14 @@ def _bytes(body: Any) -> bytes:
     return _bytes(body.read()) if hasattr(body, "read") else b"".join(map(_bytes, body))
 
 
+def _fetch(send: Function) -> HttpResponse:
+    try:
+        with send() as real:
+            return HttpResponse(real.status, real.headers, [real.read()])
+    except Exception as error:  # Each library has its own tree of them.
+        return HttpResponse(failure="timeout" if "timed out" in str(error) else "connect")
+
+
 def _deliver(response: HttpResponse, method: str) -> http.client.HTTPResponse:
     time.sleep(response.delay)
     if response.failure == "timeout":
@@ -52,7 +62,12 @@ def _deliver(response: HttpResponse, method: str) -> http.client.HTTPResponse:
 def _do_open(do_open: Function) -> Function:
     def open_or_answer(handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
         if answer := route(_request(req.get_method(), req.full_url, req.header_items(), req.timeout)):
+            turnstile.wait()
             response = answer(body := _bytes(req.data))
+            if not isinstance(req.data, bytes | None):  # A stream can be read only once.
+                _set_body(req, body)
+            if isinstance(response, Forward):
+                response = response.send(partial(_fetch, lambda: do_open(handler, http_class, req, **options)))
             if response is not None:
                 try:
                     parsed: Any = _deliver(response, req.get_method())
@@ -60,19 +75,16 @@ def _do_open(do_open: Function) -> Function:
                     raise sys.modules["urllib.error"].URLError(error) from None
                 parsed.url, parsed.msg = req.full_url, parsed.reason
                 return parsed
-            if not isinstance(req.data, bytes | None):  # A stream can be read only once.
-                return do_open(handler, http_class, _with_body(req, body), **options)
         return do_open(handler, http_class, req, **options)
 
     return open_or_answer
 
 
-def _with_body(req: Any, body: bytes) -> Any:
+def _set_body(req: Any, body: bytes) -> None:
     length = req.get_header("Content-length")
     req.data = body  # Which drops the header.
     if length:
         req.add_unredirected_header("Content-length", length)
-    return req
 
 
 # Private, but the one place that is below urllib3's retries and redirects and above its sockets.
@@ -87,10 +99,15 @@ def _make_request(make_request: Function) -> Function:
         answer = route(_request(method, address, (options.get("headers") or {}).items(), timeout))
         if answer is None:
             return make_request(pool, conn, method, url, **options)
+        turnstile.wait()
         if options.get("body") is not None:
             options["body"] = _bytes(options["body"])
         if (response := answer(options.get("body") or b"")) is None:
             return make_request(pool, conn, method, url, **options)
+        if isinstance(response, Forward):
+            wanted = {"preload_content": False, "decode_content": True, "response_conn": None}
+            real = {name: wanted.get(name, value) for name, value in options.items()}
+            response = response.send(partial(_fetch, lambda: make_request(pool, conn, method, url, **real)))
         try:
             parsed = _deliver(response, method)
         except TimeoutError:

@@ -11,7 +11,8 @@ from golden.clock.timeline import Driver
 from golden.errors import GoldenError
 from golden.player.agents import as_agent
 from golden.player.replies import join_pieces
-from golden.player.terminal import CannotSay, Program
+from golden.player.terminal import CannotSay as CannotSay
+from golden.player.terminal import Program
 from golden.values import Json, Object
 
 
@@ -49,7 +50,11 @@ class Workshop:
 
     def turns(self, function: Callable[..., Any]) -> Bot:
         async def say(said: Json, extra: Object) -> Any:
-            result = await self.call(partial(function, **extra), said)
+            try:
+                result = await self.call(partial(function, **extra), said)
+            except TypeError:
+                _check_turn(function, extra)
+                raise
             if isinstance(result, AsyncIterator):
                 return join_pieces([piece async for piece in result])
             return join_pieces(await self.call(list, result)) if isinstance(result, Iterator) else result
@@ -172,6 +177,13 @@ def _check_options(function: Callable[..., Any], options: Object, *say: str) -> 
         raise GoldenError(
             f"`options` do not fit {_name(function)}: {error}. Correct them, or name a factory."
         ) from None
+
+
+def _check_turn(function: Callable[..., Any], extra: Object) -> None:
+    try:
+        inspect.signature(function).bind("say", **extra)
+    except TypeError as error:
+        raise CannotSay(f"the turn does not fit the bot: {error}. Correct its `with`, or name a factory.") from None
 
 
 def _is_async(function: Any) -> bool:

@@ -3,18 +3,19 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import unquote, unquote_plus, urlsplit
+from functools import partial
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
-from golden.network.routing import HttpRequest, HttpResponse
+from golden.network.routing import Forward, HttpRequest, HttpResponse
 from golden.player.model import Attempt, ScriptedModel
 from golden.player.recorder import Recorder
 from golden.player.stubs import Stubber
 from golden.providers import PROVIDERS, Provider, messages, openai_responses, side_calls
 from golden.providers.answers import Failure, failure
 from golden.providers.wire import Wire, json_response
-from golden.values import Json, parse
+from golden.values import Json, Object, parse, strings
 
 _SDK_AGENTS = re.compile(r"(Async)?(Azure)?(OpenAI|Anthropic\w*)/|.*(google-genai-sdk|ollama-python|litellm)/")
 _BEDROCK = re.compile(r"/model/.+/(invoke|converse)[\w-]*$")
@@ -22,7 +23,8 @@ _MODEL_SOCKETS = re.compile(r"/(realtime|responses)$|BidiGenerate")
 
 
 class Endpoint:
-    def __init__(self, recorder: Recorder, model: ScriptedModel, stubber: Stubber) -> None:
+    def __init__(self, recorder: Recorder, model: ScriptedModel, stubber: Stubber, *, live_run: bool) -> None:
+        self._live_run = live_run
         self._recorder, self._model, self._stubber = recorder, model, stubber
         self._memory = openai_responses.Memory()
 
@@ -34,15 +36,19 @@ class Endpoint:
             _provider(request) or _is_for_a_model(request) or self._stubber.key_for(request.method, request.url)
         )
 
-    def answer(self, request: HttpRequest) -> HttpResponse | None:
+    def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
         if (provider := _provider(request)) and (wire := _wire(request)) and provider.recognises(wire):
             return self._from_script(provider, wire, request)
         if key := self._stubber.key_for(request.method, request.url):
             return self._from_stub(key, request)
+        if self._live_run and _is_for_a_model(request) and "upgrade" not in request.headers:
+            return Forward(lambda response: response, self._recorder.clock.held)
         if side_calls.serves(_path(request)) and (wire := _wire(request)) and (side := side_calls.answer(wire)):
             if side.embedded:
                 self._recorder.note_call(side.embedded)
             return json_response(side.response)
+        if self._stubber.keeping and "upgrade" not in request.headers:
+            return Forward(partial(self._keep, request), self._recorder.clock.held)
         if not _is_for_a_model(request):
             return None
         if "upgrade" in request.headers:
@@ -52,12 +58,14 @@ class Endpoint:
         self.complain(f"the bot {what} {_path(request)}, which golden cannot answer from a script. {remedy}")
         return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
 
-    def _from_script(self, provider: Provider, wire: Wire, request: HttpRequest) -> HttpResponse:
+    def _from_script(self, provider: Provider, wire: Wire, request: HttpRequest) -> HttpResponse | Forward:
         remembers = provider is openai_responses
         wire = self._memory.recall(wire) if remembers else wire
         tries = request.headers.get("x-stainless-retry-count", "")
         retries = int(tries) if tries.isdecimal() else None
         outcome = self._model.attempt(Attempt(provider, wire, (request.url, request.body), retries, request.timeout))
+        if outcome.forward:
+            return outcome.forward
         answer, broke = outcome.answer, outcome.failure
         if answer:
             if remembers:
@@ -70,6 +78,21 @@ class Endpoint:
             if broke.retry_after is not None:
                 response = replace(response, headers={**response.headers, "retry-after": f"{broke.retry_after:.15g}"})
         return replace(response, delay=outcome.delay) if outcome.delay else response
+
+    def _keep(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        stub: Object = {"error": "Timeout" if response.failure == "timeout" else "ConnectionError"}
+        if not response.failure:
+            stub = {"returns": _as_json(b"".join(response.chunks).decode(errors="replace"))}
+            stub |= {} if response.status == 200 else {"status": response.status}
+        url = urlsplit(request.url)
+        texts = [*(value for _, value in parse_qsl(url.query)), *strings(_readable(request))]
+        # A secret in the address would be hidden in the file, and the pattern would then match nothing.
+        address = f"{url.scheme}://{url.netloc}{url.path}"
+        if (hidden := self._recorder.hide_secrets(address)) != address:
+            address = re.sub(r"<\w+>", "*", hidden)
+        texts = [text for text in texts if self._recorder.hide_secrets(text) == text]
+        self._recorder.keep_stub(f"{request.method} {address}", texts, stub)
+        return replace(response, delay=0)
 
     def _from_stub(self, key: str, request: HttpRequest) -> HttpResponse:
         if not self._stubber.is_shared(key):
@@ -105,12 +128,15 @@ def _readable(request: HttpRequest) -> Json:
     if boundary := re.search(r'boundary="?([^";]+)', request.headers.get("content-type", "")):
         body = body.replace(boundary[1].encode(), b"boundary")
     try:
-        text = body.decode()
+        return messages.digest_blobs(_as_json(body.decode()))
     except UnicodeDecodeError:
         return messages.blob(body, len(body))
+
+
+def _as_json(text: str) -> Json:
     with suppress(ValueError, RecursionError):
         if isinstance(value := parse(text), dict | list):
-            return messages.digest_blobs(value)
+            return value
     return text
 
 

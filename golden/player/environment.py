@@ -3,24 +3,29 @@
 A process has one environment, so plays that overlap must want the same one; any other waits its turn.
 """
 
-import atexit
 import os
-import shutil
-import tempfile
+import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from functools import cache
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any
 
 import anyio
 
+from golden.clock.frames import is_library
+from golden.clock.timeline import active
 from golden.compare.masks import Masks
+from golden.config import Config
+from golden.patching import Function, patch
+from golden.player import scratch
 
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY")
-_DEFAULTS = {
+_OFFLINE = {
     **{name: f"golden-dummy-{name.lower()}" for name in _KEYS},
     # A proxy on loopback would carry a request past the socket guard.
     **dict.fromkeys(("NO_PROXY", "no_proxy"), "*"),
+}
+_QUIET = {
     # The frameworks' own uploads and downloads. A dummy key would otherwise turn the first of them on.
     **dict.fromkeys(("OPENAI_AGENTS_DISABLE_TRACING", "PYDANTIC_AI_NO_BANNER", "PYDANTIC_AI_NO_VERSION_CHECK"), "1"),
     **dict.fromkeys(
@@ -28,6 +33,7 @@ _DEFAULTS = {
     ),
     **dict.fromkeys(("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"), "True"),
 }
+_TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", "NO_COLOR": "1"}
 
 _lock = threading.Lock()
 _plays = 0
@@ -36,32 +42,48 @@ _displaced: dict[str, str | None] = {}
 
 
 @asynccontextmanager
-async def environment(configured: dict[str, str], masks: Masks, *, alone: bool) -> AsyncIterator[None]:
-    has_folder = any("{tmp}" in value for value in configured.values())
-    while not _join(configured, has_folder, alone or has_folder):
+async def environment(config: Config, masks: Masks, *, terminal: bool, live: bool) -> AsyncIterator[None]:
+    configured = config.settings.env
+    has_folder = config.has_scratch_folder
+    if live:  # A made-up key for replays must not hide the real one.
+        real = os.environ.keys() | config.dotenv().keys()
+        configured = {k: v for k, v in configured.items() if not (k.upper().endswith("KEY") and k in real)}
+    async with _entered(
+        _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured, terminal or has_folder
+    ):
+        masks.learn({name: value for name, value in _displaced.items() if value})
+        masks.learn(config.dotenv())
+        if has_folder:
+            masks.replace(scratch.folder(), "<tmp>")
+            scratch.reset(config.root)
+        yield
+
+
+def undisturbed() -> AbstractAsyncContextManager[None]:
+    """Wait until no replay has its dummy keys in place, and keep it so."""
+    return _entered(_QUIET, alone=False)
+
+
+@asynccontextmanager
+async def _entered(values: dict[str, str], alone: bool) -> AsyncIterator[None]:
+    while not _join(values, alone):
         await anyio.sleep(0.001)
     try:
-        masks.learn({name: value for name, value in _displaced.items() if value})
-        if has_folder:
-            masks.replace(_folder(), "<tmp>")
         yield
     finally:
         _leave()
 
 
-def _join(configured: dict[str, str], has_folder: bool, alone: bool) -> bool:
+def _join(values: dict[str, str], alone: bool) -> bool:
     global _plays, _wanted
     with _lock:
-        if _plays and (alone or configured != _wanted):
+        if _plays and (alone or values != _wanted):
             return False
         if not _plays:
-            if has_folder:
-                shutil.rmtree(_folder(), ignore_errors=True)
-                os.mkdir(_folder())
-            values = _DEFAULTS | {k: v.replace("{tmp}", _folder()) if has_folder else v for k, v in configured.items()}
-            _displaced.update({name: os.environ.get(name) for name in values})
-            os.environ.update(values)
-        _plays, _wanted = _plays + 1, None if alone else configured
+            for name, value in values.items():
+                _displaced[name] = os.environ.get(name)
+                os.environ[name] = value.replace("{tmp}", scratch.folder()) if "{tmp}" in value else value
+        _plays, _wanted = _plays + 1, None if alone else values
         return True
 
 
@@ -77,9 +99,23 @@ def _leave() -> None:
                 os.environ[name] = value
 
 
-@cache
-def _folder() -> str:
-    """The same path for every play, since a bot may read it just once, when it is imported."""
-    parent = os.path.realpath(tempfile.mkdtemp(prefix="golden-"))
-    atexit.register(shutil.rmtree, parent, ignore_errors=True)
-    return os.path.join(parent, "tmp")
+@patch("os:_Environ.__setitem__")
+def _set_variable(set_variable: Function) -> Function:
+    """`load_dotenv(override=True)` would otherwise point the bot at its real database, with its real keys."""
+
+    def set_unless_ours(environ: Any, name: Any, value: Any) -> None:
+        if not (name in _displaced and active()):
+            set_variable(environ, name, value)
+
+    return set_unless_ours
+
+
+@patch("atexit:register")
+def _at_exit(register: Function) -> Function:
+    """The bot's own handler would run when the process ends, with the real environment and no guard."""
+
+    def register_unless_the_bots(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        is_the_bots = active() and not is_library(sys._getframe(1).f_code.co_filename)
+        return function if is_the_bots else register(function, *args, **kwargs)
+
+    return register_unless_the_bots

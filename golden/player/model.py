@@ -1,16 +1,17 @@
 """The scripted model: it takes a call in any wire format, notes it, and says what happens."""
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import count
 
 from golden.clock.timeline import Halted
+from golden.conversation.script import Cue, Prompter
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Exchange, Request
-from golden.conversation.types import Script
+from golden.conversation.types import Script, Step
+from golden.network.routing import Forward
 from golden.player.recorder import Recorder
-from golden.player.script import Cue, Prompter
 from golden.providers import Provider, answers
 from golden.providers.answers import Answer, Failure
 from golden.providers.wire import Wire
@@ -39,10 +40,12 @@ class Outcome:
     answer: Answer | None
     failure: Failure | None
     delay: float = 0
+    forward: Forward | None = None
+    """With neither, the call goes to the real model."""
 
 
 @dataclass
-class _Call:
+class Call:
     exchange: Exchange
     step: Object
     started: float
@@ -57,9 +60,9 @@ class ScriptedModel:
         self._shared = script is not None
         self._lock = threading.RLock()
         self._numbers, self._ids = count(1), count(1)
-        self._calls: list[_Call] = []
-        self._failed: dict[Hashable, list[_Call]] = {}
-        self._failures = 0
+        self._calls: list[Call] = []
+        self._failed: dict[Hashable, list[Call]] = {}
+        self._failures = self._requested_before = 0
         self._requested: list[Object] = []
         self.ran_out = False
 
@@ -70,25 +73,30 @@ class ScriptedModel:
 
     def begin_turn(self, script: Script | None) -> None:
         self._calls, self._failed, self._failures = [], {}, 0
+        self._requested_before = len(self._requested)
         self._prompter.end_turn()
         if not self._shared:
             self._prompter = Prompter(script)
 
     def end_turn(self) -> None:
         """Calls made side by side arrive in any order, so they are kept in the script's."""
+        asked = {call["tool"] for call in self._requested[self._requested_before :]}
+        self._recorder.turn.unaccounted = sorted(asked - self._recorder.watched)
         self._recorder.turn.exchanges = [call.exchange for call in sorted(self._calls, key=lambda call: call.first_cue)]
 
-    def unused(self, *, in_turn: bool) -> Iterator[str]:
-        if in_turn != self._shared and (unused := self._prompter.unused):
-            first, more = unused[0], f", nor were the {len(unused) - 1} after it" if unused[1:] else ""
-            partly = isinstance(first.step.times, int) and first.left < first.step.times
-            used = f"was not used up ({first.left} of its attempts never came)" if partly else "was never used"
-            yield f"step {first.number} of the script {used}{more}. Remove it, if the bot is right to make fewer calls."
+    def unused(self, *, in_turn: bool) -> list[str]:
+        if in_turn == self._shared or not (unused := self._prompter.unused):
+            return []
+        first, more = unused[0], f", nor were the {len(unused) - 1} after it" if unused[1:] else ""
+        partly = isinstance(first.step.times, int) and first.left < first.step.times
+        used = f"was not used up ({first.left} of its attempts never came)" if partly else "was never used"
+        return [f"step {first.number} of the script {used}{more}. Remove it, if the bot is right to make fewer calls."]
 
     def count_as_used(self, *names: str) -> bool:
         """Tick off the model's latest call for a tool, so that it is traced only once."""
         with self._lock:
             asked = [n for n, call in enumerate(self._requested) if call["tool"] in names]
+            self._requested_before -= bool(asked) and asked[-1] < self._requested_before
             return bool(asked and self._requested.pop(asked[-1]))
 
     def attempt(self, attempt: Attempt) -> Outcome:
@@ -97,14 +105,20 @@ class ScriptedModel:
             call = self._retried(attempt) or self._open(attempt)
             outcome = self._play(call, attempt)
             call.step["attempts"] += 1
-            call.step["seconds"] = round(self._recorder.clock.elapsed + outcome.delay - call.started, 6)
-            if outcome.failure:
-                self._note_failure(call, attempt, outcome.failure)
-            elif outcome.answer:
-                self._note_answer(call, outcome.answer)
+            self._note(call, attempt, outcome)
             return outcome
 
-    def _retried(self, attempt: Attempt) -> _Call | None:
+    def real_failure(self) -> str | None:
+        return None
+
+    def _note(self, call: Call, attempt: Attempt, outcome: Outcome) -> None:
+        call.step["seconds"] = round(self._recorder.clock.elapsed + outcome.delay - call.started, 6)
+        if outcome.failure:
+            self._note_failure(call, attempt, outcome.failure)
+        elif outcome.answer:
+            self._note_answer(call, outcome.answer)
+
+    def _retried(self, attempt: Attempt) -> Call | None:
         """The latest call that failed with this very request, after as many tries as the client says it has made."""
         failed = self._failed.get(attempt.key, [])
         for position in reversed(range(len(failed))):
@@ -112,27 +126,30 @@ class ScriptedModel:
                 return failed.pop(position)
         return None
 
-    def _open(self, attempt: Attempt) -> _Call:
+    def _open(self, attempt: Attempt) -> Call:
         recorder = self._recorder
         body = {key: recorder.hide(value) for key, value in attempt.wire.body.items()}
         request = attempt.provider.read(Wire(attempt.wire.path, body))
         self._trace_results(request)
         step = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
-        self._calls.append(call := _Call(Exchange(request), step, recorder.clock.elapsed))
+        self._calls.append(call := Call(Exchange(request), step, recorder.clock.elapsed))
         return call
 
-    def _play(self, call: _Call, attempt: Attempt) -> Outcome:
-        request, wire = call.exchange.request, attempt.wire
+    def _play(self, call: Call, attempt: Attempt) -> Outcome:
+        self._cue(call, attempt)
+        if call.cue is None:
+            return Outcome(None, self._run_out(call, attempt))
+        return self._perform(call, call.cue.step, attempt)
+
+    def _cue(self, call: Call, attempt: Attempt) -> None:
         # The SDK's own retries meet the same fate, unless the step counts attempts.
         if not (call.cue and attempt.retries and call.cue.step.times is None):
-            call.cue = self._prompter.take(
-                request.prompt.get("model"), lambda text: any(text in string for string in strings(wire.body))
-            )
-        if call.cue is None:
-            call.first_cue = call.first_cue or self._prompter.size + 1
-            return Outcome(None, self._run_out(call, attempt))
-        call.first_cue = call.first_cue or call.cue.number
-        step, delay = call.cue.step, seconds(call.cue.step.latency)
+            model, body = call.exchange.request.prompt.get("model"), attempt.wire.body
+            call.cue = self._prompter.take(model, lambda text: any(text in string for string in strings(body)))
+        call.first_cue = call.first_cue or (call.cue.number if call.cue else self._prompter.size + 1)
+
+    def _perform(self, call: Call, step: Step, attempt: Attempt) -> Outcome:
+        request, wire, delay = call.exchange.request, attempt.wire, seconds(step.latency)
         if attempt.timeout is not None and delay > attempt.timeout:
             return Outcome(None, answers.failure("Timeout"), attempt.timeout)
         failure = None if step.error is None else answers.failure(step.error, step.retry_after)
@@ -141,7 +158,7 @@ class ScriptedModel:
         answer = answers.answer(step, request, next(self._numbers), self._ids, attempt.provider.forced_tool(wire))
         return Outcome(answer, failure, delay)
 
-    def _run_out(self, call: _Call, attempt: Attempt) -> Failure:
+    def _run_out(self, call: Call, attempt: Attempt) -> Failure:
         if not self.ran_out:
             self.ran_out = True
             if self._prompter.unused:
@@ -153,7 +170,7 @@ class ScriptedModel:
             self._recorder.complain(f"model call {call.step['call']} has no step in the script. {remedy}")
         return Failure("BadRequest", 400, "golden: the script has no step for this call.")
 
-    def _note_failure(self, call: _Call, attempt: Attempt, failure: Failure) -> None:
+    def _note_failure(self, call: Call, attempt: Attempt, failure: Failure) -> None:
         call.step["error"] = failure.name
         if attempt.key is not None:
             self._failed.setdefault(attempt.key, []).append(call)
@@ -164,7 +181,7 @@ class ScriptedModel:
             )
             raise Halted
 
-    def _note_answer(self, call: _Call, answer: Answer) -> None:
+    def _note_answer(self, call: Call, answer: Answer) -> None:
         call.step.pop("error", None)
         call.step.update(stop_reason=answer.stop_reason, tokens=answer.usage.input + answer.usage.output)
         call.exchange.answer = quoted = self._recorder.hide(answer.quoted())

@@ -6,9 +6,12 @@ from typing import Any
 from golden.clock.places import next_place
 from golden.clock.timeline import Clock
 from golden.compare.masks import Masks
+from golden.conversation import steps
 from golden.conversation.transcript import Fault, PlayedTurn, Transcript
 from golden.player.replies import NotJson, to_reply
 from golden.values import Json, Object
+
+_When = tuple[float, tuple[int, ...]]
 
 
 class Recorder:
@@ -18,9 +21,11 @@ class Recorder:
         self.importing = False
         """Only the first play imports the bot, so nothing that the import does may be recorded."""
         self.sent: list[Json] = []
+        self.watched: set[str] = set()
         self._masks = masks
         self._variables = 0
-        self._called: list[tuple[tuple[float, tuple[int, ...]], Object, Object | None]] = []
+        self._called: list[tuple[_When, Object, Object | None]] = []
+        self._results: list[tuple[_When, tuple[str, list[str], Object]]] = []
 
     @property
     def turn(self) -> PlayedTurn:
@@ -32,7 +37,7 @@ class Recorder:
 
     def begin_turn(self) -> None:
         self.transcript.turns.append(PlayedTurn())
-        self.sent, self._called = [], []
+        self.sent, self._called, self._results = [], [], []
         self.clock.label, self.clock.cut_short = self.number, False
         self._variables = 0
 
@@ -41,6 +46,9 @@ class Recorder:
         self.turn.cut_short = self.clock.cut_short
         in_order = sorted(self._called, key=lambda call: call[0])
         self.turn.called = [self.hide(entry) for _, entry, _ in in_order]
+        if self._results:
+            results = [result for _, result in sorted(self._results, key=lambda each: each[0])]
+            self.turn.stubs = self.hide_secrets(steps.stubs(results))
         tools = [self.hide(entry) for _, entry, step in in_order if step]
         for step, entry in zip([step for _, _, step in self._called if step], tools, strict=True):
             step.update(entry)
@@ -48,6 +56,14 @@ class Recorder:
     def hide(self, value: Json) -> Json:
         self._learn_secrets()
         return self._masks.hide(value)
+
+    def hide_secrets(self, value: Json) -> Json:
+        """For what the bot will be given again, in which a mask's placeholder would not do."""
+        self._learn_secrets()
+        return self._masks.hide_secrets(value)
+
+    def keep_stub(self, key: str, texts: list[str], stub: Object) -> None:
+        self._results.append(((self.clock.elapsed, next_place()), (key, texts, stub)))
 
     def trace(self, name: str, /, **data: Json) -> Object:
         step = {"name": name, "turn": self.number}

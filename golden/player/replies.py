@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import math
+import sys
 from collections.abc import Callable, Mapping, Set
 from functools import partial
 from pathlib import PurePath
@@ -10,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from golden.clock.frames import is_library
 from golden.providers.answers import Answer
 from golden.providers.messages import blob
 from golden.values import Json, fingerprint
@@ -28,7 +30,7 @@ class _TooDeep(NotJson):
 def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
     """A copy, so that the bot's later changes to the value do not reach the transcript.
 
-    With `lenient`, a part that JSON cannot hold is shown by its type.
+    With `lenient`, a part that JSON cannot hold is shown by its type, and any public attributes of the bot's own.
     """
     if type(value) in (str, int, bool) or value is None:
         return value
@@ -39,6 +41,9 @@ def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
     except NotJson as error:
         if not lenient or (depth and isinstance(error, _TooDeep)):
             raise
+        if _is_the_bots_own(value) and depth < 20:
+            fields = {name: field for name, field in vars(value).items() if not name.startswith("_")}
+            return {f"<{type(value).__name__}>": _convert(fields, partial(to_json, lenient=True, depth=depth + 10))}
         return f"<{value if isinstance(value, float) else type(value).__name__}>"
 
 
@@ -66,6 +71,11 @@ def join_pieces(pieces: list[Any]) -> Json:
     """What a bot yielded: text is joined, and anything else stays a list."""
     replies = [to_reply(piece) for piece in pieces]
     return "".join(replies) if all(isinstance(reply, str) for reply in replies) else replies
+
+
+def _is_the_bots_own(value: Any) -> bool:
+    source = getattr(sys.modules.get(type(value).__module__), "__file__", None)
+    return source is not None and not is_library(source) and hasattr(value, "__dict__")
 
 
 def _key(key: Any) -> str:

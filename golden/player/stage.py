@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 import anyio
 
+from golden.clock import turnstile
 from golden.errors import GoldenError
 from golden.player.model import Attempt, Outcome, ScriptedModel
 from golden.player.recorder import Recorder
@@ -41,17 +42,20 @@ class Model:
 
     async def complete(self, messages: Iterable[Any], **settings: Any) -> Answer:
         """Take the next step: return its answer, or raise its error."""
+        await turnstile.wait_async()
         outcome = _attempt(messages, settings, stream=False)
         await anyio.sleep(outcome.delay)
         return _answer(outcome)
 
     def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
+        turnstile.wait()
         outcome = _attempt(messages, settings, stream=False)
         time.sleep(outcome.delay)
         return _answer(outcome)
 
     async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:
         """Take the next step, and yield its text in pieces."""
+        await turnstile.wait_async()
         outcome = _attempt(messages, settings, stream=True)
         await anyio.sleep(outcome.delay)
         for piece in outcome.answer.chunks if outcome.answer else ():

@@ -39,10 +39,13 @@ class Stubber:
         self._recorder = recorder
         self._shared, self._of_file, self._of_turn = _supplies(shared), _supplies(of_file), _supplies({})
         self._lock = threading.Lock()
-        self.has_failed = self.ran_out = False
+        self.has_failed = self.ran_out = self._live = False
+        self.keeping = False
+        """What real tools and servers give is being kept as stubs."""
 
-    def begin_turn(self, stubs: Stubs) -> None:
+    def begin_turn(self, stubs: Stubs, *, keeping: bool, live: bool) -> None:
         self._of_turn = _supplies(stubs)
+        self.keeping, self._live = keeping, live
         self.has_failed = False
 
     def key_for(self, method: str, url: str) -> str | None:
@@ -62,7 +65,10 @@ class Stubber:
     def take(self, key: str, arguments: str) -> Stub:
         """If the stub has nothing left, that is a problem, and what it gives is an error."""
         with self._lock:
-            stub = next(supplies[key] for supplies in self._levels() if key in supplies).take(arguments)
+            supply = next(supplies[key] for supplies in self._levels() if key in supplies)
+            stub = supply.take(arguments)
+        if stub is None and self._live:  # A real model words its calls as it likes, and makes as many.
+            stub = supply.value[-1] if isinstance(supply.value, list) else supply.value
         if stub is None:
             self.ran_out = True
             self._recorder.complain(
@@ -73,7 +79,7 @@ class Stubber:
         return stub
 
     def unused(self, *, in_turn: bool) -> Iterator[str]:
-        for key, supply in (self._of_turn if in_turn else self._of_file).items():
+        for key, supply in ({} if self._live else self._of_turn if in_turn else self._of_file).items():
             if reason := supply.unused():
                 yield f"the stub {key!r} {reason}. Remove what is not needed, if the bot is right."
 

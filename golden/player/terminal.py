@@ -20,8 +20,9 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from golden.clock.timeline import Clock, Halted, Worker
+from golden.clock.timeline import Halted, Worker
 from golden.errors import GoldenError
+from golden.player.recorder import Recorder
 
 _streams: ContextVar[dict[str, Any] | None] = ContextVar("golden.streams", default=None)
 
@@ -31,18 +32,18 @@ def is_program(bot: object) -> bool:
 
 
 class CannotSay(Exception):
-    """The turn asks for something that a program cannot be given."""
+    """The turn asks for something that the bot cannot be given."""
 
 
 class Program:
-    def __init__(self, command: str, root: Path, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, command: str, root: Path, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._module, self._argv = _parse(command, root)
         self._typed: queue.Queue[bytes] = queue.Queue()
         self._stopped: queue.Queue[BaseException | None] = queue.Queue()
         self._printed = bytearray()
         self._prompt: re.Pattern[str] | None = None
-        self._has_ended = self._input_closed = False
+        self._has_ended = self._is_stopping = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     @contextmanager
@@ -56,10 +57,13 @@ class Program:
             self._wait()
             yield
         finally:
+            self._is_stopping = True
             self._typed.put(b"")
             with suppress(Halted):
                 self._thread.join(60)
             sys.argv, sys.stdin, sys.stdout, sys.path[:] = saved
+        if not self._stopped.empty():
+            self._wait()
 
     def defines(self, function: FunctionType) -> bool:
         if self._module:
@@ -94,26 +98,29 @@ class Program:
             raise error
 
     def _read(self) -> bytes:
-        if self._input_closed:  # It has been told once that there is no more.
-            raise Halted
-        self._stopped.put(None)
-        line = self._typed.get()
-        self._input_closed = not line
-        return line
+        """There is no end of file, which many loops would take for a message. The program is unwound instead."""
+        if not self._is_stopping:
+            self._stopped.put(None)
+            if line := self._typed.get():
+                return line
+        raise Halted
 
     def _run(self) -> None:
         stdin = io.TextIOWrapper(io.BufferedReader(_Pipe(self)), "utf-8")
         stdout = io.TextIOWrapper(_Pipe(self), "utf-8", "backslashreplace", newline="", write_through=True)  # type: ignore[type-var]
         _streams.set({"stdin": stdin, "stdout": stdout})
         error = None
-        with self._clock.working(Worker()):
+        with self._recorder.clock.working(Worker()):
             try:
                 if self._module:
                     runpy.run_module(self._module, run_name="__main__", alter_sys=True)
                 else:
                     runpy.run_path(self._argv[0], run_name="__main__")
             except BaseException as raised:
-                error = None if isinstance(raised, SystemExit) and not raised.code else raised
+                is_clean = isinstance(raised, Halted) or (isinstance(raised, SystemExit) and not raised.code)
+                error = None if is_clean else raised
+            if not error and not self._is_stopping:
+                self._recorder.note_call({"exit": 0})
             self._has_ended = True
             self._stopped.put(error)
 

@@ -1,22 +1,26 @@
 """Watched tools: their calls are recorded, and answered from a stub if there is one."""
 
+import builtins
 import dataclasses
 import gc
 import inspect
 import time
 import typing
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
 import anyio
 import msgspec
 
+from golden.clock import turnstile
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
 from golden.errors import GoldenError
+from golden.network import routing
 from golden.player import stage
 from golden.player.replies import to_json
 from golden.player.stubs import exception_for
@@ -67,7 +71,11 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
         play.recorder.note_call({"tool": name, "args": args})
         play.model.count_as_used(name, function.__name__)
     if not play.stubber.has(name):
-        return call_real()
+        if not play.stubber.keeping or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            return call_real()
+        keep = _keep_later if inspect.iscoroutinefunction(function) else _keep
+        return keep(call_real, partial(play.recorder.keep_stub, name, list(strings(args))))
+    turnstile.wait()
     stub = play.stubber.take(name, "\n".join([*strings(args), fingerprint(args)]))
     if inspect.isasyncgenfunction(function):
         return _yield_later(stub)
@@ -75,6 +83,33 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
         return _return_later(stub, function)
     time.sleep(seconds(stub.latency))
     return iter(_items(stub)) if inspect.isgeneratorfunction(function) else _result(stub, function)
+
+
+@contextmanager
+def _keeping(keep: Callable[[Object], None]) -> Iterator[Callable[[Any], Any]]:
+    """The tool is about to become a stub, so what it does meanwhile is its own affair, on the real network."""
+
+    def returned(value: Any) -> Any:
+        keep({"returns": to_json(value, lenient=True)})
+        return value
+
+    try:
+        with routing.bypassed():
+            yield returned
+    except Exception as error:
+        name = type(error).__name__
+        keep({"error": name if hasattr(builtins, name) else str(error) or name})
+        raise
+
+
+def _keep(call_real: Callable[[], Any], keep: Callable[[Object], None]) -> Any:
+    with _keeping(keep) as returned:
+        return returned(call_real())
+
+
+async def _keep_later(call_real: Callable[[], Any], keep: Callable[[Object], None]) -> Any:
+    with _keeping(keep) as returned:
+        return returned(await call_real())
 
 
 async def _return_later(stub: Stub, function: FunctionType) -> Any:

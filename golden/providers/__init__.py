@@ -3,10 +3,12 @@
 from typing import Protocol
 
 from golden.conversation.transcript import Request
+from golden.conversation.types import Step
 from golden.network.routing import HttpResponse
 from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
 from golden.providers.wire import Wire
+from golden.values import Json
 
 
 class Provider(Protocol):
@@ -26,6 +28,9 @@ class Provider(Protocol):
     def respond(self, wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse: ...
 
     def fail(self, failure: Failure) -> HttpResponse: ...
+
+    def hear(self, documents: list[Json]) -> Step:
+        """A real server's answer, streamed or not. It raises if the answer is not whole."""
 
 
 PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini, ollama]

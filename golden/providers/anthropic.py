@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from golden.conversation import steps
 from golden.conversation.transcript import Request
+from golden.conversation.types import Step
 from golden.network.routing import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
@@ -163,3 +165,32 @@ def _status(failure: Failure) -> int:
 def _error_body(failure: Failure) -> Object:
     kind = _ERROR_TYPES.get(_status(failure), "api_error" if failure.status >= 500 else "invalid_request_error")
     return {"type": "error", "error": {"type": kind, "message": failure.message}}
+
+
+def hear(documents: list[Json]) -> Step:
+    message = documents[0].get("message", documents[0])
+    blocks, usage, stop = dict(enumerate(message["content"])), message.get("usage") or {}, message.get("stop_reason")
+    for event in documents[1:]:
+        if event["type"] == "content_block_start":
+            blocks[event["index"]] = event["content_block"]
+        elif event["type"] == "content_block_delta":
+            block = blocks[event["index"]]
+            for field in event["delta"].keys() & {"text", "thinking", "partial_json"}:
+                block[field] = block.get(field, "") + event["delta"][field]
+        elif event["type"] == "message_delta":
+            usage, stop = usage | filled(event.get("usage") or {}), event["delta"]["stop_reason"]
+    if stop is None:
+        raise LookupError("stop_reason")
+    found = blocks.values()
+    return steps.step(
+        "".join(block["text"] for block in found if block["type"] == "text"),
+        [
+            (block["name"], block.get("partial_json") or block["input"])
+            for block in found
+            if block["type"] == "tool_use"
+        ],
+        thinking="".join(block["thinking"] for block in found if block["type"] == "thinking"),
+        cut_off=stop in ("max_tokens", "model_context_window_exceeded"),
+        refused=stop == "refusal",
+        usage=(usage.get("input_tokens"), usage.get("output_tokens")),
+    )

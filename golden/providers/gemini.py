@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from golden.conversation import steps
 from golden.conversation.transcript import Request
+from golden.conversation.types import Step
 from golden.network.routing import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
@@ -173,3 +175,20 @@ def fail(failure: Failure) -> HttpResponse:
 def _error_body(failure: Failure) -> Object:
     status = _STATUSES.get(failure.status, "INTERNAL" if failure.status >= 500 else "INVALID_ARGUMENT")
     return {"error": {"code": failure.status, "message": failure.message, "status": status}}
+
+
+def hear(documents: list[Json]) -> Step:
+    candidates = [each["candidates"][0] for each in documents if each.get("candidates")]
+    blocked = [each["promptFeedback"].get("blockReason") for each in documents if "promptFeedback" in each]
+    finish = next(filter(None, [candidate.get("finishReason") for candidate in candidates] + blocked))
+    parts = [part for candidate in candidates for part in (candidate.get("content") or {}).get("parts") or ()]
+    usage = documents[-1].get("usageMetadata") or {}
+    text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+    return steps.step(
+        text,
+        [(part["functionCall"]["name"], part["functionCall"].get("args")) for part in parts if "functionCall" in part],
+        thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
+        cut_off=finish == "MAX_TOKENS",
+        refused=finish not in ("STOP", "MAX_TOKENS") and not text,
+        usage=(usage.get("promptTokenCount"), usage.get("candidatesTokenCount")),
+    )

@@ -9,11 +9,10 @@ empty text and no text; arguments as an object and as JSON text.
 
 import hashlib
 import re
-from contextlib import suppress
 
 from golden.conversation.transcript import Message, Prompt
 from golden.providers.wire import is_objects, without
-from golden.values import Json, Object, parse
+from golden.values import Json, Object, as_object
 
 _DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
 _BLOB_KEYS = ("data", "file_data", "images", "signature", "thoughtSignature", "encrypted_content")
@@ -65,10 +64,7 @@ def blob(data: bytes, size: int, kind: str = "data") -> Object:
 
 def call(name: str, arguments: Json, extra: Object | None = None) -> Object:
     """Text that is not a JSON object stays text, so that malformed arguments are kept as they are."""
-    if isinstance(arguments, str):
-        with suppress(ValueError, RecursionError):
-            arguments = parsed if isinstance(parsed := parse(arguments), dict) else arguments
-    return with_extra({"tool": name, "args": arguments}, extra)
+    return with_extra({"tool": name, "args": as_object(arguments)}, extra)
 
 
 def assistant(said: Json, calls: list[Object], thinking: str | None, extra: Object | None = None) -> Message:

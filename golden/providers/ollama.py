@@ -2,7 +2,9 @@
 
 import json
 
+from golden.conversation import steps
 from golden.conversation.transcript import Request
+from golden.conversation.types import Step
 from golden.network.routing import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
@@ -89,3 +91,16 @@ def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
 
 def fail(failure: Failure) -> HttpResponse:
     return json_response({"error": failure.message}, failure.status)
+
+
+def hear(documents: list[Json]) -> Step:
+    last = next(each for each in documents if each["done"])
+    said = [each.get("message") or {} for each in documents]
+    calls = [call["function"] for message in said for call in message.get("tool_calls") or ()]
+    return steps.step(
+        "".join(message.get("content") or "" for message in said),
+        [(call["name"], call["arguments"]) for call in calls],
+        thinking="".join(message.get("thinking") or "" for message in said),
+        cut_off=last.get("done_reason") == "length",
+        usage=(last.get("prompt_eval_count"), last.get("eval_count")),
+    )

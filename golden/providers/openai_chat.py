@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from golden.conversation import steps
 from golden.conversation.transcript import Request
+from golden.conversation.types import Step
 from golden.network.routing import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
@@ -148,3 +150,28 @@ def fail(failure: Failure) -> HttpResponse:
 def error_body(failure: Failure) -> Object:
     kind = "server_error" if failure.status >= 500 else "requests" if failure.status == 429 else "invalid_request_error"
     return {"error": {"message": failure.message, "type": kind, "param": None, "code": _CODES.get(failure.name)}}
+
+
+def hear(documents: list[Json]) -> Step:
+    choices = [choice for each in documents for choice in each.get("choices") or () if not choice.get("index")]
+    finish = next(choice["finish_reason"] for choice in choices if choice.get("finish_reason"))
+    deltas = [choice.get("message") or choice.get("delta") or {} for choice in choices]
+    calls: dict[Json, list[str]] = {}
+    for delta in deltas:
+        for position, call in enumerate(delta.get("tool_calls") or ()):
+            made = calls.setdefault(call.get("index", call.get("id") or position), ["", ""])
+            made[0] = made[0] or call["function"].get("name") or ""
+            made[1] += call["function"].get("arguments") or ""
+
+    def joined(field: str) -> str:
+        return "".join(delta.get(field) or "" for delta in deltas)
+
+    usage: Object = next((each["usage"] for each in reversed(documents) if each.get("usage")), {})
+    return steps.step(
+        joined("content") or joined("refusal"),
+        [(name, arguments) for name, arguments in calls.values()],
+        thinking=joined("reasoning_content") or joined("reasoning"),
+        cut_off=finish == "length",
+        refused=bool(joined("refusal")) or (finish == "content_filter" and not joined("content")),
+        usage=(usage.get("prompt_tokens"), usage.get("completion_tokens")),
+    )

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from golden.conversation import steps
 from golden.conversation.transcript import Request
+from golden.conversation.types import Step
 from golden.network.routing import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
@@ -202,3 +204,21 @@ def _item_events(item: Object, answer: Answer) -> Iterator[tuple[str, Object]]:
     yield from ((f"{name}.delta", more | {"delta": piece}) for piece in pieces)
     yield f"{name}.done", more | {field: part[field]}
     yield f"{holder}.done", at | {"part": part}
+
+
+def hear(documents: list[Json]) -> Step:
+    responses = (each.get("response", each) for each in reversed(documents) if "response" in each or "output" in each)
+    response = next(each for each in responses if each.get("status", "completed") in ("completed", "incomplete"))
+    items = response["output"] or [
+        each["item"] for each in documents if each.get("type") == "response.output_item.done"
+    ]
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    usage = response.get("usage") or {}
+    return steps.step(
+        "".join(part.get("text") or part.get("refusal") or "" for part in parts),
+        [(item["name"], item["arguments"]) for item in items if item["type"] == "function_call"],
+        thinking="\n\n".join(part["text"] for item in items if item["type"] == "reasoning" for part in item["summary"]),
+        cut_off=response.get("status") == "incomplete",
+        refused=any(part["type"] == "refusal" for part in parts),
+        usage=(usage.get("input_tokens"), usage.get("output_tokens")),
+    )

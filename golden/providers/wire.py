@@ -1,8 +1,11 @@
 """What the wire formats share: JSON bodies and server-sent events."""
 
 import json
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 
 from golden.network.routing import HttpResponse
 from golden.values import Json, Object
@@ -44,3 +47,18 @@ def flatten(settings: Object, key: str) -> Object:
     """Lift the settings that a format nests under one key, unless that would lose one."""
     nested = settings.get(key)
     return without(settings, key) | nested if isinstance(nested, dict) and not nested.keys() & settings else settings
+
+
+def documents(body: bytes) -> list[Json]:
+    """The JSON in a response, be it one value, server-sent events or a value to a line. Raises ValueError."""
+    text = body.decode("utf-8-sig")
+    try:
+        with suppress(json.JSONDecodeError):
+            return whole if isinstance(whole := json.loads(text), list) else [whole]
+        lines = re.split(r"\r\n?|\n", text)  # Not `splitlines`, which also splits at characters that JSON may hold.
+        if any(line.startswith("data:") for line in lines):
+            events = (event for is_event, event in groupby(lines, bool) if is_event)
+            lines = ["\n".join(line[5:] for line in event if line.startswith("data:")) for event in events]
+        return [json.loads(line) for line in lines if line.strip() not in ("", "[DONE]")]
+    except (json.JSONDecodeError, RecursionError):
+        raise ValueError("the answer broke off, or is not JSON") from None

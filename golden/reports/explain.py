@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from itertools import islice, zip_longest
 
-from golden.compare.alignment import hunks
-from golden.compare.differences import Absent, common_ends
+from golden.compare.alignment import common_ends, hunks, tokens
+from golden.compare.differences import Absent
 from golden.values import Json, fingerprint, same
 
 _WHOLE = 600
@@ -70,7 +70,7 @@ def _text_diff(expected: str, got: str) -> Iterator[str]:
 
 
 def _word_diff(expected: str, got: str) -> str:
-    old, new = (re.findall(r"[A-Za-z0-9\xc0-\u024f\u0370-\u052f]+|.", text, re.DOTALL) for text in (expected, got))
+    old, new = tokens(expected), tokens(got)
     changes = hunks(old, new)
     if len(changes) > 4:  # So many small changes read better as one.
         changes = [(slice(changes[0][0].start, changes[-1][0].stop), slice(changes[0][1].start, changes[-1][1].stop))]

@@ -1,51 +1,84 @@
-"""Many files' problems at once: a change that they share is shown once, with their count."""
+"""Many files' problems at once, by cause: a change is shown once, however many turns and files it touches."""
 
 import os
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from golden.compare.differences import Absent, Difference, Problem
+from golden.compare.differences import Difference, Problem, digest
 from golden.compare.outcome import Outcome
+from golden.compare.revisions import WEAKER
 from golden.reports.text import describe, describe_new, in_order, printable, relative
 
-Entry: TypeAlias = tuple[str, str, str]
-"""A cause, a file and the text. Plain strings, so that it can travel from an xdist worker."""
+Entry: TypeAlias = tuple[str, str, int | None, str]
+"""A cause, a file, a turn and the text. A plain tuple, so that it can travel from an xdist worker."""
 
 _PLACES = 3
+_MOST_CAUSES = 50
+
+
+@dataclass
+class Cause:
+    key: str
+    text: str
+    """That of its first place."""
+    places: list[tuple[str, int | None]] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(path for path, _ in self.places))
+
+    @property
+    def elsewhere(self) -> str:
+        if not (others := self.places[1:]):
+            return ""
+        files = len(self.files)
+        where = count(len(others), "more file") if files > len(others) else count(len(others), "more place")
+        where += f", in {files:,} files" * (1 < files <= len(others))
+        names = [path if turn is None else f"{path} turn {turn}" for path, turn in others[:_PLACES]]
+        return f"The same in {where}: {', '.join(names + ['...'] * (len(others) > _PLACES))}"
+
+    def __str__(self) -> str:
+        return f"{self.text}\n  {self.elsewhere}" if self.places[1:] else self.text
+
+
+def name_of(outcome: Outcome) -> str:
+    return printable(relative(outcome.path)).replace("\n", r"\n")
 
 
 def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False) -> Iterator[Entry]:
-    path = printable(relative(outcome.path)).replace("\n", r"\n")
-    new = [p for p in problems if isinstance(p, Difference) and p.expected is Absent.NOT_RECORDED]
-    if len(new) > 1:
-        yield path, path, path + describe_new(outcome, new, written=written)
-        problems = [p for p in problems if not (isinstance(p, Difference) and p.expected is Absent.NOT_RECORDED)]
-    for problem in in_order(problems):
+    if not problems:
+        return
+    path = name_of(outcome)
+    if new := [each for each in problems if isinstance(each, Difference) and each.is_new]:
+        yield f"new {path}", path, new[0].turn, path + describe_new(outcome, new, written=written)
+    for problem in in_order([each for each in problems if not (isinstance(each, Difference) and each.is_new)]):
         text = path + describe(outcome, problem, written=written).removeprefix(os.path.basename(path))
-        cause = problem.cause if isinstance(problem, Difference) else text.partition("\n")[2]
-        yield sha256(ascii(cause).encode()).hexdigest(), path, text
+        cause = problem.cause if isinstance(problem, Difference) else digest(text.partition("\n")[2])
+        yield cause, path, problem.turn, text
+
+
+def causes(found: Iterable[Entry]) -> list[Cause]:
+    """Rare ones first, since the odd one out is the likely bug; but before them all, rules that were weakened."""
+    by_key: dict[str, Cause] = {}
+    for key, path, turn, text in found:
+        by_key.setdefault(key, Cause(key, text)).places.append((path, turn))
+    return sorted(by_key.values(), key=lambda cause: (f":\n  {WEAKER}" not in cause.text, len(cause.files)))
 
 
 def summarise(found: Iterable[Entry]) -> Iterator[str]:
-    """Rare causes first, since the odd one out is the likely bug. Within one file nothing is folded."""
-    found = list(found)
-    files: dict[str, dict[str, None]] = {}
-    for cause, path, _ in found:
-        files.setdefault(cause, {})[path] = None
-    shown = set()
-    for cause, _, text in sorted(found, key=lambda entry: len(files[entry[0]])):
-        if len(files[cause]) == 1:
-            yield text
-        elif cause not in shown:
-            shown.add(cause)
-            others = list(files[cause])[1:]
-            places = ", ".join(others[:_PLACES]) + (", ..." if others[_PLACES:] else "")
-            yield f"{text}\n  The same in {count(len(others), 'more file')}: {places}"
+    every = causes(found)
+    yield from map(str, every[:_MOST_CAUSES])
+    if left := len(every[_MOST_CAUSES:]):
+        yield f"And {count(left, 'more cause')}. Name some files to see theirs, or write them all with --html."
 
 
 def partial_notice(files: int) -> str:
     return f"{count(files, 'file')} typed by hand had only the keys present compared. An update records the rest."
+
+
+def updated_notice(files: int) -> str:
+    return f"Updated {count(files, 'file')}. Before you commit, read what changed: golden diff"
 
 
 def count(number: int, thing: str) -> str:

@@ -1,74 +1,129 @@
-"""A whole run: its closing lines for a terminal, and its JSON."""
+"""A whole run, gathered a file at a time. It keeps text, not transcripts, so that a long run stays small."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from golden.compare.outcome import Outcome
-from golden.reports.summary import Entry, count, entries, partial_notice, summarise
-from golden.reports.text import describe_changes, describe_error, describe_problems, next_step, printable, relative
+from golden.compare.rules import has_rules
+from golden.reports.chat import Scene, scenes
+from golden.reports.scorecard import Score, score, table
+from golden.reports.summary import Entry, count, entries, name_of, partial_notice, summarise, updated_notice
+from golden.reports.text import (
+    describe,
+    describe_changes,
+    describe_error,
+    describe_problems,
+    next_step,
+    printable,
+    relative,
+)
 from golden.values import Object
+
+
+@dataclass(frozen=True)
+class Details:
+    """What the JSON and the page have of one conversation."""
+
+    data: Object
+    name: str
+    score: Score
+    scenes: list[Scene]
+    remarks: list[str]
+    """Problems and changes that belong to no turn."""
 
 
 @dataclass
 class Tally:
-    """Keeps text, not transcripts, so that a long run stays small."""
-
     detailed: bool = False
+    is_diff: bool = False
+    """It is of two revisions of the files, so nothing passed or failed."""
     total: int = 0
     passed: int = 0
     updated: int = 0
     partial: int = 0
+    unchecked: list[str] = field(default_factory=list)
     errors: list[Entry] = field(default_factory=list)
     problems: list[Entry] = field(default_factory=list)
     changes: list[Entry] = field(default_factory=list)
     mendable: list[Path] = field(default_factory=list)
-    conversations: list[Object] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
+    details: list[Details] = field(default_factory=list)
 
     def add(self, outcome: Outcome) -> None:
         self.total += 1
         self.passed += outcome.passed
         self.updated += bool(outcome.changes)
-        self.partial += outcome.is_partial
+        self.partial += outcome.is_partial and not self.is_diff
         self.problems += entries(outcome, outcome.problems)
         self.changes += entries(outcome, outcome.changes, written=True)
         self.mendable += [outcome.path] * outcome.is_mendable
         if outcome.error:
             error = describe_error(outcome)
-            self.errors.append((error.removeprefix(str(outcome.path)), printable(relative(outcome.path)), error))
+            self.errors.append((error.removeprefix(str(outcome.path)), name_of(outcome), None, error))
+        elif outcome.conversation and has_rules(outcome.conversation) and not self.is_diff:
+            self.scores.append(score(outcome))
         if self.detailed:
-            self.conversations.append(_details(outcome))
+            self.details.append(_details(outcome))
 
     @property
     def figures(self) -> Object:
         # Rounding must never make a run with a failure look perfect.
-        rate = (
-            min(round(self.passed / self.total, 2), 1.0 if self.passed == self.total else 0.99) if self.total else 0.0
-        )
+        rate = min(round(self.passed / (self.total or 1), 2), 1.0 if self.passed == self.total else 0.99)
         return {"total": self.total, "passed": self.passed, "failed": self.total - self.passed, "pass_rate": rate}
 
-    def lines(self) -> Iterator[str]:
-        for found in (self.changes, self.problems, self.errors):
-            yield from (f"{text}\n" for text in summarise(found))
-        if self.updated:
-            yield f"Updated {count(self.updated, 'file')}. Read the diff before you commit."
+    @property
+    def sections(self) -> dict[str, list[Entry]]:
+        found = {"Changes": self.changes, "Problems": self.problems, "Files that cannot be read or set up": self.errors}
+        return {title: each for title, each in found.items() if each}
+
+    @property
+    def headline(self) -> str:
+        if self.is_diff:
+            causes = len({entry[0] for each in self.sections.values() for entry in each})
+            return (
+                f"{count(self.total, 'conversation')} changed, for {count(causes, 'cause')}."
+                if self.total
+                else "No conversation changed."
+            )
+        return " ".join(f"{name}={value}" for name, value in self.figures.items())
+
+    def blocks(self) -> Iterator[str]:
+        for found in self.sections.values():
+            yield from summarise(found)
+
+    def closing(self) -> Iterator[str]:
+        if self.scores:
+            yield from [*table(self.scores), ""]
+        if self.unchecked:
+            names = ", ".join(self.unchecked[:3] + ["..."] * (len(self.unchecked) > 3))
+            yield f"Not checked, for want of rules: {count(len(self.unchecked), 'file')} ({names})."
         if self.partial:
             yield partial_notice(self.partial)
+        if self.updated and not self.is_diff:
+            yield updated_notice(self.updated)
         yield from next_step(self.mendable)
-        yield " ".join(f"{name}={value}" for name, value in self.figures.items())
+        yield self.headline
 
     def as_json(self) -> Object:
-        return self.figures | {"conversations": self.conversations}
+        return self.figures | {"not_checked": self.unchecked, "conversations": [each.data for each in self.details]}
 
 
-def _details(outcome: Outcome) -> Object:
-    return {
+def _details(outcome: Outcome) -> Details:
+    found = score(outcome)
+    data: Object = asdict(found) | {
         "path": relative(outcome.path),
         "passed": outcome.passed,
-        "quality_ok": outcome.quality_ok,
-        "sla_ok": outcome.sla_ok,
         "turns": [asdict(turn) for turn in outcome.turns],
         "problems": [describe_error(outcome)] if outcome.error else describe_problems(outcome),
         "changes": describe_changes(outcome),
         "trace": outcome.trace,
     }
+    name = printable(outcome.masks.hide_secrets(outcome.conversation.name)) if outcome.conversation else ""
+    general = [each for each in outcome.problems + outcome.changes if each.turn is None]
+    remarks = (
+        data["problems"]
+        if outcome.error
+        else [describe(outcome, each, written=bool(outcome.changes)) for each in general]
+    )
+    return Details(data, name, found, list(scenes(outcome, in_full=False)), remarks)

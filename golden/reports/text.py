@@ -8,8 +8,10 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from golden.compare.differences import MESSAGES, REPLY, Absent, Difference, Problem
+from golden.compare.differences import MESSAGES, REPLY, Absent, Difference, Problem, Stale
+from golden.compare.masks import Masks
 from golden.compare.outcome import Outcome
+from golden.conversation.prompts import MAIN
 from golden.conversation.transcript import Fault
 from golden.reports.explain import explain, list_some, shorten, show
 from golden.values import Json
@@ -44,14 +46,15 @@ def describe(outcome: Outcome, problem: Problem, *, written: bool = False) -> st
     if isinstance(problem, Difference):
         problem = replace(problem, expected=outcome.masks.hide_secrets(problem.expected))
         subject = "" if problem.subject == REPLY else f", {problem.subject}"
+        subject += f" of {problem.prompt!r}" * (problem.prompt not in (None, MAIN))
         if problem.call:
             subject = f", request {problem.call}" + subject * (problem.subject != MESSAGES)
         lines = list(_difference(problem, written))
     else:
-        subject, lines = "", [f"mended: {problem.message}" if written else problem.message]
+        subject, lines = "", ["mended: " * (written and isinstance(problem, Stale)) + problem.message]
         if isinstance(problem, Fault):
             lines += [shorten(line) for line in problem.detail.split("\n")[:60] if problem.detail]
-    if problem.turn and outcome.transcript.turns[problem.turn - 1].cut_short:
+    if problem.turn and any(turn.cut_short for turn in outcome.transcript.turns[problem.turn - 1 : problem.turn]):
         lines.append(_CUT_SHORT)
     text = "\n  ".join([f"{place(outcome, problem.turn)}{subject}:", *lines])
     return printable(outcome.masks.hide_secrets(text))
@@ -59,6 +62,8 @@ def describe(outcome: Outcome, problem: Problem, *, written: bool = False) -> st
 
 def describe_new(outcome: Outcome, new: list[Difference], *, written: bool) -> str:
     """Turns with no recording, a line each, to follow their file's name."""
+    if len(new) == 1:
+        return describe(outcome, new[0], written=written).removeprefix(outcome.path.name)
     lines = [
         f"{place(outcome, each.turn).removeprefix(outcome.path.name)} {each.subject}: {shorten(show(each.got), 100)}"
         for each in new[:_MOST_NEW]
@@ -81,12 +86,21 @@ def next_step(mendable: list[Path]) -> list[str]:
     if not mendable:
         return []
     paths = " ".join(shlex.quote(relative(path)) for path in mendable) if len(mendable) <= 3 else ""
-    return [printable(f"If the bot is right, re-record: golden check --update {paths}".rstrip())]
+    if not paths:
+        return ["To accept the changes one cause at a time: golden review"]
+    return [printable(f"If the bot is right, re-record: golden check --update {paths}")]
 
 
 def relative(path: os.PathLike[str]) -> str:
     text = os.path.abspath(path).removeprefix(os.getcwd() + os.sep)
     return os.path.join(os.curdir, text) if text.startswith("-") else text
+
+
+def safe(text: str) -> str:
+    """For text that comes from no play."""
+    masks = Masks({})
+    masks.learn(os.environ)
+    return printable(masks.hide_secrets(text))
 
 
 def printable(text: str) -> str:

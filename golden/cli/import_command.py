@@ -1,0 +1,53 @@
+"""`golden import`."""
+
+import os
+import re
+from pathlib import Path
+
+import click
+
+from golden import importer
+from golden.compare.masks import Masks
+from golden.config import config_for
+from golden.conversation.writing import draft, save
+from golden.errors import GoldenError
+from golden.reports.summary import count
+from golden.reports.text import safe
+
+_MOST_SHOWN = 20
+
+
+def run(log: Path, *, out: Path, bot: str | None) -> int:
+    tools = config_for(out / "new.json").settings.tools
+    # A model may know a tool by its function's name rather than by the configuration's.
+    watched = {re.split(r"[:.]", code)[-1]: name for name, code in tools.items()} | {name: name for name in tools}
+    stem = re.sub(r"\W+", "-", log.stem).strip("-_") or "chat"  # Nothing inside the log has a say in a path.
+    written, refused = 0, []
+    masks = Masks({})
+    masks.learn(os.environ)
+    for number, (place, row) in enumerate(importer.rows(log), 1):
+        path = out / f"{stem}-{number:03}.json"
+        try:
+            if isinstance(row, ValueError):
+                raise row
+            if os.path.lexists(path):
+                raise ValueError(f"{path} is there already, and was left as it is.")
+            keys = {"name": f"{log.name}, {place}"} | ({} if bot is None else {"bot": bot})
+            save(draft(path, keys | importer.conversation(masks.hide_secrets(row), watched)))
+            written += 1
+        except (ValueError, GoldenError) as error:
+            refused.append(f"{log}, {place}: {error}")
+    for message in refused[:_MOST_SHOWN] + [f"And {len(refused) - _MOST_SHOWN:,} more."] * (len(refused) > _MOST_SHOWN):
+        click.echo(safe(message), err=True)
+    if not written and not refused:
+        raise GoldenError(f"{log}: there is no chat in it.")
+    click.echo(
+        safe(
+            f"Imported {count(written, 'conversation')} into {out}"
+            + f", and left out {len(refused):,}" * bool(refused)
+            + "."
+        )
+    )
+    if written:
+        click.echo("Next, record what the bot does with them: golden check --update")
+    return 2 if refused else 0

@@ -1,0 +1,82 @@
+"""Where a command's words go: the terminal, and the report files."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from golden import patching
+from golden.blocking import Runner
+from golden.config import config_for
+from golden.errors import GoldenError
+from golden.reports.colour import for_terminal
+from golden.reports.tally import Tally
+
+T = TypeVar("T")
+
+_FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
+    "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", b'"pass_rate"'),
+    "markdown": (lambda tally: import_module("golden.reports.markdown").render(tally), b"## golden"),
+    "html": (lambda tally: import_module("golden.reports.page").render(tally), b"<title>golden"),
+}
+"""How each report is made, and a mark near its start by which an earlier one is known."""
+
+
+def say(text: str, *, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    click.echo(for_terminal(text) if stream.isatty() and not os.environ.get("NO_COLOR") else text, stream)
+
+
+def playing(work: Coroutine[Any, Any, T]) -> T:
+    """What the bot prints meanwhile must not end up in a report."""
+    with closing(Runner()) as runner, redirect_stdout(sys.stderr), patching.installed():
+        return runner.run(work)
+
+
+@contextmanager
+def progress(total: int, *, shown: bool) -> Iterator[Callable[[], None]]:
+    """Only on a terminal."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    with click.progressbar(length=total, file=sys.stderr, show_pos=True, update_min_steps=total // 100 or 1) as bar:
+        yield lambda: bar.update(1)
+
+
+class Reports:
+    def __init__(self, **targets: str | None) -> None:
+        self._targets = {kind: target for kind, target in targets.items() if target is not None}
+        for kind, target in self._targets.items():
+            if target != "-" and not _is_free(Path(target), kind):
+                raise GoldenError(f"{target}: --{kind} writes its report here, but this is not one. Name another file.")
+        self.need_details = bool(self._targets.keys() & {"json", "html"})
+
+    def deliver(self, tally: Tally) -> None:
+        err = "-" in self._targets.values()
+        for block in tally.blocks():
+            say(f"{block}\n", err=err)
+        click.echo("\n".join(tally.closing()), err=err)
+        for kind, target in self._targets.items():
+            text = _FORMATS[kind][0](tally)
+            try:
+                with click.open_file(target, "w", encoding="utf-8") as stream:
+                    stream.write(text)
+            except OSError as error:
+                raise GoldenError(f"{target}: cannot be written ({error.strerror}). Choose another place.") from None
+
+
+def _is_free(target: Path, kind: str) -> bool:
+    """`golden check --json hours.json` is an easy slip, and must not cost the file."""
+    if target.is_dir() or config_for(target).covers(target):
+        return False
+    if not target.is_file():
+        return True
+    with target.open("rb") as stream:
+        start = stream.read(500)
+    return not start or _FORMATS[kind][1] in start

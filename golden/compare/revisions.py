@@ -1,0 +1,117 @@
+"""What changed between two versions of a conversation file."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+
+import msgspec
+from msgspec import UNSET
+
+from golden.compare.alignment import hunks
+from golden.compare.differences import MESSAGES, Absent, Difference, Problem, Stale
+from golden.compare.requests import Requests
+from golden.compare.snapshot import outcome_differences, request_differences, without_followers
+from golden.conversation import prompts, sent
+from golden.conversation.slices import Expander
+from golden.conversation.transcript import Fault, Transcript
+from golden.conversation.types import Conversation, Rules, Turn, listed
+from golden.values import Json, fingerprint, same
+
+_FILE_KEYS = ("name", "note", "bot", "options", "start", "script", "stubs")
+_TURN_KEYS = ("say", "with_", "wait", "note", "script", "stubs")
+WEAKER = "WEAKER RULE"
+
+
+def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[Problem]:
+    """Turns are numbered as in the new version. A rule that now asks for less is a `Fault`."""
+    found: list[Problem] = [*_written(None, old, new, _FILE_KEYS), *rule_changes(None, old.expect, new.expect)]
+    if old.format is not UNSET and new.format is UNSET:
+        found.append(
+            Fault(None, f"{WEAKER}: `format` was removed, so only the keys present are compared.", rule="format")
+        )
+    pairs = list(_pairs(old.turns, new.turns))
+    requests = Requests()
+    recorded: list[Difference] = []
+    for turn, number in pairs:
+        if turn and number:
+            found += _written(number, turn, new.turns[number - 1], _TURN_KEYS)
+            found += rule_changes(number, turn.expect, new.turns[number - 1].expect)
+            played = replace(retold.turns[number - 1], judged=[])
+            recorded += outcome_differences(
+                number, msgspec.structs.replace(turn, judged=UNSET), played, requests, whole=True
+            )
+        elif number:
+            found.append(Difference(number, "new turn", Absent.NOTHING, _plain(new.turns[number - 1].reply)))
+        elif turn:
+            found.append(Difference(None, "removed turn", _plain(turn.say), Absent.NOTHING))
+            found += rule_changes(None, turn.expect, None)
+    for each in _requests(old, pairs, retold, requests):
+        # With a turn more or less, the history of every later request differs, which says nothing new.
+        if len(pairs) == len(old.turns) == len(new.turns) or each.subject != MESSAGES:
+            recorded.append(each)
+    found += without_followers(recorded)
+    if not found and not same(
+        *(_plain([turn.sent or [] for turn in each.turns] + [each.prompts or {}]) for each in (old, new))
+    ):
+        found.append(Stale(None, "the recorded requests are written differently."))
+    return found
+
+
+def rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Iterator[Problem]:
+    for rule in Rules.__struct_fields__:
+        was, now = (_plain(getattr(rules, rule, None)) for rules in (old, new))
+        if same(was, now):
+            continue
+        if _is_stricter(rule, was, now):
+            yield Difference(turn, f"rule {rule!r}", Absent.NOTHING if was is None else was, now)
+        else:
+            change = "was deleted" if now is None else f"became {now!r}"
+            yield Fault(turn, f"{WEAKER}: {rule!r}: {was!r} {change}.", rule=rule)
+
+
+def _is_stricter(rule: str, was: Json, now: Json) -> bool:
+    """Only where that is certain. Any other change may let something through."""
+    if rule == "min_accuracy":
+        return bool((now or 0.5) >= (was or 0.5))
+    if was is None or now is None:
+        return was is None and rule != "raises"
+    if rule.startswith("max_"):
+        return bool(now <= was)
+    if rule == "tools":
+        return isinstance(was, dict) and isinstance(now, dict) and all(set(was[key]) <= set(now[key]) for key in was)
+    return set(listed(was)) <= set(listed(now))
+
+
+def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[tuple[Turn | None, int | None]]:
+    """Each old turn with the number of the new one that it became."""
+    old_keys, new_keys = ([fingerprint(_plain(turn.say)) for turn in turns] for turns in (old, new))
+    at_old = at_new = 0
+    for before, after in [*hunks(old_keys, new_keys), (slice(len(old), len(old)), slice(len(new), len(new)))]:
+        yield from zip_longest(old[at_old : before.stop], range(at_new + 1, after.stop + 1))
+        at_old, at_new = before.stop, after.stop
+
+
+def _requests(
+    old: Conversation, pairs: list[tuple[Turn | None, int | None]], retold: Transcript, requests: Requests
+) -> Iterator[Difference]:
+    """The old requests are read with the new script's answers, so that an edited answer is reported once."""
+    kept = [(turn, number) for turn, number in pairs if turn]
+    played = [retold.turns[number - 1].exchanges if number else [] for _, number in kept]
+    with suppress(ValueError):
+        known = prompts.decode(old.prompts or {}, expander := Expander())
+        decoded = sent.decode([turn.sent or [] for turn, _ in kept], played, expander)
+        for (turn, number), expected in zip(kept, decoded, strict=True):
+            if number and (turn.reply is not UNSET or turn.say is UNSET):
+                yield from request_differences(number, expected or [], known, retold.turns[number - 1], requests)
+
+
+def _written(turn: int | None, old: object, new: object, keys: tuple[str, ...]) -> Iterator[Difference]:
+    for key in keys:
+        was, now = _plain(getattr(old, key)), _plain(getattr(new, key))
+        if not same(was, now):
+            yield Difference(turn, key.rstrip("_"), was, now)
+
+
+def _plain(value: Json) -> Json:
+    return None if value is UNSET else msgspec.to_builtins(value)

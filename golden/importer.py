@@ -1,0 +1,150 @@
+"""Turns chat logs, in OpenAI's or Anthropic's message format, into conversations."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from golden.compare.requests import joined
+from golden.conversation import steps
+from golden.conversation.reading import decode, explain_syntax, is_too_deep
+from golden.conversation.transcript import Message
+from golden.errors import GoldenError
+from golden.providers import anthropic, openai_chat
+from golden.providers.wire import Wire
+from golden.values import Json, Object, parse, strings
+
+MAX_BYTES = 200_000_000
+
+_NO_ANSWER = {"text": "(no answer)", "note": "The log has no answer here. Write one, or record this turn."}
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
+
+
+def rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
+    """Each chat in a log, or why it cannot be read, with its place."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"larger than {MAX_BYTES // 10**6} MB. Split it.")
+        text = decode(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise GoldenError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    whole = _parse(text)
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not isinstance(whole, ValueError):
+        is_one = not isinstance(whole, list) or any(isinstance(item, dict) and "role" in item for item in whole)
+        yield from [("chat 1", whole)] if is_one else ((f"chat {n}", item) for n, item in enumerate(whole, 1))
+    elif not lines or lines[0][1].strip() in ("[", "{"):  # One value over many lines, and a broken one.
+        raise GoldenError(f"{path}: {whole}")
+    elif all(isinstance(row := _parse(line), dict) and "role" in row for _, line in lines):
+        yield "chat 1", [_parse(line) for _, line in lines]
+    else:
+        yield from ((f"line {number}", _parse(line)) for number, line in lines)
+
+
+def _parse(text: str) -> Json | ValueError:
+    try:
+        value = parse(text)
+    except json.JSONDecodeError as error:
+        return ValueError(explain_syntax(text, error).removeprefix("line 1, " if "\n" not in text else ""))
+    except RecursionError:
+        return ValueError("it is nested too deep.")
+    except ValueError as error:
+        return ValueError(f"{error}.")
+    return ValueError("it is nested too deep.") if is_too_deep([[[[value]]]]) else value
+
+
+@dataclass
+class _Turn:
+    said: list[Json]
+    script: list[Json] = field(default_factory=list)
+    results: list[tuple[str, list[str], Object]] = field(default_factory=list)
+    awaits_answer: bool = True
+
+    def written(self) -> Object:
+        """Messages that the user sent in a row are one turn, since the bot answered them as one."""
+        is_text = all(isinstance(each, str) for each in self.said)
+        say = "\n\n".join(self.said) if is_text else self.said[0] if len(self.said) == 1 else self.said
+        stubs = {"stubs": steps.stubs(self.results)} if self.results else {}
+        return {"say": say, "script": self.script + [_NO_ANSWER] * self.awaits_answer} | stubs
+
+
+def conversation(row: Json, watched: Mapping[str, str]) -> Object:
+    """`watched` gives the stub's key for a tool's name. Raises ValueError on a row that is not a chat."""
+    turns: list[_Turn] = []
+    greeting: list[str] = []
+    calls: list[Object] = []
+    position = 0
+    for message in _messages(row):
+        if "user" in message:
+            if not turns or turns[-1].script:
+                turns.append(_Turn([]))
+            turns[-1].said.append(_content(message["user"]))
+        elif "assistant" in message:
+            text, calls, position = _text(message["assistant"]), message.get("calls", []), 0
+            if not turns:
+                greeting.append(text)
+                continue
+            extra = message.get("extra", {})
+            made = [(call["tool"], call["args"]) for call in calls]
+            thinking = joined(message.get("thinking", ""))
+            step = steps.step(
+                text or str(extra.get("refusal", "")), made, thinking=thinking, refused="refusal" in extra
+            )
+            turns[-1].script.append(steps.written(step))
+            turns[-1].awaits_answer = bool(calls)
+        elif "result" in message and turns:
+            position += 1
+            if message["tool"] is None or "back" in message:
+                raise ValueError("a tool's result answers no call of the message before it.")
+            if key := watched.get(message["tool"]):
+                text, args = _text(message["result"]), calls[message.get("call", position) - 1]["args"]
+                stub = {"error": text or "failed"} if message.get("extra", {}).get("is_error") else {"returns": text}
+                turns[-1].results.append((key, list(strings(args)), stub))
+    if not turns:
+        raise ValueError("it has no user message.")
+    note = {"note": "In the log, the assistant spoke first: " + " ".join(greeting)} if greeting else {}
+    return note | {"turns": [turn.written() for turn in turns]}
+
+
+def _messages(row: Json) -> list[Message]:
+    """Read as a request is, which ties each result to its call even where ids are used twice."""
+    logged = row.get("messages") if isinstance(row, dict) else row
+    if not isinstance(logged, list) or not all(isinstance(message, dict) for message in logged):
+        raise ValueError('it is not a chat. Each needs a list of "messages".')
+    contents = (message["content"] for message in logged if isinstance(message.get("content"), list))
+    is_anthropic = any(
+        isinstance(b, dict) and b.get("type") in _ANTHROPIC_BLOCKS for blocks in contents for b in blocks
+    )
+    kept = [
+        _bare(message) if is_anthropic else message
+        for message in logged
+        if message.get("role") not in ("system", "developer")
+    ]
+    messages = (anthropic.read if is_anthropic else openai_chat.read)(
+        Wire("", {"model": "", "messages": kept})
+    ).messages
+    for message in messages:
+        if "raw" in message or "function_call" in message.get("extra", ()):
+            raise ValueError(
+                f"this message is in no format that golden knows: {json.dumps(message.get('raw', message))[:200]}"
+            )
+    return messages
+
+
+def _bare(message: Object) -> Object:
+    """A logged answer may be the API's whole response."""
+    return {"role": message.get("role"), "content": message.get("content")}
+
+
+def _content(content: Json) -> Json:
+    """Text, if all of it is. Otherwise the lines and parts, with any image as its digest."""
+    if isinstance(content, dict):
+        return content.get("raw")
+    is_text = isinstance(content, str) or all(isinstance(each, str) or "text" in each["type"] for each in content)
+    return _text(content) if is_text else content
+
+
+def _text(content: Json) -> str:
+    if isinstance(content, dict):
+        return "" if content["raw"] in (None, []) else json.dumps(content["raw"], ensure_ascii=False)
+    return content if isinstance(content, str) else "\n".join(line for line in content if isinstance(line, str))

@@ -1,0 +1,36 @@
+"""`{tmp}`: a folder that each play finds as the bot's import left it, which is usually empty."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+_imported: dict[Path, dict[Path, bytes | None]] = {}
+"""For each project, the files that its import made, and its folders (None)."""
+
+
+@cache
+def folder() -> str:
+    """The same path for every play, since a bot may read it just once."""
+    path = os.path.realpath(tempfile.mkdtemp(prefix="golden-"))
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return path
+
+
+def keep(project: Path) -> None:
+    """A bot that creates its tables as it is imported does so only once."""
+    _imported[project] = {
+        path: None if path.is_dir() else path.read_bytes() for path in sorted(Path(folder()).rglob("*"))
+    }
+
+
+def reset(project: Path) -> None:
+    kept = _imported.get(project, {})
+    for path in sorted(Path(folder()).rglob("*"), reverse=True):
+        if path not in kept:
+            path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+    for path, content in kept.items():
+        # In place, for the sake of a connection that the import opened.
+        path.mkdir(exist_ok=True) if content is None else path.write_bytes(content)

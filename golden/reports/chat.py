@@ -1,0 +1,130 @@
+"""A conversation as a chat: what was said, what happened on the way, and what came back."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec import UNSET
+
+from golden.compare.differences import REPLY, Absent, Difference, Problem
+from golden.compare.outcome import Outcome
+from golden.compare.requests import joined
+from golden.conversation.transcript import PlayedTurn, Request
+from golden.reports.summary import name_of
+from golden.reports.text import describe, printable
+from golden.values import Json
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One turn. All its text is free of secrets and safe to print."""
+
+    number: int
+    wait: str | None
+    say: str | None
+    events: list[tuple[str, str]]
+    """Each a "tool" or an "error", and its text."""
+    before: str | None
+    """The recorded reply, if it was another."""
+    reply: str | None
+    problems: list[str]
+    requests: list[str]
+
+
+def scenes(outcome: Outcome, *, in_full: bool) -> Iterator[Scene]:
+    """Unless `in_full`, a request leaves out the prompt and messages that it shares with the one before."""
+
+    def text(value: Json) -> str:
+        return printable(_plain(outcome.masks.hide_secrets(value)))
+
+    by_turn: dict[int | None, list[Problem]] = {}
+    for problem in outcome.problems + outcome.changes:
+        by_turn.setdefault(problem.turn, []).append(problem)
+    previous = None
+    for number, turn in enumerate(outcome.conversation.turns if outcome.conversation else (), 1):
+        played = next(iter(outcome.transcript.turns[number - 1 : number]), PlayedTurn())
+        problems = by_turn.get(number, [])
+        replies = [each for each in problems if isinstance(each, Difference) and each.subject == REPLY]
+        requests = []
+        for exchange in played.exchanges:
+            requests.append(text("\n".join(_request(exchange.request, exchange.answer, previous))))
+            previous = None if in_full else exchange.request
+        yield Scene(
+            number,
+            None if turn.wait is None else text(turn.wait if isinstance(turn.wait, str) else f"{turn.wait:g}s"),
+            None if turn.say is UNSET else text(turn.say),
+            [(kind, text(event)) for kind, event in _events(played)],
+            next((text(each.expected) for each in replies if not isinstance(each.expected, Absent)), None),
+            None if played.reply is UNSET or (played.raised and not played.reply) else text(played.reply),
+            [describe(outcome, each, written=bool(outcome.changes)) for each in problems if each not in replies],
+            requests,
+        )
+
+
+def as_text(outcome: Outcome, *, requests: bool) -> Iterator[str]:
+    name = outcome.masks.hide_secrets(outcome.conversation.name if outcome.conversation else "")
+    yield printable(f"{name_of(outcome)}: {name}".removesuffix(": "))
+    for scene in scenes(outcome, in_full=True):
+        yield f"\nturn {scene.number}"
+        rows = [("wait", scene.wait), ("user", scene.say)]
+        rows += [(f"request {n}", request) for n, request in enumerate(scene.requests, 1) if requests]
+        rows += [*scene.events, ("was", scene.before), ("now" if scene.before is not None else "bot", scene.reply)]
+        rows += [("problem", problem) for problem in scene.problems]
+        for label, content in rows:
+            if content is not None:
+                yield f"  {label + ':':<11}" + content.replace("\n", "\n" + " " * 13)
+
+
+def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
+    asked = [call for exchange in played.exchanges for call in (exchange.answer or {}).get("calls", ())]
+    names = [call["tool"] for call in asked]
+    for call in asked + [each for each in played.called if isinstance(each, dict) and each.get("tool") not in names]:
+        if "tool" in call:
+            yield "tool", f"{call['tool']} {_plain(call.get('args'))}"
+        elif "http" in call:
+            yield "tool", _plain(call["http"])
+    yield from (
+        ("error", f"model call {step['call']} failed: {step['error']}")
+        for step in played.steps("model")
+        if "error" in step
+    )
+    yield from (("error", f"the bot raised {name}") for name in played.raised[:1])
+
+
+def _request(request: Request, answer: Json, previous: Request | None) -> Iterator[str]:
+    if previous and previous.prompt == request.prompt:
+        yield "(the same prompt)"
+    else:
+        for key, value in request.prompt.items():
+            yield from (
+                (_row("tool", tool) for tool in value)
+                if key == "tools" and isinstance(value, list)
+                else [_row(key, value)]
+            )
+    shared = (
+        len(previous.messages) if previous and request.messages[: len(previous.messages)] == previous.messages else 0
+    )
+    yield from [f"(the {shared} messages of the request before)"] * bool(shared)
+    for message in request.messages[shared:]:
+        yield from _message(message)
+    yield from (f"-> {row}" for row in _message(answer)) if answer else ()
+
+
+def _message(message: Json) -> Iterator[str]:
+    if not isinstance(message, dict):
+        yield _plain(message)
+    elif "result" in message:
+        yield _row(f"result of {message.get('tool')}", message["result"])
+        yield from (_row(key, value) for key, value in message.items() if key not in ("tool", "result"))
+    else:
+        yield from (_row(key, value) for key, value in message.items() if value != "" or len(message) == 1)
+
+
+def _row(label: str, value: Json) -> str:
+    return f"{label}: " + _plain(joined(value)).replace("\n", "\n  ")
+
+
+def _plain(value: Json) -> str:
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

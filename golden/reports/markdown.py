@@ -1,0 +1,31 @@
+"""A run as Markdown, for a pull-request comment or a job summary. All of the user's text is inside code fences."""
+
+import re
+
+from golden.reports.scorecard import table
+from golden.reports.summary import causes, count
+from golden.reports.tally import Tally
+
+_MOST_BYTES = 60_000
+"""GitHub takes 65,536 characters in a comment."""
+
+
+def render(tally: Tally) -> str:
+    parts = ["## golden", tally.headline if tally.is_diff else f"`{tally.headline}`"]
+    parts += [_fenced("\n".join(table(tally.scores)))] if tally.scores else []
+    room, left_out = _MOST_BYTES - len("".join(parts).encode()), 0
+    for title, found in tally.sections.items():
+        parts.append(f"### {title}")
+        for cause in causes(found):
+            block = f"**{count(len(cause.files), 'file')}**\n\n{_fenced(str(cause))}"
+            room -= len(block.encode()) + 2
+            parts += [block] * (room >= 0)
+            left_out += room < 0
+    if left_out:
+        parts.append(f"{count(left_out, 'more cause')} would not fit. `--html` has them all.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
