@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from provider import Provider
 
 from golden import check
 
@@ -87,6 +89,19 @@ def listener():
     listener._socket.close()
 
 
+@pytest.fixture
+def provider():
+    provider = Provider()
+    yield provider
+    provider.close()
+
+
+@pytest.fixture
+def samples():
+    """Real traffic: wire/*.json, each a list of exchanges, and logs of chats."""
+    return Path(os.environ.get("GOLDEN_SAMPLES") or pytest.skip("GOLDEN_SAMPLES names no folder of real traffic"))
+
+
 class Project:
     """A throwaway project, which is also the working directory."""
 
@@ -153,6 +168,21 @@ class Project:
         result = self.run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *args)
         assert result.returncode == 0, result.output
         return result.stdout
+
+    def examples(self):
+        """Make this a copy of golden's own examples."""
+        shutil.copytree(
+            ROOT / "conversations", self.root / "conversations", ignore=shutil.ignore_patterns("__pycache__")
+        )
+        shutil.copy(ROOT / "pyproject.toml", self.root)
+
+    def edit(self, name, old, new):
+        path = self.root / name
+        assert old in path.read_text("utf-8")
+        path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+
+    def read(self, name="conversations/chat.json"):
+        return json.loads((self.root / name).read_bytes())
 
     def commit(self):
         self.write(".gitignore", "__pycache__\n")

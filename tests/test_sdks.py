@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import shutil
-from pathlib import Path
 
 import httpx
 import openai
@@ -279,16 +278,13 @@ def test_a_framework_uploads_nothing_even_at_exit(project):
     assert "traced" in project.golden("check").output
 
 
-async def test_any_one_change_to_real_traffic_fails(project):
-    """GOLDEN_SAMPLES names a folder with wire/*.json: lists of exchanges, each with a `url` and a `request`."""
-    folder = os.environ.get("GOLDEN_SAMPLES") or pytest.skip("GOLDEN_SAMPLES names no folder of real traffic")
-
+async def test_any_one_change_to_real_traffic_fails(project, samples):
     def poster(url, body):
         local = os.environ["ANTHROPIC_BASE_URL"] + httpx.URL(url).raw_path.decode()
         return lambda text: httpx.post(local, json=body, headers={"user-agent": "OpenAI/"}) and None
 
     edits = 0
-    for exchange in (each for path in Path(folder).glob("wire/*.json") for each in json.loads(path.read_bytes())):
+    for exchange in (each for path in samples.glob("wire/*.json") for each in json.loads(path.read_bytes())):
         body = {key: value for key, value in exchange["request"].items() if not key.startswith("stream")}
         await project.record(poster(exchange["url"], body), "a", script=["b"])
         for edit in single_edits(body, removing=False):

@@ -21,5 +21,7 @@ def solve(task):
         items += response.output
         for call in calls:
             args = json.loads(call.arguments)
-            items.append({"type": "function_call_output", "call_id": call.call_id, "output": str(args["a"] * args["b"])})
+            items.append(
+                {"type": "function_call_output", "call_id": call.call_id, "output": str(args["a"] * args["b"])}
+            )
     return f"I gave up after {MAX_STEPS} steps."

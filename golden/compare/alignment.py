@@ -10,7 +10,7 @@ from golden.values import Json, fingerprint, same
 
 _MOST_ALIGNED = 500
 """difflib is quadratic or worse. A longer stretch of changes is one hunk."""
-_TOKEN = re.compile(r"[A-Za-z0-9\xc0-\u024f\u0370-\u052f]+|.", re.DOTALL)
+_TOKEN = re.compile(r"[A-Za-z0-9\xc0-\u024f\u0370-\u052f]+|\\[nrt]|.", re.DOTALL)
 
 
 def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
@@ -35,6 +35,17 @@ def hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
 def tokens(text: str) -> list[str]:
     """Words, and every other character on its own."""
     return _TOKEN.findall(text)
+
+
+def word_hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
+    """For showing: changes with only a space between them are one."""
+    joined: list[tuple[slice, slice]] = []
+    for before, after in hunks(old, new):
+        if joined and old[joined[-1][0].stop : before.start] == [" "]:
+            first, second = joined.pop()
+            before, after = slice(first.start, before.stop), slice(second.start, after.stop)
+        joined.append((before, after))
+    return joined
 
 
 def edits(old: Json, new: Json, path: str = "") -> Iterator[tuple[str, str, str]]:

@@ -105,8 +105,12 @@ def _parts(key: str, old: Json, new: Json) -> Iterator[tuple[str | None, _Change
 def _by_name(tools: Json) -> Object | None:
     if not isinstance(tools or [], list):
         return None
-    named = {str(each.get("name", n) if isinstance(each, dict) else n): each for n, each in enumerate(tools or (), 1)}
+    named = {_name(tool): tool for tool in tools or ()}
     return named if len(named) == len(tools or ()) else None
+
+
+def _name(tool: Json) -> str:
+    return str(tool["name"]) if isinstance(tool, dict) and "name" in tool else fingerprint(tool)[:60]
 
 
 def _named_changes(kind: str, expected: Object, got: Object) -> Iterator[tuple[str, _Change]]:
@@ -124,8 +128,9 @@ def _restore(prompt: Prompt, key: str, old: Json, part: str | None) -> None:
     if part is not None:
         was, now = (_by_name(each) or {} if key == "tools" else dict(each or {}) for each in (old, prompt.get(key)))
         if part in was and part not in now and key == "tools":
-            items = list(now.items())
-            items.insert(list(was).index(part), (part, was[part]))
+            items, earlier = list(now.items()), list(was)[: list(was).index(part)]
+            after = max((position for position, name in enumerate(now, 1) if name in earlier), default=0)
+            items.insert(after, (part, was[part]))
             now = dict(items)
         elif part in was:
             now[part] = was[part]

@@ -12,7 +12,7 @@ from typing import Any
 
 from golden.judge import NoVerdict
 
-MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+MODEL = "cross-encoder/nli-deberta-v3-base"
 
 _PASSAGE = 1200
 """Characters that fit the model's 512 tokens, with room for a claim."""

@@ -11,7 +11,7 @@ from golden.compare.outcome import Outcome
 from golden.compare.requests import joined
 from golden.conversation.transcript import PlayedTurn, Request
 from golden.reports.summary import name_of
-from golden.reports.text import describe, printable
+from golden.reports.text import describe, place, printable
 from golden.values import Json
 
 
@@ -56,7 +56,7 @@ def scenes(outcome: Outcome, *, in_full: bool) -> Iterator[Scene]:
             [(kind, text(event)) for kind, event in _events(played)],
             next((text(each.expected) for each in replies if not isinstance(each.expected, Absent)), None),
             None if played.reply is UNSET or (played.raised and not played.reply) else text(played.reply),
-            [describe(outcome, each, written=bool(outcome.changes)) for each in problems if each not in replies],
+            [_without_place(outcome, each) for each in problems if each not in replies],
             requests,
         )
 
@@ -75,6 +75,11 @@ def as_text(outcome: Outcome, *, requests: bool) -> Iterator[str]:
                 yield f"  {label + ':':<11}" + content.replace("\n", "\n" + " " * 13)
 
 
+def _without_place(outcome: Outcome, problem: Problem) -> str:
+    text = describe(outcome, problem, written=bool(outcome.changes))
+    return text.removeprefix(printable(place(outcome, problem.turn))).lstrip(",: \n")
+
+
 def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
     asked = [call for exchange in played.exchanges for call in (exchange.answer or {}).get("calls", ())]
     names = [call["tool"] for call in asked]
@@ -83,11 +88,11 @@ def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
             yield "tool", f"{call['tool']} {_plain(call.get('args'))}"
         elif "http" in call:
             yield "tool", _plain(call["http"])
-    yield from (
-        ("error", f"model call {step['call']} failed: {step['error']}")
-        for step in played.steps("model")
-        if "error" in step
-    )
+    for step in played.steps("model"):
+        if "error" in step:
+            yield "error", f"model call {step['call']} failed: {step['error']}"
+        elif step.get("attempts", 1) > 1:
+            yield "error", f"model call {step['call']} got through at attempt {step['attempts']}"
     yield from (("error", f"the bot raised {name}") for name in played.raised[:1])
 
 

@@ -1,16 +1,17 @@
-"""Marks the words that differ in a problem's text, for a terminal or a page. The text itself is never changed."""
+"""Marks the words that differ in a problem's text, for a terminal or a page."""
 
 import re
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
-from golden.compare.alignment import hunks, tokens
+from golden.compare.alignment import tokens, word_hunks
 
 Span: TypeAlias = tuple[Literal["plain", "place", "gone", "come"], str]
 
 _OLD = re.compile(r"  (?:expected|was|play 1): +")
 _NEW = re.compile(r"  (?:got|now|play \d+): +")
-_MARKED = re.compile(r"(\[-.*?-\])|(\{\+.*?\+\})")
+_MARKED = re.compile(r"\[-(.*?)-\]|\{\+(.*?)\+\}")
+_WORD_DIFF = re.compile(r"  ([^:]*, )?(line \d+|changed): ")
 _ANSI = {"place": "\x1b[1m", "gone": "\x1b[31m", "come": "\x1b[32m"}
 
 
@@ -31,19 +32,19 @@ def spans(text: str) -> Iterator[Span]:
             yield "gone", line
         elif re.match(r"  (newly sent|[^:]* added): ", line):
             yield "come", line
-        else:
+        elif _WORD_DIFF.match(line):  # Colour takes the place of the brackets.
             for position, part in enumerate(_MARKED.split(line)):
                 yield ("plain", "gone", "come")[position % 3], part or ""
+        else:
+            yield "plain", line
 
 
 def word_spans(old: str, new: str, side: int) -> Iterator[Span]:
     """One of two texts, with its own words marked."""
     both = tokens(old), tokens(new)
     words, position = both[side], 0
-    for hunk in hunks(*both):
-        kept = "".join(words[position : hunk[side].start])
-        is_gap = position and kept.isspace()  # Between two changed words.
-        yield ("gone", "come")[side] if is_gap else "plain", kept
+    for hunk in word_hunks(*both):
+        yield "plain", "".join(words[position : hunk[side].start])
         yield ("gone", "come")[side], "".join(words[hunk[side]])
         position = hunk[side].stop
     yield "plain", "".join(words[position:])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from itertools import islice, zip_longest
 
-from golden.compare.alignment import common_ends, hunks, tokens
+from golden.compare.alignment import common_ends, hunks, tokens, word_hunks
 from golden.compare.differences import Absent
 from golden.values import Json, fingerprint, same
 
@@ -17,12 +17,14 @@ _CONTEXT = 30
 _MOST_LINES = 20
 
 
-def explain(expected: Json, got: Json, labels: tuple[str, str]) -> list[str]:
+def explain(expected: Json, got: Json, labels: tuple[str, str], *, by_line: bool = False) -> list[str]:
+    """`by_line` shows texts of several lines as a diff, however short they are."""
     width = max(map(len, labels)) + 2
     old, new = _literal(expected), _literal(got)
     whole = [f"{labels[0] + ':':{width}}{shorten(old)}", f"{labels[1] + ':':{width}}{shorten(new)}"]
     is_long = max(len(old), len(new)) > _WHOLE
     if isinstance(expected, str) and isinstance(got, str):
+        is_long |= by_line and "\n" in expected + got
         alike = sum(common_ends(expected, got)) > 0 and min(len(old), len(new)) > _HARD_TO_SCAN
         diff = _limit(_text_diff(expected, got)) if alike or is_long else []
         return ([] if is_long else whole) + diff + _look_alikes(expected, got)
@@ -71,7 +73,7 @@ def _text_diff(expected: str, got: str) -> Iterator[str]:
 
 def _word_diff(expected: str, got: str) -> str:
     old, new = tokens(expected), tokens(got)
-    changes = hunks(old, new)
+    changes = word_hunks(old, new)
     if len(changes) > 4:  # So many small changes read better as one.
         changes = [(slice(changes[0][0].start, changes[-1][0].stop), slice(changes[0][1].start, changes[-1][1].stop))]
     parts, position = [], 0

@@ -117,7 +117,7 @@ def _difference(difference: Difference, written: bool) -> Iterator[str]:
         yield f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"
     else:
         labels = ("play 1", f"play {difference.play}") if difference.play else ("was", "now") if written else None
-        yield from explain(expected, got, labels or ("expected", "got"))
+        yield from explain(expected, got, labels or ("expected", "got"), by_line=difference.subject != REPLY)
 
 
 def _clip(say: Json) -> str:
