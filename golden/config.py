@@ -94,9 +94,10 @@ def _parse_dotenv(content: bytes) -> dict[str, str]:
 
 def nearest(folder: Path) -> Config | None:
     """The configuration in this folder or the closest one above it."""
-    for root in (folder, *folder.parents):
+    for root, file in _candidates(folder):
         try:
-            content = (root / "pyproject.toml").read_bytes()
+            with open(file, "rb", buffering=0) as stream:
+                content = stream.read()
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
@@ -106,8 +107,15 @@ def nearest(folder: Path) -> Config | None:
     return None
 
 
+@lru_cache(maxsize=256)
+def _candidates(folder: Path) -> list[tuple[Path, str]]:
+    return [(root, str(root / "pyproject.toml")) for root in (folder, *folder.parents)]
+
+
 def config_for(file: Path) -> Config:
-    return nearest(Path(os.path.abspath(file)).parent) or nearest(Path.cwd()) or Config(Path.cwd(), Settings())
+    return (
+        nearest(Path(os.path.dirname(os.path.abspath(file)))) or nearest(Path.cwd()) or Config(Path.cwd(), Settings())
+    )
 
 
 @lru_cache(maxsize=64)

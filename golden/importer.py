@@ -80,18 +80,22 @@ def conversation(row: Json, watched: Mapping[str, str]) -> Object:
                 turns.append(_Turn([]))
             turns[-1].said.append(_content(message["user"]))
         elif "assistant" in message:
-            text, calls, position = _text(message["assistant"]), message.get("calls", []), 0
+            text, made = (
+                _text(message["assistant"]),
+                [(call["tool"], call["args"]) for call in message.get("calls", ())],
+            )
+            if made:
+                calls, position = message["calls"], 0
             if not turns:
                 greeting.append(text)
                 continue
             extra = message.get("extra", {})
-            made = [(call["tool"], call["args"]) for call in calls]
             thinking = joined(message.get("thinking", ""))
             step = steps.step(
                 text or str(extra.get("refusal", "")), made, thinking=thinking, refused="refusal" in extra
             )
             turns[-1].script.append(steps.written(step))
-            turns[-1].awaits_answer = bool(calls)
+            turns[-1].awaits_answer = bool(made)
         elif "result" in message and turns:
             position += 1
             if message["tool"] is None or "back" in message:

@@ -4,8 +4,10 @@ It is loaded in every project, so it imports the rest of golden only once it mee
 """
 
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -39,6 +41,8 @@ class _Plugin:
         self._config = config
         self._settings = cache(_settings)
         self._runner: Any = None
+        self._patches, self._is_patched = ExitStack(), False
+        config.add_cleanup(self._patches.close)
         self._changes: list[Any] = []
         self._problems: list[Any] = []
         self._partial: set[str] = set()
@@ -47,7 +51,13 @@ class _Plugin:
         config.add_cleanup(lambda: vars(session).update(outer))
         vars(session).update(vars(type(session)()), update=config.getoption(_FLAG))
 
-    def run(self, coroutine: Any) -> Any:
+    def run(self, coroutine: Any, *, keep_patches: bool) -> Any:
+        """Installing the patches is a tenth of a check, so they stay between files that have no fixtures."""
+        from golden import patching
+
+        if keep_patches and not self._is_patched:
+            self._patches.enter_context(patching.installed())
+            self._is_patched = True
         if self._runner is None:
             from golden.blocking import Runner
 
@@ -91,7 +101,10 @@ class _Plugin:
         _fail_if_unread()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None, None, None]:
+        if not isinstance(nextitem, Conversation) or nextitem.fixturenames:
+            self._patches.close()
+            self._is_patched = False
         try:
             yield
             _fail_if_unread()
@@ -156,22 +169,25 @@ class _Plugin:
         yield from (printable(f"FAILED {complaint}") for complaint in self._complaints)
 
 
-class ConversationFile(pytest.File):
+class ConversationFile(pytest.Module):
+    """An empty module with one test function, so that autouse fixtures of every scope apply."""
+
     def collect(self) -> Iterator[pytest.Item]:
         from golden.checking import check
 
+        self.obj = ModuleType(self.path.stem)
+        self.obj.__file__ = str(self.path)
         plugin: Any = self.config.pluginmanager.get_plugin("golden-session")
 
         def replay() -> None:
             try:
-                plugin.run(check(self.path))  # Left unread, a failing report fails the test.
+                plugin.run(check(self.path), keep_patches=not item.fixturenames)  # Left unread, it fails the test.
                 return
             except GoldenError as error:
                 message = str(error)
             pytest.fail(message, pytrace=False)
 
-        # A function, so that autouse fixtures apply.
-        yield Conversation.from_parent(self, name=self.path.stem, callobj=replay)
+        yield (item := Conversation.from_parent(self, name=self.path.stem, callobj=replay))
 
 
 class Conversation(pytest.Function):

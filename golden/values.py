@@ -10,11 +10,12 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
+import msgspec
+
 Json: TypeAlias = Any
 Object: TypeAlias = dict[str, Any]
 
-fingerprint = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
-"""A string that two values share only if they are the same, whatever the order of their keys."""
+_sorted = msgspec.json.Encoder(order="sorted")
 
 
 class DuplicateKey(ValueError):
@@ -26,6 +27,14 @@ class DuplicateKey(ValueError):
 def parse(text: str) -> Json:
     """Read JSON, refusing what the standard parser would lose or let through: duplicate keys, NaN, infinities."""
     return _decoder.decode(text)
+
+
+def fingerprint(value: Json) -> str:
+    """A string that two values share only if they are the same, whatever the order of their keys."""
+    try:
+        return _sorted.encode(value).decode()
+    except UnicodeEncodeError:  # Half of a character, which only an escape can hold.
+        return json.dumps(value, sort_keys=True, separators=(",", ":"))
 
 
 def as_object(value: Json) -> Json:

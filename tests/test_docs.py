@@ -27,10 +27,16 @@ def blocks(page):
     return re.findall(r'^```(\w+)(?: (title|shows)="(.*?)")?\n(.*?)^```$', page.read_text("utf-8"), re.M | re.S)
 
 
-def run_console(project, text):
+def run_console(project, provider, text):
     for command, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
         program, *args = shlex.split(command)
-        output = getattr(project, program)(*args)
+        if program == "git":
+            project.git(*args)
+            continue
+        # In a chat, what follows "you:" is typed, and what follows "bot:" is the provider's answer.
+        typed, provider.steps = (re.findall(rf"^{who}: (.*)", expected, re.M) for who in ("you", "bot"))
+        expected = re.sub(r"(?m)^(Chat with|you: |bot: ).*\n", "", expected)
+        output = getattr(project, program)(*args, **({"stdin": "\n".join(typed), **provider.env} if typed else {}))
         pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.$", expected)))
         assert re.fullmatch(pattern, output.stdout, re.S), f"$ {command}\n{output.output}"
 
@@ -44,7 +50,7 @@ def apply_diff(path, text):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples(project, page):
+def test_examples(project, provider, page):
     for package in NEEDS.get(page.name, ()):
         pytest.importorskip(package)
     if page.name == "README.md":
@@ -55,7 +61,7 @@ def test_examples(project, page):
         elif language == "diff":
             apply_diff(project.root / name, text)
         elif language == "console":
-            run_console(project, text)
+            run_console(project, provider, text)
         elif language == "toml":
             assert config.read(project.root, text.encode()) or "golden" not in tomllib.loads(text)["tool"]
         elif language == "json":

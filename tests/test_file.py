@@ -147,3 +147,21 @@ def test_the_schema_takes_the_examples_and_refuses_a_typo(project):
         jsonschema.validate(json.loads(path.read_bytes()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"turns": [{"say": "a", "replay": "b"}]}, schema)
+
+
+@given(st.text("0123456789.dhms -+e,\u0663\n") | st.text() | st.floats() | st.integers())
+def test_any_duration_or_start_is_read_or_refused_cleanly(value):
+    for data in ({"turns": [{"wait": value}]}, {"start": value, "turns": [{}]}):
+        try:
+            conversation = read("chat.json", json.dumps(data).encode()).conversation
+        except GoldenError as error:
+            assert str(error).startswith("chat.json: ")
+        else:
+            assert 0 <= seconds(conversation.turns[0].wait or 0) < 4e9
+
+
+async def test_a_file_past_the_size_limit_is_refused_unread(project):
+    with (path := project.conversation("a")).open("ab") as stream:
+        stream.truncate(10**9)
+    with pytest.raises(GoldenError, match="larger than 50 MB"):
+        await check(path, bot=lambda text: text)

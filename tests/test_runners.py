@@ -76,7 +76,10 @@ def test_files_are_tests_with_autouse_fixtures_whatever_testpaths_says(project):
     fixture = (
         "import pytest\n@pytest.fixture(autouse=True)\ndef word(monkeypatch): monkeypatch.setattr('bot.WORD', 'set')"
     )
-    project.write("conftest.py", fixture)
+    scopes = "".join(
+        f"\n@pytest.fixture(autouse=True, scope={s!r})\ndef per_{s}(): pass" for s in ("class", "module", "session")
+    )
+    project.write("conftest.py", fixture + scopes)
     project.write("tests/test_other.py", "def test_other(): pass")
     project.write("tests/data.json", "[]")
     project.conversation({"say": "a", "reply": "set"}, file="conversations/good.json")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import chain, compress, count, repeat
 from operator import ne
 
@@ -51,10 +52,7 @@ def word_hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
 def edits(old: Json, new: Json, path: str = "") -> Iterator[tuple[str, str, str]]:
     """What was taken out and put in, without what stood round it, so that one change gives the same edits anywhere."""
     if isinstance(old, str) and isinstance(new, str):
-        old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
-        for before, after in hunks(old_lines, new_lines):
-            was, now = tokens("".join(old_lines[before])), tokens("".join(new_lines[after]))
-            yield from ((path, "".join(was[gone]), "".join(now[come])) for gone, come in hunks(was, now))
+        yield from ((path, *edit) for edit in _text_edits(old, new))
     elif isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             if key in old and key in new:
@@ -69,6 +67,22 @@ def edits(old: Json, new: Json, path: str = "") -> Iterator[tuple[str, str, str]
                 yield f"{path}[]", fingerprint(old[before]), fingerprint(new[after])
     elif not same(old, new):
         yield f"{path}=", fingerprint(old), fingerprint(new)
+
+
+@lru_cache(maxsize=64)  # A changed prompt is met again in every request of every file.
+def _text_edits(old: str, new: str) -> list[tuple[str, str]]:
+    old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    found = []
+    for before, after in hunks(old_lines, new_lines):
+        gone, come = old_lines[before], new_lines[after]
+        for pair in (
+            zip(gone, come, strict=True)
+            if len(gone) == len(come) <= _MOST_ALIGNED
+            else [("".join(gone), "".join(come))]
+        ):
+            was, now = map(tokens, pair)
+            found += [("".join(was[left]), "".join(now[right])) for left, right in hunks(was, now)]
+    return found
 
 
 def _common_start(one: Sequence[str], other: Sequence[str]) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from golden.values import Json
+from golden.values import Json, fingerprint
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD)($|_(?!.*(FILE|PATH|DIR|UR[LI]|NAME|TYPE|PREFIX|HEADER|LIMIT)$))|WEBHOOK_URL$|_DSN$",
@@ -37,9 +37,21 @@ _KEY_SHAPES = re.compile(
 )
 _ANY_KEY = re.compile(r"(?<![<\w])[^\s<>]{16,}")
 # Looking for these is much quicker than trying the shapes at every position.
-_SHAPE_HINTS = re.compile(
-    r"sk-|k_live|k_test|AIza|AKIA|ASIA|gh[pousr]_|github_pat|gsk_|hf_|xox|tvly-|pplx-|xai-|eyJ|:AA|-----BEGIN|://"
+_HINTS: tuple[str, ...] = (
+    "sk-",
+    "k_live",
+    "k_test",
+    "AIza",
+    "AKIA",
+    "ASIA",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat",
 )
+_HINTS += ("gsk_", "hf_", "xox", "tvly-", "pplx-", "xai-", "eyJ", ":AA", "-----BEGIN", "://", *_SECRET_FIELDS)
 
 
 class Masks:
@@ -52,18 +64,25 @@ class Masks:
         self._hidden: dict[str, str] = {}
 
     def learn(self, environment: Mapping[str, str]) -> None:
-        for name in sorted(name for name in environment if _is_secret_name(name)):
-            for spelling in _spellings(environment[name].strip()):
-                self.replace(spelling, f"<{name}>")
+        secrets = tuple((name, environment[name]) for name in filter(_is_secret_name, environment))
+        self._add(_literals(secrets))
 
     def replace(self, text: str, placeholder: str) -> None:
-        if text not in self._literals:
-            # Longest first, so that a secret which holds another is hidden whole.
-            self._literals = dict(sorted([*self._literals.items(), (text, placeholder)], key=lambda kv: -len(kv[0])))
-            self._hidden.clear()
+        self._add(dict.fromkeys(_as_json(text), placeholder))
 
     def hide(self, value: Json) -> Json:
-        return self._map(value, self._hide_text)
+        """It may give back the value itself."""
+        return self._map(value, self._hide_text) if self._patterns or self._may_have_secrets(value) else value
+
+    def _add(self, literals: dict[str, str]) -> None:
+        if not literals.keys() <= self._literals.keys():
+            # Longest first, so that a secret which holds another is hidden whole.
+            self._literals = dict(sorted((literals | self._literals).items(), key=lambda each: -len(each[0])))
+            self._hidden.clear()
+
+    def _may_have_secrets(self, value: Json) -> bool:
+        """One look at the whole, to spare most values the walk. Each secret is also known as JSON spells it."""
+        return any(map(fingerprint(value).__contains__, (*self._literals, *_HINTS)))
 
     def hide_secrets(self, value: Json) -> Json:
         """For text that is only shown, where a mask would hide what the reader needs."""
@@ -92,7 +111,7 @@ class Masks:
         for literal, placeholder in self._literals.items():
             if literal in text:
                 text = text.replace(literal, placeholder)
-        return self._number("secret", _KEY_SHAPES, text) if _SHAPE_HINTS.search(text) else text
+        return self._number("secret", _KEY_SHAPES, text) if any(map(text.__contains__, _HINTS)) else text
 
     def _number(self, name: str, pattern: re.Pattern[str], text: str) -> str:
         seen = self._numbers.setdefault(name, {})
@@ -109,11 +128,22 @@ def _is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
+def _literals(secrets: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """Where two variables have one value, the first by name stands for it."""
+    named = sorted(secrets, reverse=True)
+    return {spelling: f"<{name}>" for name, value in named for spelling in _spellings(value.strip())}
+
+
 def _spellings(value: str) -> tuple[str, ...]:
     """How a secret may be written: as it is, in a URL, in JSON, in a `repr`."""
     # A short value or a plain word, such as a test database's "password", might hide plain text on one machine alone.
     if len(value) < 8 or re.fullmatch(r"[a-z_]{8,10}", value):
         return ()
     data = value.encode(errors="surrogateescape")
-    return value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1]
+    forms = (value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1])
+    return tuple(spelling for form in forms for spelling in _as_json(form))
+
+
+def _as_json(text: str) -> tuple[str, str, str]:
+    return text, json.dumps(text)[1:-1], fingerprint(text)[1:-1]

@@ -6,7 +6,7 @@ from functools import partial
 
 from golden.compare.alignment import hunks
 from golden.compare.differences import MESSAGES, Absent, Difference
-from golden.conversation.prompts import identity, property_orders
+from golden.conversation.prompts import is_same, property_orders
 from golden.conversation.transcript import Message, Prompt, Request
 from golden.values import Json, Object, fingerprint, same
 
@@ -29,11 +29,11 @@ class Requests:
         self._causes.setdefault(difference.change, difference.cause)
 
     def prompts(self, turn: int | None, name: str, expected: Prompt, got: Prompt) -> Iterator[Difference]:
-        if identity(expected) == identity(got):
+        if is_same(expected, got):
             return
         for key in expected | got:
             old, new = expected.get(key), got.get(key)
-            if identity([old]) == identity([new]):
+            if is_same(old, new):
                 continue
             parts = list(_parts(key, old, new))
             for part, (subject, was, now) in parts or [(None, _whole(key, old, new))]:

@@ -23,6 +23,11 @@ def identity(value: Json) -> str:
     return key + fingerprint(list(property_orders(value))) if '"properties":{' in key else key
 
 
+def is_same(one: Json, other: Json) -> bool:
+    """Nearly always the two are written alike, order and all, which is quick to see."""
+    return repr(one) == repr(other) or identity([one]) == identity([other])
+
+
 def property_orders(value: Json) -> Iterator[list[str]]:
     if isinstance(value, dict):
         if isinstance(properties := value.get("properties"), dict):
@@ -82,7 +87,7 @@ def _variant(prompt: Prompt, name: str, base: Prompt) -> Object | None:
     """The prompt in terms of another, if that has at least half of its lines and tools, by number or by size."""
     variant: Object = {"like": name}
     for key in prompt | base:
-        if identity([prompt.get(key)]) == identity([base.get(key)]):
+        if is_same(prompt.get(key), base.get(key)):
             continue
         variant[key] = prompt.get(key)
         if key in _SLICED and key in prompt and key in base:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from golden.conversation.times import seconds
@@ -141,7 +141,12 @@ def _as_json(text: str) -> Json:
 
 
 def _path(request: HttpRequest) -> str:
-    return unquote(urlsplit(request.url).path).rstrip("/")
+    return _path_of(request.url)
+
+
+@lru_cache(maxsize=256)
+def _path_of(url: str) -> str:
+    return unquote(urlsplit(url).path).rstrip("/")
 
 
 def _provider(request: HttpRequest) -> Provider | None:

@@ -35,6 +35,9 @@ _QUIET = {
 }
 _TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", "NO_COLOR": "1"}
 
+changes = 0
+"""Goes up whenever a variable is set during a play."""
+
 _lock = threading.Lock()
 _plays = 0
 _wanted: dict[str, str] | None = None
@@ -104,7 +107,9 @@ def _set_variable(set_variable: Function) -> Function:
     """`load_dotenv(override=True)` would otherwise point the bot at its real database, with its real keys."""
 
     def set_unless_ours(environ: Any, name: Any, value: Any) -> None:
+        global changes
         if not (name in _displaced and active()):
+            changes += 1
             set_variable(environ, name, value)
 
     return set_unless_ours

@@ -10,7 +10,7 @@ from golden.conversation.types import Script, Step, Turn
 from golden.network.routing import Forward, HttpResponse
 from golden.player.model import Attempt, Call, Outcome, ScriptedModel
 from golden.player.recorder import Recorder
-from golden.providers import answers
+from golden.providers import Provider, answers
 from golden.providers.answers import Failure
 from golden.providers.wire import documents
 from golden.values import Json, strings
@@ -108,7 +108,7 @@ class LiveModel(ScriptedModel):
         with self._lock:
             self._in_flight.remove(heard)
             try:
-                heard.step = _read(attempt, response)
+                heard.step = read_answer(attempt.provider, response)
                 request = heard.call.exchange.request
                 outcome = Outcome(answers.answer(heard.step, request, 0, self._ids, None), None, response.delay)
             except ValueError as error:
@@ -118,7 +118,7 @@ class LiveModel(ScriptedModel):
         return response
 
 
-def _read(attempt: Attempt, response: HttpResponse) -> Step:
+def read_answer(provider: Provider, response: HttpResponse) -> Step:
     """Raises ValueError, with why there is no answer."""
     if response.failure:
         raise ValueError("it timed out" if response.failure == "timeout" else "the connection failed")
@@ -132,6 +132,6 @@ def _read(attempt: Attempt, response: HttpResponse) -> Step:
         if isinstance(document, dict) and document.get("error"):
             raise ValueError(f"the server reported {document['error']!r:.400}")
     try:
-        return attempt.provider.hear(found)
+        return provider.hear(found)
     except (LookupError, TypeError, AttributeError, StopIteration):
         raise ValueError("the answer broke off, or is not in the format that was asked for") from None

@@ -128,7 +128,8 @@ class ScriptedModel:
 
     def _open(self, attempt: Attempt) -> Call:
         recorder = self._recorder
-        body = {key: recorder.hide(value) for key, value in attempt.wire.body.items()}
+        body = attempt.wire.body  # Its own keys are the format's, which no mask may touch.
+        body = dict(zip(body, recorder.hide(list(body.values())), strict=True))
         request = attempt.provider.read(Wire(attempt.wire.path, body))
         self._trace_results(request)
         step = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)

@@ -8,6 +8,7 @@ from golden.clock.timeline import Clock
 from golden.compare.masks import Masks
 from golden.conversation import steps
 from golden.conversation.transcript import Fault, PlayedTurn, Transcript
+from golden.player import environment
 from golden.player.replies import NotJson, to_reply
 from golden.values import Json, Object
 
@@ -23,7 +24,7 @@ class Recorder:
         self.sent: list[Json] = []
         self.watched: set[str] = set()
         self._masks = masks
-        self._variables = 0
+        self._variables = -1
         self._called: list[tuple[_When, Object, Object | None]] = []
         self._results: list[tuple[_When, tuple[str, list[str], Object]]] = []
 
@@ -39,7 +40,6 @@ class Recorder:
         self.transcript.turns.append(PlayedTurn())
         self.sent, self._called, self._results = [], [], []
         self.clock.label, self.clock.cut_short = self.number, False
-        self._variables = 0
 
     def end_turn(self) -> None:
         """Calls made side by side arrive in any order, so they are put in that of their places."""
@@ -78,7 +78,6 @@ class Recorder:
 
     def complain(self, message: str, detail: str = "", turn: int | None = 0) -> None:
         """The turn is the present one, unless another is given, or None for the whole file."""
-        self._variables = 0
         self._learn_secrets()
         fault = Fault(self.number if turn == 0 else turn, *self._masks.hide_secrets([message, detail]))
         if fault not in self.transcript.faults[:100]:
@@ -95,6 +94,6 @@ class Recorder:
         return ""
 
     def _learn_secrets(self) -> None:
-        if len(os.environ) != self._variables:  # The bot may load its secrets at any time, as from a .env file.
-            self._variables = len(os.environ)
+        if environment.changes != self._variables:  # The bot may load its secrets at any time, as from a .env file.
+            self._variables = environment.changes
             self._masks.learn(os.environ)

@@ -117,5 +117,5 @@ def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced
 
 
 def count_tokens(value: Json) -> int:
-    """A stable estimate: a token to four characters."""
-    return max(len(fingerprint(value)) // 4, 1)
+    """A stable estimate: a token to four bytes."""
+    return max(len(fingerprint(value).encode()) // 4, 1)

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import sha256
 from itertools import islice, zip_longest
 
@@ -71,6 +72,7 @@ def _text_diff(expected: str, got: str) -> Iterator[str]:
                 yield f"{place}: {_word_diff(was, now)}"
 
 
+@lru_cache(maxsize=64)
 def _word_diff(expected: str, got: str) -> str:
     old, new = tokens(expected), tokens(got)
     changes = word_hunks(old, new)

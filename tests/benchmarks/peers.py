@@ -54,7 +54,9 @@ PEERS = {
         f"    with cassetter.use_cassette('order.yaml', {MATCH % 'json_body'}):\n        assert play() == snapshot",
     ),
     "vcrpy + syrupy": TEST.format(
-        "import vcr", "", f"    with vcr.use_cassette('order.yaml', {MATCH % 'body'}):\n        assert play() == snapshot"
+        "import vcr",
+        "",
+        f"    with vcr.use_cassette('order.yaml', {MATCH % 'body'}):\n        assert play() == snapshot",
     ),
     "llmock + syrupy": TEST.format(
         "",
@@ -155,7 +157,9 @@ def main():
     with tempfile.TemporaryDirectory() as root:
         cases = [(name, count, Path(root, f"{n}-{count}")) for n, name in enumerate(names) for count in (1, N + 1)]
         commands = [prepare(folder, name, count) for name, count, folder in cases]
-        rounds = [[run(folder, count, c) for (_, count, folder), c in zip(cases, commands, strict=True)] for _ in range(RUNS)]
+        rounds = [
+            [run(folder, count, c) for (_, count, folder), c in zip(cases, commands, strict=True)] for _ in range(RUNS)
+        ]
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     costs = [(many - one) / N * 1000 for one, many in zip(medians[::2], medians[1::2], strict=True)]
     for name, cost in zip(names, costs, strict=True):
