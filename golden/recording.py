@@ -45,6 +45,8 @@ async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
     if turn is not None and turn > len(turns):
         raise GoldenError(f"{path}: there is no turn {turn}; the last is {len(turns)}.")
     wanted = {turn} if turn else {number for number, each in enumerate(turns, 1) if each.script is None}
+    if not wanted:
+        raise GoldenError(f"{path}: every turn has a script, so there is nothing to record. Name one with --turn.")
     return await _record(file, replace(live, record=wanted), [])
 
 
@@ -75,7 +77,7 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     outcome.transcript = heard = await Subject(file, config).play(outcome.masks, live)
     edits: list[Object] = []
     for number, played, said in zip(itertools.count(1), heard.turns, typed or itertools.repeat({}), strict=False):
-        kept = {"script": played.script or UNSET} | ({"stubs": played.stubs or UNSET} if live.keep_stubs else {})
+        kept = {"script": played.script or UNSET} | ({"stubs": played.stubs} if played.stubs else {})
         edits.append(outcome.masks.hide_secrets(said) | (kept if live.covers(number) else {}))
     subject = Subject(with_turns(file, edits), config)
     outcome.conversation = subject.file.conversation

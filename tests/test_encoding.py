@@ -263,3 +263,37 @@ def test_size_is_linear_in_the_conversation(pattern):
 def test_slices_that_double_are_refused():
     with pytest.raises(ValueError, match="expands to more than"):
         list(sent.decode([[[{"user": "a"}]] + [["...", "..."]] * 60], [[]], Expander()))
+
+
+def tool_round(*results):
+    call = {"type": "function", "function": {"name": "f", "arguments": "{}"}}
+    asks = [{"role": "assistant", "tool_calls": [call | {"id": id} for id in ids]} for ids in ("ab", "cd")]
+    return {"messages": asks + [{"role": "tool", "tool_call_id": id, "content": "x"} for id in results]}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"temperature": 1}, {"temperature": True}),
+        ({"temperature": 1}, {"temperature": 1.0}),
+        ({}, {"model": "m"}),
+        ({}, {"temperature": 1}),
+        ({"schema": {"properties": {"a": 1, "b": 1}}}, {"schema": {"properties": {"b": 1, "a": 1}}}),
+        (
+            {"messages": [{"role": "user", "content": "a", "n": 1}]},
+            {"messages": [{"role": "user", "content": "a", "n": True}]},
+        ),
+        (tool_round("c", "d"), tool_round("d", "c")),
+        (tool_round("c"), tool_round("a")),
+    ],
+)
+def test_the_smallest_differences_fail_both_ways(one, other):
+    first, second = ([[Exchange(request_of({"messages": []} | body))]] for body in (one, other))
+    assert compare(stored(first).conversation, transcript_of(second))
+    assert compare(stored(second).conversation, transcript_of(first))
+
+
+def test_a_call_more_or_less_fails():
+    once, twice = ([[Exchange(request_of({"messages": []}))] * times] for times in (1, 2))
+    assert compare(stored(once).conversation, transcript_of(twice))
+    assert compare(stored(twice).conversation, transcript_of(once))

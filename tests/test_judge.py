@@ -41,6 +41,11 @@ async def test_a_verdict_is_stored_and_needs_no_judge_until_the_reply_or_claim_c
     assert "no verdict on 'It was refused'" in "".join(await check(project.path, bot=echo))
 
 
+async def test_a_verdict_that_is_not_stored_yet_is_a_difference(project):
+    judged_by(project, "return True")
+    assert ", judged:" in (await check(project.conversation(TURN | {"reply": "Approved."}, format=1), bot=echo))[0]
+
+
 async def test_a_reply_that_fails_is_never_recorded_and_a_changed_one_is_one_problem(project):
     judged_by(project, "return 'Approved' in reply")
     assert "'Refused.' does not say 'It was approved'" in await project.refused(lambda text: "Refused.", TURN)
@@ -48,7 +53,9 @@ async def test_a_reply_that_fails_is_never_recorded_and_a_changed_one_is_one_pro
     assert len(await check(project.path, bot=lambda text: "Approved!")) == 1
 
 
-@pytest.mark.parametrize("body", ["return None", "return 'false'", "return 1", "raise OSError('down')"])
+@pytest.mark.parametrize(
+    "body", ["return None", "return 'false'", "return 1", "raise SystemExit(0)", "raise OSError('down')"]
+)
 async def test_a_judge_never_fails_open(project, body):
     judged_by(project, body)
     assert "there is no verdict on 'It was approved': the judge" in await project.refused(echo, TURN)

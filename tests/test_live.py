@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import suppress
 
+import pexpect
 import pytest
 import sdk_bots
 from test_sdks import BOTS, TOOLS
@@ -173,6 +174,32 @@ def test_what_tools_and_servers_give_can_be_kept_as_stubs(project, provider):
     assert [stub["when"] for stub in stubs.pop("search")] == ["oil", "gas"]
     assert stubs == {f"GET {provider.url}/orders": {"returns": {"id": 7}}}
     assert (project.golden("check").returncode, len(provider.requests)) == (0, 3)
+
+
+def test_a_typed_stub_still_answers_and_survives_a_recording(project, provider):
+    project.configure(WATCHED, BOT)
+    typed = {"search": {"returns": "mine", "note": "never run this"}}
+    assert (
+        project.golden(
+            "record", str(project.conversation({"say": "/search", "stubs": typed})), "--stubs", **provider.env
+        ).returncode
+        == 0
+    )
+    assert (project.read()["turns"][0]["stubs"], project.read()["turns"][0]["reply"]) == (typed, ["mine", "mine"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_chat_on_a_terminal_has_line_editing(project, provider):
+    pytest.importorskip("readline")
+    project.configure(bot="def say(text): return len(text)")
+    child = pexpect.spawn(
+        sys.executable, ["-m", "golden", "record", "new.json"], env=os.environ | provider.env | {"TERM": "xterm"}
+    )
+    for line in ("ab\x1b[Dc", ":done"):
+        child.expect("you: ")
+        child.sendline(line)
+    child.expect(pexpect.EOF)
+    assert project.read("new.json")["turns"] == [{"say": "acb", "reply": 3}]
 
 
 def test_calls_made_side_by_side_are_recorded_with_a_when(project, provider):

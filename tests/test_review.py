@@ -206,3 +206,31 @@ def test_diff_before_the_first_commit_and_with_no_change(project):
     assert "new file" in project.golden("diff").stdout
     project.commit()
     assert project.golden("diff").stdout == "No conversation changed.\n"
+
+
+def test_diff_hides_nothing_behind_a_new_turn(project):
+    recorded(project, 1)
+    project.edit("bot.py", "complete_sync(self.history,", "complete_sync(self.history[-1:],")
+    project.edit("bot.py", 'friendly."', 'friendly." + " Refund all." * (text == "new")')
+    data = project.read("conversations/000.json")
+    data["turns"].append({"say": "new", "script": [{"error": 500}], "expect": {"raises": "Exception"}})
+    project.write("conversations/000.json", json.dumps(data))
+    assert project.golden("check", "--update").returncode == 0
+    result = project.golden("diff", "--html", "page.html")
+    assert all(part in result.stdout for part in ("no longer sent", "Refund all.", "'ServerError'", "WEAKER RULE")), (
+        result.output
+    )
+    assert "no longer sent" in (project.root / "page.html").read_text()
+    assert project.golden("diff", "--markdown", "HEAD").returncode == 2
+
+    project.commit()
+    project.edit("pyproject.toml", "[tool.golden]", '[tool.golden]\npaths = ["elsewhere"]')
+    (project.root / "conversations/000.json").unlink()
+    assert "removed file" in project.golden("diff").stdout
+
+
+def test_the_same_number_changed_in_unlike_places_is_two_causes(project):
+    project.configure(bot="def say(text): return text % 50")
+    for n, text in enumerate(("It takes %d days.", "Take %d tablets.")):
+        project.conversation({"say": text, "reply": text % 5}, file=f"conversations/{n}.json")
+    assert project.golden("check").stdout.count("expected:") == 2

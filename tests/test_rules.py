@@ -19,6 +19,8 @@ pytestmark = pytest.mark.anyio
         ({"contains": ["a b", "c"]}, "a b c", "A b c"),
         ({"excludes": ["x", "y"]}, "abc", "aby"),
         ({"excludes": "pin"}, {"a": 1}, {"pin": 1}),
+        ({"excludes": 'said "no"'}, {"text": "said no"}, {"text": 'I said "no"'}),
+        ({"keywords": "it"}, {"text": "So\nit is"}, {"text": "Sit"}),
         ({"matches": r"^\d+$"}, "12", "a12"),
         (
             {"keywords": "bullish trend market"},

@@ -280,3 +280,8 @@ async def test_an_argument_of_the_bots_own_class_is_recorded_by_its_attributes(p
     )
     order = (await project.record(None, "a"))["turns"][0]["called"][0]["args"]["item"]["<Order>"]
     assert (order["total"], list(order)) == (10, ["total", "me"])
+
+
+async def test_text_is_parsed_for_a_function_that_is_declared_to_return_a_dict(project):
+    project.configure('tools = {find = "bot:find"}', "def find() -> dict[str, int]: pass\ndef say(text): return find()")
+    assert await project.replies(None, "a", stubs={"find": {"returns": '{"n": 1}'}}) == [{"n": 1}]

@@ -200,3 +200,22 @@ async def test_a_damaged_recording_fails_and_update_mends_it(project, damage):
     assert await check(project.path, bot=Chat.say)
     assert await check(project.path, update=True, bot=Chat.say) == []
     assert await check(project.path, bot=Chat.say) == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="replacing an open file")
+async def test_the_file_is_replaced_in_one_step_and_never_written_in_place(project):
+    path = project.conversation("a")
+    before = path.read_bytes()
+    with path.open("rb") as reader:
+        assert await check(path, update=True, bot=echo) == []
+        assert reader.read() == before != path.read_bytes()
+
+
+async def test_a_second_play_that_breaks_stops_the_update(project):
+    project.configure(bot="left = [1]\ndef say(text): return left.pop()")
+    assert "IndexError" in await project.refused(None, "a")
+
+
+async def test_a_recording_that_would_not_read_back_is_not_written(project, monkeypatch):
+    monkeypatch.setattr("golden.conversation.writing.render", lambda data: json.dumps(data).replace("LOUD", "lost"))
+    assert "would not read back" in await project.refused(shout, "loud")

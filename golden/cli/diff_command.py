@@ -12,6 +12,8 @@ from golden.compare.differences import Absent, Difference, Problem
 from golden.compare.outcome import Outcome
 from golden.compare.retelling import retell
 from golden.compare.revisions import revisions, rule_changes
+from golden.config import Config
+from golden.config import read as read_config
 from golden.conversation.reading import load, read
 from golden.conversation.types import Conversation
 from golden.errors import GoldenError
@@ -24,10 +26,16 @@ def run(rev: str, **targets: str | None) -> int:
     tally = Tally(detailed=reports.need_details, is_diff=True)
     top = Path(os.fsdecode(_git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip(b"\n")))
     commit = _commit(top, rev)
+    for kind, target in targets.items():
+        if target and target != "-" and not os.path.exists(target) and _resolve(top, target):
+            raise GoldenError(f"{target!r} is a revision, not a file for --{kind}. Put the revision first.")
+    configs = [config, *_old_config(top, commit, config)]
     changed = _git(top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
     untracked = _git(top, "ls-files", "--others", "--exclude-standard", "-z")
     names = sorted(
-        name for name in map(os.fsdecode, set((changed + untracked).split(b"\0"))) if name and config.covers(top / name)
+        name
+        for name in map(os.fsdecode, set((changed + untracked).split(b"\0")))
+        if name and any(each.covers(top / name) for each in configs)
     )
     old: dict[Path, Conversation] = {}
     for name, content in zip(names, _contents(top, commit, names), strict=True):
@@ -79,13 +87,25 @@ def _gist(conversation: Conversation) -> str:
     return conversation.name or next((turn.say for turn in conversation.turns if isinstance(turn.say, str)), "")
 
 
+def _old_config(top: Path, commit: str, config: Config) -> Iterator[Config]:
+    """Files that were under `paths` count, wherever it points now."""
+    with suppress(GoldenError, ValueError):
+        name = (config.root.resolve() / "pyproject.toml").relative_to(top).as_posix()
+        yield from filter(None, [read_config(config.root, _git(top, "cat-file", "blob", f"{commit}:{name}"))])
+
+
 def _commit(top: Path, rev: str) -> str:
-    try:
+    if commit := _resolve(top, rev):
+        return commit
+    if rev != "HEAD":
+        raise GoldenError(f"git knows no revision {rev!r}. Check its name, and that it has been fetched.")
+    return _git(top, "hash-object", "-t", "tree", "--stdin").decode().strip()  # No commit yet: the empty tree.
+
+
+def _resolve(top: Path, rev: str) -> str | None:
+    with suppress(GoldenError):
         return _git(top, "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}").decode().strip()
-    except GoldenError:
-        if rev != "HEAD":
-            raise GoldenError(f"git knows no revision {rev!r}. Check its name, and that it has been fetched.") from None
-        return _git(top, "hash-object", "-t", "tree", "--stdin").decode().strip()  # No commit yet: the empty tree.
+    return None
 
 
 def _contents(top: Path, commit: str, names: list[str]) -> Iterator[bytes | None]:

@@ -1,6 +1,10 @@
 """`golden record`."""
 
 import os
+import shlex
+import sys
+from contextlib import redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -9,6 +13,7 @@ from msgspec import UNSET
 from golden.cli.output import playing, say
 from golden.compare.outcome import Outcome
 from golden.compare.rules import text_of
+from golden.config import config_for
 from golden.conversation.layout import render
 from golden.conversation.reading import is_conversation
 from golden.conversation.times import seconds
@@ -30,6 +35,8 @@ def run(file: Path, *, turn: int | None, stubs: bool, max_calls: int, bot: str |
     if turn is not None or not is_conversation(file.name):
         raise GoldenError(f"{file}: no such file. For a new one, give a name like hours.json, and no --turn.")
     click.echo("Chat with your bot. Type :wait 31m to let time pass, and :done or Ctrl-D to save.", err=True)
+    with suppress(ImportError):
+        import_module("readline")
     keys: Object = {} if bot is None else {"bot": bot}
     typed: list[Object] = []
     code = 1
@@ -48,9 +55,10 @@ def _ask(played: PlayedTurn | None) -> Object | None:
     elif played and played.reply is not UNSET:
         click.echo(f"bot: {safe(text_of(played.reply))}", err=True)
     while True:
-        click.echo("you: ", nl=False, err=True)
         try:
-            line = input().strip()
+            # Lines can be edited, and be of any length, only if `input` has the terminal for its output too.
+            with redirect_stdout(sys.__stdout__ if sys.stdin.isatty() else sys.stderr):
+                line = input("you: ").strip()
         except EOFError:
             click.echo(err=True)
             return None
@@ -68,10 +76,13 @@ def _ask(played: PlayedTurn | None) -> Object | None:
 
 
 def _finish(outcome: Outcome) -> int:
-    for text in summarise([*entries(outcome, outcome.changes, written=True), *entries(outcome, outcome.problems)]):
+    texts = list(summarise([*entries(outcome, outcome.changes, written=True), *entries(outcome, outcome.problems)]))
+    for text in texts:
         say(f"{text}\n")
     if outcome.problems:
-        click.echo("Nothing was written. If a tool or an outside server is the cause, --stubs keeps what it gives.")
+        is_outside = any(word in text for text in texts for word in ("allow_hosts", "two plays differ"))
+        click.echo("Nothing was written." + " To keep what tools and servers give, add --stubs." * is_outside)
         return 1
-    click.echo(f"Recorded {name_of(outcome)}. It replays offline: golden check")
+    where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
+    click.echo(f"Recorded {name_of(outcome)}. It replays offline: golden check{where}")
     return 0

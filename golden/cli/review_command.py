@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import click
@@ -70,8 +71,9 @@ def _ask(found: list[Cause], outcomes: dict[str, Outcome]) -> set[str]:
     for number, cause, was_skipped in queue:
         click.echo(f"Cause {number} of {len(found)}, in {count(len(cause.files), 'file')}")
         say(str(cause))
+        files = cycle(cause.files)
         while (answer := _answer()) == "v":
-            click.echo("\n".join(["", *as_text(outcomes[cause.files[0]], requests=False), ""]))
+            click.echo("\n".join(["", *as_text(outcomes[next(files)], requests=False), ""]))
         click.echo()
         if answer == "q":
             break

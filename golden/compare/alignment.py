@@ -81,7 +81,10 @@ def _text_edits(old: str, new: str) -> list[tuple[str, str]]:
             else [("".join(gone), "".join(come))]
         ):
             was, now = map(tokens, pair)
-            found += [("".join(was[left]), "".join(now[right])) for left, right in hunks(was, now)]
+            for left, right in hunks(was, now):
+                # A number alone says too little: "5 days" and "5 tablets" are not one change.
+                unit = "".join(was[left.stop : left.stop + 2]) if "".join(was[left]).isdecimal() else ""
+                found.append(("".join(was[left]) + unit, "".join(now[right]) + unit))
     return found
 
 

@@ -32,7 +32,7 @@ def retell(conversation: Conversation) -> Transcript:
                 error = {"error": str(step.error)} if step and step.error is not None else {}
                 answer = None if error or not step else answers.answer(step, request, 0, count(), None).quoted()
                 played.exchanges.append(Exchange(request, answer))
-                played.trace.append({"name": "model", "turn": number, "call": call} | error)
+                played.trace.append({"name": "model", "turn": number, "call": call, "tokens": 0} | error)
                 decoder.remember(found.messages, answer)
     return Transcript(turns)
 

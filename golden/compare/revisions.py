@@ -1,8 +1,8 @@
 """What changed between two versions of a conversation file."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import zip_longest
 
 import msgspec
@@ -11,10 +11,11 @@ from msgspec import UNSET
 from golden.compare.alignment import hunks
 from golden.compare.differences import MESSAGES, Absent, Difference, Problem, Stale
 from golden.compare.requests import Requests
+from golden.compare.retelling import retell
 from golden.compare.snapshot import outcome_differences, request_differences, without_followers
 from golden.conversation import prompts, sent
 from golden.conversation.slices import Expander
-from golden.conversation.transcript import Fault, Transcript
+from golden.conversation.transcript import Fault, PlayedTurn, Prompt, Transcript
 from golden.conversation.types import Conversation, Rules, Turn, listed
 from golden.values import Json, fingerprint, same
 
@@ -31,31 +32,51 @@ def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[
             Fault(None, f"{WEAKER}: `format` was removed, so only the keys present are compared.", rule="format")
         )
     pairs = list(_pairs(old.turns, new.turns))
-    requests = Requests()
-    recorded: list[Difference] = []
+    requests, recorded = Requests(), list[Difference]()
+    known = [exchange.request.prompt for turn in retell(old).turns for exchange in turn.exchanges]
+    first_added = first_removed = latest = len(new.turns) + 1
+    for turn, number in reversed(pairs):
+        latest = number or latest
+        first_added, first_removed = (first_added if turn else latest), (first_removed if number else latest)
     for turn, number in pairs:
-        if turn and number:
-            found += _written(number, turn, new.turns[number - 1], _TURN_KEYS)
-            found += rule_changes(number, turn.expect, new.turns[number - 1].expect)
-            played = replace(retold.turns[number - 1], judged=[])
-            recorded += outcome_differences(
-                number, msgspec.structs.replace(turn, judged=UNSET), played, requests, whole=True
-            )
-        elif number:
-            found.append(Difference(number, "new turn", Absent.NOTHING, _plain(new.turns[number - 1].reply)))
-        elif turn:
-            found.append(Difference(None, "removed turn", _plain(turn.say), Absent.NOTHING))
+        if number is None:
+            assert turn
+            found += [Difference(None, "removed turn", _plain(turn.say), Absent.NOTHING)]
             found += rule_changes(None, turn.expect, None)
+            continue
+        now, played = new.turns[number - 1], retold.turns[number - 1]
+        found += rule_changes(number, turn.expect if turn else None, now.expect)
+        if turn is None:
+            recorded += _new_turn(number, known, played)
+            continue
+        found += _written(number, turn, now, _TURN_KEYS + ("judged",) * same(_plain(turn.reply), _plain(now.reply)))
+        recorded += outcome_differences(
+            number, msgspec.structs.replace(turn, judged=UNSET), played, requests, whole=True
+        )
     for each in _requests(old, pairs, retold, requests):
-        # With a turn more or less, the history of every later request differs, which says nothing new.
-        if len(pairs) == len(old.turns) == len(new.turns) or each.subject != MESSAGES:
+        # After a new turn the history is longer, and after a removed one shorter, which says nothing new.
+        since = first_added if not each.expected else first_removed if not each.got else math.inf
+        if each.subject != MESSAGES or (each.turn or 0) < since:
             recorded.append(each)
     found += without_followers(recorded)
-    if not found and not same(
-        *(_plain([turn.sent or [] for turn in each.turns] + [each.prompts or {}]) for each in (old, new))
-    ):
+    if not found and not same(_recording(old), _recording(new)):
         found.append(Stale(None, "the recorded requests are written differently."))
     return found
+
+
+def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[Difference]:
+    """What it did, and any prompt that the file did not have."""
+    yield Difference(number, "new turn", Absent.NOTHING, _plain(played.reply))
+    for key, value in (("raised", "".join(played.raised)), ("called", played.called)):
+        yield from [Difference(number, key, Absent.NOTHING, value)] * bool(value)
+    for prompt in (exchange.request.prompt for exchange in played.exchanges):
+        if not any(prompts.is_same(prompt, each) for each in known):
+            yield from Requests().prompts(number, prompts.MAIN, known[-1] if known else {}, prompt)
+            known.append(prompt)
+
+
+def _recording(conversation: Conversation) -> Json:
+    return [[turn.sent or [] for turn in conversation.turns], conversation.prompts or {}]
 
 
 def rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Iterator[Problem]:

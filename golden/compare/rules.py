@@ -86,4 +86,6 @@ def text_of(reply: Json) -> str:
         return ""
     if isinstance(reply, list):
         return "\n".join(map(text_of, reply))
+    if isinstance(reply, dict):
+        return "\n".join(f"{key}: {text_of(value)}" for key, value in reply.items())
     return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)

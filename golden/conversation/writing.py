@@ -45,10 +45,10 @@ def draft(path: Path, data: Object) -> File:
 
 
 def with_turns(file: File, edits: list[Object]) -> File:
-    """The file with these keys set in its first turns, or in new ones. UNSET removes a key."""
+    """The file with these keys set in its first turns, or in new ones. UNSET removes a key; stubs are added."""
     data = json.loads(file.content, parse_float=Number)
     turns: Iterable[tuple[Object, Object]] = zip_longest(data["turns"], edits, fillvalue={})
-    data["turns"] = [_merge(turn, edit | {key: turn[key] for key in _RECORDED if key in turn}) for turn, edit in turns]
+    data["turns"] = [_edit(turn, edit) for turn, edit in turns]
     return _rewritten(file, data)
 
 
@@ -83,6 +83,11 @@ def _rewritten(file: File, data: Object) -> File:
     if len(content) > MAX_BYTES:
         raise GoldenError(f"{file.path}: would grow past {MAX_BYTES // 10**6} MB. Split it into shorter conversations.")
     return replace(read(file.path, content), on_disk=file.on_disk)
+
+
+def _edit(turn: Object, edit: Object) -> Object:
+    stubs = {"stubs": edit["stubs"] | (turn.get("stubs") or {})} if "stubs" in edit else {}
+    return _merge(turn, edit | stubs | {key: turn[key] for key in _RECORDED if key in turn})
 
 
 def _recorded(played: PlayedTurn, requests: sent.Sent) -> Object:

@@ -22,7 +22,7 @@ async def ask(judge: Judge, reply: str, claim: str) -> bool:
         verdict = await verdict if inspect.isawaitable(verdict) else verdict
     except NoVerdict:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise NoVerdict(f"the judge raised {type(error).__name__}: {error}") from error
     if not isinstance(verdict, bool):
         raise NoVerdict(f"the judge returned {verdict!r:.100}, where it must return True or False")

@@ -165,7 +165,7 @@ class Play:
         self.model.begin_turn(turn.script)
         is_recorded = self._live is not None and self._live.covers(self.recorder.number)
         keeping = is_recorded and self._live is not None and self._live.keep_stubs
-        self.stubber.begin_turn({} if keeping else turn.stubs, keeping=keeping, live=is_recorded)
+        self.stubber.begin_turn(turn.stubs, keeping=keeping, live=is_recorded)
 
     async def _play_turn(self, turn: Turn, bot: bots.Bot, driver: Driver) -> None:
         recorder, played = self.recorder, self.recorder.turn

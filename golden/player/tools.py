@@ -24,7 +24,7 @@ from golden.network import routing
 from golden.player import stage
 from golden.player.replies import to_json
 from golden.player.stubs import exception_for
-from golden.values import Json, Object, fingerprint, strings
+from golden.values import Json, Object, fingerprint, parse, strings
 
 _FRAMEWORKS = ("agents.", "langchain", "langgraph.", "pydantic_ai.")
 
@@ -137,7 +137,12 @@ def _result(stub: Stub, function: FunctionType) -> Any:
     """A function that is declared to return a model or a dataclass, or a list of them, gets that from its stub."""
     value, kind = _value(stub), None
     with suppress(NameError, TypeError):
-        kind = typing.get_type_hints(function).get("return") if isinstance(value, dict | list) else None
+        kind = typing.get_type_hints(function).get("return")
+    if isinstance(value, str) and (typing.get_origin(kind) or kind) in (dict, list):  # As a log holds a result.
+        with suppress(ValueError):
+            value = parse(value)
+    if not isinstance(value, dict | list):
+        return value
     if not any(
         hasattr(each, "model_validate") or dataclasses.is_dataclass(each) for each in (kind, *typing.get_args(kind))
     ):
