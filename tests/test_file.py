@@ -38,7 +38,7 @@ def turn(text):
         (turn('\n"say": "c"'), "line 2: the key 'say' appears twice in one object. Keep one of them."),
         (turn('"wait": "soon"'), "turn 2: 'soon' is not a duration"),
         (turn('"wait": -1'), "is not a duration"),
-        (turn('"wait": NaN'), "NaN is not a number"),
+        (turn('"note": "NaN",\n"wait": NaN'), "line 2: NaN is not a number"),
         (turn('"wait": 1e999'), "1e999 is not a number"),
         (turn('"script": "hi"'), "turn 2, script: expected a list, got text"),
         (turn('"script": ["a", {"eror": 500}]'), "turn 2, step 2: unknown key 'eror'. Did you mean 'error'?"),

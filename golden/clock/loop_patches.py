@@ -13,7 +13,8 @@ import anyio.to_thread
 from golden.clock.frames import callers, module_of
 from golden.clock.loops import ANYIO, Handle, Loop, judge
 from golden.clock.places import fork
-from golden.clock.timeline import Clock, Doubt, active, current
+from golden.clock.timeline import Clock, active, current
+from golden.clock.workers import Doubt
 from golden.patching import Function, Wrap, patch
 
 

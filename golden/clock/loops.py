@@ -15,7 +15,8 @@ from types import FrameType
 from typing import Any
 
 from golden.clock.frames import awaiting_frames, is_library, module_of, own_line
-from golden.clock.timeline import POLL, Clock, Doubt, Worker
+from golden.clock.timeline import POLL, Clock
+from golden.clock.workers import Doubt, Worker
 from golden.patching import Function
 
 # A future that these make is completed by a timer or by another task.

@@ -6,7 +6,8 @@ from contextvars import Context
 from typing import Any
 
 from golden.clock.places import fork
-from golden.clock.timeline import Halted, Worker, active
+from golden.clock.timeline import Halted, active
+from golden.clock.workers import Worker
 from golden.patching import Function, patch
 
 

@@ -3,9 +3,6 @@
 The clock never runs backwards, and stands still while any of the play's workers (event loops, threads, pool jobs) is
 busy. When all are idle it jumps to the next timer and fires that one alone, so timers run in order of time and then of
 creation. Whoever goes idle calls `advance`; there is no thread that drives the clock.
-
-Whether a wait on a socket or a foreign thread is work or idleness cannot be known. Such a wait is a `Doubt`, which
-holds the clock for a while of real time, once.
 """
 
 import heapq
@@ -13,22 +10,21 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from time import monotonic
 from traceback import FrameSummary
 from typing import Any, Protocol, TypeVar
 
 from golden.clock.frames import lock_wait, own_line, thread_frames
 from golden.clock.places import fork
+from golden.clock.workers import Doubt, Worker, real_monotonic
 
 T = TypeVar("T")
 
-real_monotonic = monotonic
 
 POLL = 0.002
 MONOTONIC_START = 1_000_000.0
@@ -62,31 +58,6 @@ class Driver(Protocol):
 
     async def call(self, function: Callable[[], T]) -> T:
         """Call a blocking function on the caller's thread, which then seems to have no event loop."""
-
-
-@dataclass
-class Doubt:
-    io: bool
-    """A library's wait, likely on a socket or process, rather than a bare future."""
-    since: float = field(default_factory=lambda: real_monotonic())
-
-
-class Worker:
-    """A line of work. As it stands, one that is always busy."""
-
-    busy = True
-    jobs = 0
-    """How many threads it is waiting for that the clock was not told about."""
-
-    def doubts(self) -> Collection[Doubt]:
-        return ()
-
-    def resume(self) -> None:
-        """Its thread was away, parked or on real time, and is back."""
-
-    def lines(self) -> list[FrameSummary | None]:
-        """Where its tasks are waiting."""
-        return []
 
 
 @dataclass(slots=True)
@@ -250,13 +221,16 @@ class Clock:
             _, last, _, timer = self._timers[0]
             if self.real and timer.when > real_monotonic():
                 return False
-            is_due = self.real or timer.when <= self._now
-            if last is not False or not self.real:
-                must_wait = self._anyone_busy() or ((last is not False or not is_due) and self._in_doubt(timer))
-                if must_wait and real_monotonic() - timer.since < self.grace:
-                    return False
+            if self._must_wait(timer, needs_quiet=last is not False) and real_monotonic() - timer.since < self.grace:
+                return False
             self._fire()
             return True
+
+    def _must_wait(self, timer: Timer, *, needs_quiet: bool) -> bool:
+        """A timer that is due already skips no time, so a doubt is no reason to hold it back."""
+        if needs_quiet:
+            return self._anyone_busy() or self._in_doubt(timer)
+        return not self.real and (self._anyone_busy() or (timer.when > self._now and self._in_doubt(timer)))
 
     def spin(self) -> None:
         """Note a read of the time, or a pass of a loop. Code that spins, waiting for time to pass, makes it creep."""

@@ -16,7 +16,8 @@ import trio
 
 from golden.clock.frames import awaiting_frames, own_line
 from golden.clock.places import fork
-from golden.clock.timeline import POLL, Clock, Doubt, Driver, Halted, Timer, Worker
+from golden.clock.timeline import POLL, Clock, Driver, Halted, Timer
+from golden.clock.workers import Doubt, Worker
 
 T = TypeVar("T")
 

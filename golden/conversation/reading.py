@@ -15,6 +15,7 @@ MAX_BYTES = 50_000_000
 MAX_NESTING = 100
 
 _TOO_DEEP = f"values are nested more than {MAX_NESTING} deep. Flatten them."
+_ODD_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|Infinity|[eE]\+?\d{3}|\d{309})|\d+')
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]')
 
 
@@ -96,7 +97,9 @@ def _parse(content: bytes) -> Json:
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except ValueError as error:
-        raise ValueError(f"{error}. Put it in quotes.") from None
+        position = next((found.start() for found in _ODD_NUMBER.finditer(text) if found[1]), 0)
+        line = text.count("\n", 0, position) + 1
+        raise ValueError(f"line {line}: {str(error).partition(':')[0]}. Put it in quotes.") from None
     if is_too_deep(data):
         raise ValueError(_TOO_DEEP)
     return data

@@ -25,5 +25,5 @@ async def ask(judge: Judge, reply: str, claim: str) -> bool:
     except (Exception, SystemExit) as error:
         raise NoVerdict(f"the judge raised {type(error).__name__}: {error}") from error
     if not isinstance(verdict, bool):
-        raise NoVerdict(f"the judge returned {verdict!r:.100}, where it must return True or False")
+        raise NoVerdict(f"the judge returned {verdict!r}, where it must return True or False")
     return verdict

@@ -39,5 +39,5 @@ def judge(settings: ModelJudge, reply: str, claim: str) -> bool:
     except (ValueError, LookupError, TypeError):
         verdict = None
     if not isinstance(verdict, bool):
-        raise NoVerdict(f"the judge answered {answer!r:.100}, which is no verdict")
+        raise NoVerdict(f"the judge answered {answer!r}, which is no verdict")
     return verdict

@@ -16,6 +16,7 @@ from golden.clock.frames import is_library
 from golden.clock.timeline import active
 from golden.compare.masks import Masks
 from golden.config import Config
+from golden.errors import GoldenError
 from golden.patching import Function, patch
 from golden.player import scratch
 
@@ -58,7 +59,10 @@ async def environment(config: Config, masks: Masks, *, terminal: bool, live: boo
         masks.learn(config.dotenv())
         if has_folder:
             masks.replace(scratch.folder(), "<tmp>")
-            scratch.reset(config.root)
+            try:
+                scratch.reset(config.root)
+            except OSError as error:  # On Windows, a file that is still open.
+                raise GoldenError(f"{{tmp}} cannot be emptied ({error}). Have the bot close its files.") from None
         yield
 
 

@@ -124,13 +124,11 @@ def read_answer(provider: Provider, response: HttpResponse) -> Step:
         raise ValueError("it timed out" if response.failure == "timeout" else "the connection failed")
     body = b"".join(response.chunks)
     if response.status >= 300:
-        raise ValueError(
-            f"the server answered {response.status}: {' '.join(body.decode(errors='replace').split())[:400]}"
-        )
+        raise ValueError(f"the server answered {response.status}: {' '.join(body.decode(errors='replace').split())}")
     found: list[Json] = documents(body)
     for document in found:
         if isinstance(document, dict) and document.get("error"):
-            raise ValueError(f"the server reported {document['error']!r:.400}")
+            raise ValueError(f"the server reported {document['error']!r}")
     try:
         return provider.hear(found)
     except (LookupError, TypeError, AttributeError, StopIteration):

@@ -14,7 +14,8 @@ from golden import clock as clocks
 from golden import patching
 from golden.clock import timeline
 from golden.clock.threads import Park
-from golden.clock.timeline import Clock, Driver, Unstoppable, Worker
+from golden.clock.timeline import Clock, Driver, Unstoppable
+from golden.clock.workers import Worker, real_monotonic
 from golden.compare.masks import Masks
 from golden.config import Config
 from golden.conversation.times import DEFAULT_START, instant, seconds
@@ -174,7 +175,7 @@ class Play:
             self.clock.allow(self._timeout, waiting=wait)
             await driver.rest(wait)
         self.clock.allow(self._timeout)
-        started, really_started = self.clock.elapsed, timeline.real_monotonic()
+        started, really_started = self.clock.elapsed, real_monotonic()
         if turn.say is not UNSET:
             try:
                 played.unmasked_reply = recorder.convert(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
@@ -188,7 +189,7 @@ class Play:
                 played.raised = [kind.__name__ for kind in type(error).__mro__]
         played.seconds = round(self.clock.elapsed - started, 6)
         if self._is_live_run:
-            played.seconds = round(max(played.seconds, timeline.real_monotonic() - really_started), 3)
+            played.seconds = round(max(played.seconds, real_monotonic() - really_started), 3)
         await driver.rest(0)
         if failure := self.model.real_failure():
             return recorder.complain(failure)

@@ -20,7 +20,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from golden.clock.timeline import Halted, Worker
+from golden.clock.timeline import Halted
+from golden.clock.workers import Worker
 from golden.errors import GoldenError
 from golden.player.recorder import Recorder
 

@@ -51,7 +51,8 @@ def describe(outcome: Outcome, problem: Problem, *, written: bool = False) -> st
             subject = f", request {problem.call}" + subject * (problem.subject != MESSAGES)
         lines = list(_difference(problem, written))
     else:
-        subject, lines = "", ["mended: " * (written and isinstance(problem, Stale)) + problem.message]
+        message = shorten(outcome.masks.hide_secrets(problem.message), 1000)  # In that order, or half a secret shows.
+        subject, lines = "", ["mended: " * (written and isinstance(problem, Stale)) + message]
         if isinstance(problem, Fault):
             lines += [shorten(line) for line in problem.detail.split("\n")[:60] if problem.detail]
     if problem.turn and any(turn.cut_short for turn in outcome.transcript.turns[problem.turn - 1 : problem.turn]):
