@@ -789,3 +789,11 @@ async def test_a_thread_that_outlives_its_play_still_cannot_call_a_model(project
     with sys.modules["bot"].ours as line:
         line.send(b"!")
         assert line.recv(99) == b"APIConnectionError"
+
+
+async def test_a_new_holder_is_found_though_as_many_old_ones_have_gone(reply):
+    gone = [[time.sleep] for _ in range(9)]
+    await reply(lambda text: len(gone))
+    for holder in gone:
+        holder.clear()
+    assert await reply(lambda text, now=time.monotonic: now()) == 1_000_000

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import sys
 
 import pytest
@@ -51,7 +52,11 @@ def two_changes(project):
 
 
 def terminal(*args, **env):
-    return pexpect.spawn(sys.executable, ["-m", "golden", *args], env=os.environ | env, encoding="utf-8", timeout=120)
+    def hear_ctrl_c():  # A shell has its background jobs ignore it.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [sys.executable, ["-m", "golden", *args]]
+    return pexpect.spawn(*command, env=os.environ | env, encoding="utf-8", timeout=120, preexec_fn=hear_ctrl_c)
 
 
 def review(*answers, meanwhile=None):

@@ -1,7 +1,7 @@
 """Replaces a built-in function wherever it is held: `from time import sleep`, a default argument, an attribute.
 
 The garbage collector knows who holds what. Asking it takes tens of milliseconds, so it is asked again only when a
-function has gained a reference.
+function's count of references has changed.
 """
 
 import gc
@@ -44,8 +44,10 @@ class Routed:
 
 
 _routed: dict[int, Routed] = {}
+_holders: list[Any] = []
+"""Kept alive, so that one which dies cannot hide a new one in the count."""
 _sites: list[Site] = []
-_references = 0
+_references: list[int] = []
 
 
 def route(name: str, function: Callable[[Clock, FrameType, Function], Any] | Route) -> Routed:
@@ -59,18 +61,30 @@ def route(name: str, function: Callable[[Clock, FrameType, Function], Any] | Rou
 @contextmanager
 def _rebound() -> Iterator[None]:
     global _references
-    if _count_references() > _references:
+    if _count_references() != _references:
+        _holders[:] = gc.get_referrers(*[routed.real for routed in _routed.values()])
         _sites[:] = _find_sites()
+        # Swapping there and back makes new tuples of defaults, so the count is taken after that.
+        _swap(_to_routed)
+        _swap(_to_real)
         _references = _count_references()
-    _swap(lambda value: _routed.get(id(value), value))
+    _swap(_to_routed)
     try:
         yield
     finally:
-        _swap(lambda value: value.real if type(value) is Routed else value)
+        _swap(_to_real)
 
 
-def _count_references() -> int:
-    return sum([sys.getrefcount(routed.real) for routed in _routed.values()])
+def _to_routed(value: Any) -> Any:
+    return _routed.get(id(value), value)
+
+
+def _to_real(value: Any) -> Any:
+    return value.real if type(value) is Routed else value
+
+
+def _count_references() -> list[int]:
+    return [sys.getrefcount(routed.real) for routed in _routed.values()]
 
 
 def _swap(replace: Callable[[Any], Any]) -> None:
@@ -82,7 +96,7 @@ def _swap(replace: Callable[[Any], Any]) -> None:
 
 def _find_sites() -> Iterator[Site]:
     indirect = []
-    for holder in gc.get_referrers(*[routed.real for routed in _routed.values()]):
+    for holder in _holders:
         if type(holder) is tuple or (type(holder) is dict and "__module__" in holder and "__doc__" in holder):
             indirect.append(holder)  # Perhaps a function's defaults, or a class's namespace.
         elif type(holder) is dict:
