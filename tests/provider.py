@@ -3,7 +3,9 @@
 import gzip
 import itertools
 import json
+import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -22,6 +24,8 @@ class Provider:
     def __init__(self):
         self.steps, self.requests, self.most_at_once = [], [], 0
         self._at_once, self._ids = 0, itertools.count(700)
+        self.dribbles = False
+        """Whether to pause inside each character of several bytes."""
         provider = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -34,14 +38,16 @@ class Provider:
                 provider._at_once -= 1
                 if step is not None:
                     status, kind, content = provider._render(step, Wire(urlsplit(self.path).path, body))
-                    zipped = "gzip" in self.headers.get("accept-encoding", "")
+                    zipped = "gzip" in self.headers.get("accept-encoding", "") and not provider.dribbles
                     content = gzip.compress(content) if zipped else content
                     self.send_response(status)
                     headers = {"content-type": kind, "content-length": len(content), "retry-after-ms": 1}
                     for name, value in (headers | ({"content-encoding": "gzip"} if zipped else {})).items():
                         self.send_header(name, value)
                     self.end_headers()
-                    self.wfile.write(content)
+                    for piece in re.split(rb"(?=[\x80-\xbf])", content) if provider.dribbles else [content]:
+                        self.wfile.write(piece)
+                        time.sleep(0.01 * provider.dribbles)
 
             do_GET = do_POST
 

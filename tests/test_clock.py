@@ -797,3 +797,8 @@ async def test_a_new_holder_is_found_though_as_many_old_ones_have_gone(reply):
     for holder in gone:
         holder.clear()
     assert await reply(lambda text, now=time.monotonic: now()) == 1_000_000
+
+
+async def test_a_uuid_is_steady_and_a_changed_total_beside_it_still_fails(project):
+    await project.record(lambda text: {"id": uuid4(), "total": 10}, "a")
+    assert "total: 10 became 11" in (await check(project.path, bot=lambda text: {"id": uuid4(), "total": 11}))[0]

@@ -176,6 +176,15 @@ def test_what_tools_and_servers_give_can_be_kept_as_stubs(project, provider):
     assert (project.golden("check").returncode, len(provider.requests)) == (0, 3)
 
 
+def test_a_character_split_across_chunks_is_the_same_live_and_replayed(project, provider):
+    bot = "import openai\ndef say(text): return ''.join(c.choices[0].delta.content for c in openai.OpenAI().chat.completions.create(model='m', messages=[], stream=True))"
+    project.configure(bot=bot)
+    event = 'data: {"choices": [{"delta": {"content": "東京 😀"}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
+    provider.steps, provider.dribbles = [(200, "text/event-stream", event.encode())], True
+    result = project.golden("record", "new.json", stdin="a\n", **provider.env)
+    assert ("bot: 東京 😀" in result.stderr, project.read("new.json")["turns"][0]["reply"]) == (True, "東京 😀")
+
+
 def test_a_typed_stub_still_answers_and_survives_a_recording(project, provider):
     project.configure(WATCHED, BOT)
     typed = {"search": {"returns": "mine", "note": "never run this"}}
