@@ -1,6 +1,7 @@
 """Turns chat logs, in OpenAI's or Anthropic's message format, into conversations."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,13 +30,13 @@ def rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
     except (OSError, ValueError) as error:
         raise GoldenError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     whole = _parse(text)
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()]
     if not isinstance(whole, ValueError):
         is_one = not isinstance(whole, list) or any(isinstance(item, dict) and "role" in item for item in whole)
         yield from [("chat 1", whole)] if is_one else ((f"chat {n}", item) for n, item in enumerate(whole, 1))
-    elif not lines or lines[0][1].strip() in ("[", "{"):  # One value over many lines, and a broken one.
+    elif lines and lines[0][1].strip() in ("[", "{"):  # One value over many lines, and a broken one.
         raise GoldenError(f"{path}: {whole}")
-    elif all(isinstance(row := _parse(line), dict) and "role" in row for _, line in lines):
+    elif lines and all(isinstance(row := _parse(line), dict) and "role" in row for _, line in lines):
         yield "chat 1", [_parse(line) for _, line in lines]
     else:
         yield from ((f"line {number}", _parse(line)) for number, line in lines)

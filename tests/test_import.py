@@ -85,6 +85,7 @@ ROW = json.dumps({"messages": OPENAI}, ensure_ascii=False)
 LOGS = {
     "JSON Lines": f"{ROW}\n{ROW}\n".encode(),
     "BOM, CRLF and blank lines": f"\r\n{ROW}\r\n\r\n{ROW}".encode("utf-8-sig"),
+    "CR": f"{ROW}\r{ROW}\r".encode(),
     "UTF-16": f"{ROW}\r\n{ROW}\r\n".encode("utf-16"),
     "a JSON list": json.dumps([{"messages": OPENAI}, OPENAI], indent=2).encode(),
     "one chat": json.dumps(OPENAI, indent=2).encode(),
@@ -142,7 +143,7 @@ def test_a_bad_row_is_named_by_its_line_and_the_others_are_kept(project, run):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"", "empty"), (b"[]", "no chat"), (b'[\n{"a": 1},\n]', "line"), (b"\xff\xe9\xe9", "UTF-8")],
+    [(b"", "no chat"), (b"[]", "no chat"), (b'[\n{"a": 1},\n]', "line"), (b"\xff\xe9\xe9", "UTF-8")],
 )
 def test_a_log_that_cannot_be_read(run, content, message):
     result = run(content)

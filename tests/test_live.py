@@ -177,7 +177,7 @@ def test_what_tools_and_servers_give_can_be_kept_as_stubs(project, provider):
 
 
 def test_a_character_split_across_chunks_is_the_same_live_and_replayed(project, provider):
-    bot = "import openai\ndef say(text): return ''.join(c.choices[0].delta.content for c in openai.OpenAI().chat.completions.create(model='m', messages=[], stream=True))"
+    bot = "import openai\ndef say(text): return ''.join(c.choices[0].delta.content or '' for c in openai.OpenAI().chat.completions.create(model='m', messages=[], stream=True))"
     project.configure(bot=bot)
     event = 'data: {"choices": [{"delta": {"content": "東京 😀"}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
     provider.steps, provider.dribbles = [(200, "text/event-stream", event.encode())], True
