@@ -108,7 +108,10 @@ class Loop(Worker):
             if hasattr(awaited, "_children"):
                 self.notice([awaited])
             elif awaited is not None and awaited not in self.futures and awaited not in self.tasks:
-                frames = awaiting_frames(task.get_coro())[:6]
+                # `wait_for` may be what awaits it, but did not make it.
+                frames = [
+                    frame for frame in awaiting_frames(task.get_coro())[:6] if module_of(frame) != "asyncio.tasks"
+                ]
                 self.futures[awaited] = judge(frames) if frames else Doubt(io=False)
         self.futures = {future: doubt for future, doubt in self.futures.items() if not future.done()}
         # Private `_callbacks`: a future that nobody awaits, such as a stream's "closed", holds nothing up.

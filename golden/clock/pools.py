@@ -24,6 +24,11 @@ class _Result(Future[Any]):
         self.was_read = True
         return super().exception(timeout)
 
+    def _get_snapshot(self) -> Any:
+        """Private: how asyncio reads it from Python 3.15 on."""
+        self.was_read = True
+        return super()._get_snapshot()  # type: ignore[misc]
+
 
 class _Queued(Worker):
     """A job that a pool has not started. That is work only if the pool has a thread for it."""
