@@ -1,6 +1,7 @@
 """Plays against the real model: to record its answers as a script, or to check the rules alone."""
 
 import itertools
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -63,12 +64,7 @@ async def record_chat(
         return validate(turn, Turn) if turn else None
 
     file = draft(path, keys | {"turns": [first]})
-    return await _record(file, replace(live, record=_Everything(), chat=chat), typed)
-
-
-class _Everything:
-    def __contains__(self, number: object) -> bool:
-        return True
+    return await _record(file, replace(live, record=range(1, sys.maxsize), chat=chat), typed)
 
 
 async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:

@@ -6,15 +6,13 @@ import anyio
 import click
 
 from golden.checking import examine
-from golden.cli.output import Reports, playing, progress
+from golden.cli.output import A_LONG_RUN, Reports, playing, progress
 from golden.cli.selection import select
 from golden.compare.outcome import Outcome
 from golden.errors import GoldenError
 from golden.recording import check_live
 from golden.reports.tally import Tally
 from golden.reports.text import printable, relative
-
-_A_LONG_RUN = 100
 
 
 def run(
@@ -44,7 +42,7 @@ def run(
 
 
 async def _replay(files: list[Path], tally: Tally, update: bool, repeat: int) -> None:
-    with progress(len(files), shown=len(files) * repeat >= _A_LONG_RUN) as advance:
+    with progress(len(files), shown=len(files) * repeat >= A_LONG_RUN) as advance:
         for file in files:
             tally.add(await examine(file, update=update, repeat=repeat, by_command=True))
             advance()

@@ -20,6 +20,9 @@ from golden.reports.tally import Tally
 
 T = TypeVar("T")
 
+A_LONG_RUN = 100
+"""Plays from which a replay shows its progress."""
+
 _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
     "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", b'"pass_rate"'),
     "markdown": (lambda tally: import_module("golden.reports.markdown").render(tally), b"## golden"),

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from golden.checking import Subject
-from golden.cli.output import Reports, playing, progress, say
+from golden.cli.output import A_LONG_RUN, Reports, playing, progress, say
 from golden.cli.selection import select
 from golden.compare.differences import Problem
 from golden.compare.outcome import Outcome
@@ -17,7 +17,7 @@ from golden.config import config_for
 from golden.conversation.reading import load
 from golden.errors import GoldenError
 from golden.reports.chat import as_text
-from golden.reports.summary import Cause, causes, count, entries, name_of
+from golden.reports.summary import Cause, Entry, causes, count, entries, name_of
 from golden.reports.tally import Tally
 
 _QUESTION = "[a]ccept, [r]eject, [s]kip, [v]iew in its conversation, or [q]uit and save"
@@ -27,19 +27,20 @@ _QUESTION = "[a]ccept, [r]eject, [s]kip, [v]iew in its conversation, or [q]uit a
 class _Changed:
     subject: Subject
     outcome: Outcome
-    causes: set[str]
+    entries: list[Entry]
 
 
 def run(paths: tuple[Path, ...], keyword: str | None) -> int:
     tally = Tally()
     changed = playing(_play(select(paths, keyword, tally), tally))
-    found = causes(entry for each in changed for entry in entries(each.outcome, each.outcome.problems))
+    found = causes(entry for each in changed for entry in each.entries)
     if found and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise GoldenError("golden review needs a terminal to ask in. To accept every change: golden check --update")
     accepted = _ask(found, {name_of(each.outcome): each.outcome for each in changed})
     playing(_write(changed, accepted, tally))
     tally.changes.clear()  # They have just been read.
-    tally.problems = [entry for entry in tally.problems if entry[0] not in {cause.key for cause in found}]
+    asked = {cause.key for cause in found}
+    tally.problems = [entry for entry in tally.problems if entry[0] not in asked]
     Reports().deliver(tally)
     return 2 if tally.errors else int(tally.passed < tally.total)
 
@@ -47,7 +48,7 @@ def run(paths: tuple[Path, ...], keyword: str | None) -> int:
 async def _play(files: list[Path], tally: Tally) -> list[_Changed]:
     """The files that an update could mend. The rest go into the tally."""
     changed = []
-    with progress(len(files), shown=len(files) >= 100) as advance:
+    with progress(len(files), shown=len(files) >= A_LONG_RUN) as advance:
         for path in files:
             outcome = Outcome(path)
             try:
@@ -57,7 +58,7 @@ async def _play(files: list[Path], tally: Tally) -> list[_Changed]:
             except GoldenError as error:
                 outcome.error = str(error)
             if outcome.is_mendable:
-                changed.append(_Changed(subject, outcome, {entry[0] for entry in entries(outcome, outcome.problems)}))
+                changed.append(_Changed(subject, outcome, list(entries(outcome, outcome.problems))))
             else:
                 tally.add(outcome)
             advance()
@@ -97,8 +98,9 @@ def _answer() -> str:
 async def _write(changed: list[_Changed], accepted: set[str], tally: Tally) -> None:
     for each in changed:
         outcome, conversation = each.outcome, each.subject.file.conversation
-        is_whole = each.causes <= accepted
-        if each.causes & accepted:
+        own = {entry[0] for entry in each.entries}
+        is_whole = own <= accepted
+        if own & accepted:
             part = None if is_whole else accept(conversation, outcome.transcript, accepted)
             if not is_whole and part is None:
                 click.echo(
