@@ -1,12 +1,12 @@
-"""Puts off loading a CA bundle until its first handshake, which in a replay never comes.
+"""Spares each fresh SDK client the setting up of TLS, which a replay never uses. Verification stays on.
 
-Loading one takes as long as some forty model calls, and each fresh SDK client does it. Verification stays on: the hooks
-are set on the context itself, so they outlast the play, and a context used in any other way trusts nobody.
+Loading a CA bundle takes as long as some forty model calls, so it waits for the first handshake. The hooks are set on the
+context itself, so they outlast the play, and a context used in any other way trusts nobody.
 """
 
 import os
 import threading
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from golden.network.routing import networks
@@ -21,8 +21,7 @@ _lock = threading.RLock()
 @patch("ssl:SSLContext.load_verify_locations")
 def _load(load: Function) -> Function:
     def load_later(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
-        is_bundle = cafile and os.path.isfile(cafile) and os.path.getsize(cafile) > _BUNDLE_BYTES
-        if not (is_bundle and networks()) or not vars(context).keys().isdisjoint(_USES):
+        if not (networks() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
             return load(context, cafile, capath, cadata)  # type: ignore[no-any-return]
         cafile = os.path.abspath(cafile)
 
@@ -37,3 +36,28 @@ def _load(load: Function) -> Function:
         vars(context).update({name: partial(use, name) for name in _USES})
 
     return load_later
+
+
+# Private: where a transport gets its context. If it moves, a replay is only a little slower.
+@patch("httpx._transports.default:create_ssl_context", "httpx2._transports.default:create_ssl_context")
+def _create(create: Function) -> Function:
+    """Even an empty context costs as much as a model call, so clients with the default settings share one."""
+
+    def create_or_share(verify: Any = True, cert: Any = None, trust_env: bool = True, **more: Any) -> Any:
+        cafile, capath = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+        is_default = verify is True and cert is None and trust_env and not more
+        if networks() and is_default and (_is_bundle(cafile) if cafile else not capath):
+            return _shared(create, cafile and (os.path.abspath(cafile), os.path.getmtime(cafile)))
+        return create(verify=verify, cert=cert, trust_env=trust_env, **more)
+
+    return create_or_share
+
+
+@lru_cache(maxsize=8)
+def _shared(create: Function, *trusted: object) -> Any:
+    """There is another as soon as what is trusted changes."""
+    return create()
+
+
+def _is_bundle(cafile: Any) -> bool:
+    return bool(cafile) and os.path.isfile(cafile) and os.path.getsize(cafile) > _BUNDLE_BYTES
