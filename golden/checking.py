@@ -19,7 +19,7 @@ from golden.conversation.transcript import Fault, Transcript
 from golden.conversation.writing import rerecord, save
 from golden.errors import GoldenError
 from golden.judging import failed_claims
-from golden.player.live import Live
+from golden.player.live import OFF, Live
 from golden.player.play import play
 from golden.report import Report
 from golden.reports.text import describe_error, describe_problems
@@ -56,25 +56,21 @@ async def examine(
     path: Path, *, update: bool, bot: object = None, repeat: int = 1, by_command: bool = False
 ) -> Outcome:
     """Check one file. A bad file or set-up is the outcome's `error`."""
-    outcome = Outcome(path)
-    try:
-        subject = Subject(load(path), config_for(path), bot)
+    with Outcome(path).noting_error() as outcome:
+        subject = Subject.at(path, bot)
         conversation = subject.file.conversation
         faults = await subject.play_into(outcome)
         differences = compare(conversation, outcome.transcript, whole=update and not faults)
-        outcome.problems = [*faults] if update and faults else [*differences, *faults]
         if faults:
-            return outcome
-        if update and (differences or conversation.format is UNSET):
-            if _in_ci() and not by_command and subject.config.covers(path):
-                outcome.problems.append(Fault(None, _NOT_IN_CI))
-            else:
-                outcome.problems = await subject.write(outcome.transcript, plays=repeat)
-                outcome.changes = [] if outcome.problems else [*differences] or [Stale(None, "it had no `format`.")]
-        elif repeat > 1:
-            outcome.problems = await subject.variation(outcome.transcript, repeat) or outcome.problems
-    except GoldenError as error:
-        outcome.error = str(error)
+            outcome.problems = [*faults] if update else [*differences, *faults]
+        elif not update or not (differences or conversation.format is UNSET):
+            outcome.problems = await subject.variation(outcome.transcript, repeat) or [*differences]
+        elif _in_ci() and not by_command and subject.config.covers(path):
+            outcome.problems = [*differences, Fault(None, _NOT_IN_CI)]
+        elif refusal := await subject.write(outcome.transcript, plays=repeat):
+            outcome.problems = refusal
+        else:
+            outcome.changes = [*differences] or [Stale(None, "it had no `format`.")]
     return outcome
 
 
@@ -86,7 +82,11 @@ class Subject:
     config: Config
     bot: object = None
 
-    async def play_into(self, outcome: Outcome, live: Live | None = None) -> list[Fault]:
+    @classmethod
+    def at(cls, path: Path, bot: object = None) -> "Subject":
+        return cls(load(path), config_for(path), bot)
+
+    async def play_into(self, outcome: Outcome, live: Live = OFF) -> list[Fault]:
         """Play it, and apply its rules. Returns what re-recording could not mend."""
         outcome.conversation = conversation = self.file.conversation
         outcome.masks = Masks(self.config.settings.masks)
@@ -94,7 +94,7 @@ class Subject:
         claims = [fault async for fault in failed_claims(conversation, transcript, self.config)]
         return [*transcript.faults, *broken_rules(conversation, transcript), *claims]
 
-    async def play(self, masks: Masks, live: Live | None = None) -> Transcript:
+    async def play(self, masks: Masks, live: Live = OFF) -> Transcript:
         try:
             bot = self._configured_bot() if self.bot is None else self.bot
             return await play(self.file.conversation, self.config, bot, masks, live)

@@ -33,7 +33,7 @@ def rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
     lines = [(number, line) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()]
     if not isinstance(whole, ValueError):
         is_one = not isinstance(whole, list) or any(isinstance(item, dict) and "role" in item for item in whole)
-        yield from [("chat 1", whole)] if is_one else ((f"chat {n}", item) for n, item in enumerate(whole, 1))
+        yield from ((f"chat {n}", item) for n, item in enumerate([whole] if is_one else whole, 1))
     elif lines and lines[0][1].strip() in ("[", "{"):  # One value over many lines, and a broken one.
         raise GoldenError(f"{path}: {whole}")
     elif lines and all(isinstance(row := _parse(line), dict) and "role" in row for _, line in lines):
@@ -51,7 +51,7 @@ def _parse(text: str) -> Json | ValueError:
         return ValueError("it is nested too deep.")
     except ValueError as error:
         return ValueError(f"{error}.")
-    return ValueError("it is nested too deep.") if is_too_deep([[[[value]]]]) else value
+    return ValueError("it is nested too deep.") if is_too_deep([[[[value]]]]) else value  # As deep as a turn holds it.
 
 
 @dataclass
@@ -66,7 +66,7 @@ class _Turn:
         is_text = all(isinstance(each, str) for each in self.said)
         say = "\n\n".join(self.said) if is_text else self.said[0] if len(self.said) == 1 else self.said
         stubs = {"stubs": steps.stubs(self.results)} if self.results else {}
-        return {"say": say, "script": self.script + [_NO_ANSWER] * self.awaits_answer} | stubs
+        return {"say": say, "script": [*self.script, _NO_ANSWER] if self.awaits_answer else self.script} | stubs
 
 
 def conversation(row: Json, watched: Mapping[str, str]) -> Object:
@@ -81,10 +81,8 @@ def conversation(row: Json, watched: Mapping[str, str]) -> Object:
                 turns.append(_Turn([]))
             turns[-1].said.append(_content(message["user"]))
         elif "assistant" in message:
-            text, made = (
-                _text(message["assistant"]),
-                [(call["tool"], call["args"]) for call in message.get("calls", ())],
-            )
+            text = _text(message["assistant"])
+            made = [(call["tool"], call["args"]) for call in message.get("calls", ())]
             if made:
                 calls, position = message["calls"], 0
             if not turns:
@@ -125,9 +123,8 @@ def _messages(row: Json) -> list[Message]:
         for message in logged
         if message.get("role") not in ("system", "developer")
     ]
-    messages = (anthropic.read if is_anthropic else openai_chat.read)(
-        Wire("", {"model": "", "messages": kept})
-    ).messages
+    read = anthropic.read if is_anthropic else openai_chat.read
+    messages = read(Wire("", {"model": "", "messages": kept})).messages
     for message in messages:
         if "raw" in message or "function_call" in message.get("extra", ()):
             raise ValueError(

@@ -1,6 +1,5 @@
 """Settles each `means` rule: from the file's stored verdict if it is for this very reply, or else by the judge."""
 
-import os
 from collections.abc import AsyncIterator
 from functools import partial
 from hashlib import sha256
@@ -24,8 +23,7 @@ async def means(reply: str, claim: str, *, judge: Judge | str | None = None) -> 
     `judge` is a function, its name or "local"; by default it is the one configured for the working directory.
     """
     config = configs.config_for(Path("pyproject.toml"))
-    masks = Masks({})
-    masks.learn(os.environ)
+    masks = Masks.of_environment()
     try:
         return await _verdict(judge or config.settings.judge, config, *masks.hide([reply, claim]))
     except NoVerdict as error:

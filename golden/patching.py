@@ -26,6 +26,7 @@ _changes: list[Callable[[], AbstractContextManager[Any]]] = []
 _undo = ExitStack()
 _patched: dict[tuple[int, str, Wrap], tuple[Any, Any]] = {}
 """Each patch that is in place, with its owner and what it replaced."""
+_guards: set[Wrap] = set()
 _reasons_to_guard: list[Callable[[], bool]] = []
 _users = 0
 
@@ -42,8 +43,18 @@ def patch(*targets: str) -> Callable[[W], W]:
     return register
 
 
+def guard(*targets: str) -> Callable[[W], W]:
+    """A patch that keeps a play off the network, and so must last as long as any of its threads."""
+
+    def register(wrap: W) -> W:
+        _guards.add(wrap)
+        return patch(*targets)(wrap)
+
+    return register
+
+
 def keep_guard_while(condition: Callable[[], bool]) -> None:
-    """Leave the network's patches in place for as long as a thread that a play started is alive."""
+    """Leave the guards in place for as long as a thread that a play started is alive."""
     _reasons_to_guard.append(condition)
 
 
@@ -96,7 +107,7 @@ def _restore() -> None:
     _reasons_to_guard[:] = [condition for condition in _reasons_to_guard if condition()]
     for key in reversed(list(_patched)):
         _, attribute, wrap = key
-        if _reasons_to_guard and getattr(wrap, "func", wrap).__module__.startswith("golden.network."):
+        if _reasons_to_guard and wrap in _guards:
             continue
         owner, original = _patched.pop(key)
         if original is _ABSENT:

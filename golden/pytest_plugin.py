@@ -120,7 +120,7 @@ class _Plugin:
             session.notices.clear()
         problems = session.problems if report.failed else []
         if session.changes or session.partial or problems:  # On the report, they reach xdist's controller.
-            report.golden = [session.changes, problems, session.partial]
+            report.golden = [list(map(tuple, session.changes)), list(map(tuple, problems)), session.partial]
             session.changes, session.partial = [], []
         if problems or report.when == "teardown":
             session.problems = []
@@ -154,17 +154,22 @@ class _Plugin:
             terminalreporter.line(for_terminal(text) if terminalreporter.hasmarkup else text)
 
     def _summary(self) -> Iterator[str]:
-        from golden.reports.summary import partial_notice, summarise, updated_notice
+        from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
         from golden.reports.text import printable
 
-        failing = {entry[1] for entry in self._problems}
-        for found in (self._changes, self._problems * (len(failing) > 1)):  # One file's are just above, as its failure.
-            yield from summarise(sorted(dict.fromkeys(found), key=lambda entry: entry[1]))
+        def in_order(found: list[Any]) -> list[Entry]:
+            return sorted(map(Entry._make, dict.fromkeys(found)), key=lambda entry: entry.path)
+
+        changes, problems = in_order(self._changes), in_order(self._problems)
+        is_widespread = len({entry.path for entry in problems}) > 1  # One file's are just above, as its failure.
+        yield from summarise(changes)
+        if is_widespread:
+            yield from summarise(problems)
         if self._partial:
             yield partial_notice(len(self._partial))
-        if self._changes:
-            yield updated_notice(len({entry[1] for entry in self._changes}))
-        if len(failing) > 1:
+        if changes:
+            yield updated_notice(len({entry.path for entry in changes}))
+        if is_widespread:
             yield "If the bot is right, re-record: golden review, or pytest --golden-update"
         yield from (printable(f"FAILED {complaint}") for complaint in self._complaints)
 

@@ -26,14 +26,11 @@ from golden.values import Object
 
 async def check_live(path: Path, max_calls: int) -> Outcome | None:
     """None if the file has no rules, so that there is nothing to check."""
-    outcome = Outcome(path, is_live=True)
-    try:
-        subject = Subject(load(path), config_for(path))
+    with Outcome(path, is_live=True).noting_error() as outcome:
+        subject = Subject.at(path)
         if not has_rules(subject.file.conversation):
             return None
         outcome.problems = [*await subject.play_into(outcome, Live(max_calls))]
-    except GoldenError as error:
-        outcome.error = str(error)
     return outcome
 
 
@@ -60,8 +57,10 @@ async def record_chat(
     typed.append(first)
 
     def chat(played: PlayedTurn) -> Turn | None:
-        typed.extend([turn] if (turn := ask(played)) else [])
-        return validate(turn, Turn) if turn else None
+        if (turn := ask(played)) is None:
+            return None
+        typed.append(turn)
+        return validate(turn, Turn)
 
     file = draft(path, keys | {"turns": [first]})
     return await _record(file, replace(live, record=range(1, sys.maxsize), chat=chat), typed)

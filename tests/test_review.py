@@ -125,7 +125,7 @@ def test_a_file_edited_during_a_review_is_left_alone(project, two_changes):
 def test_colour_marks_the_words_and_no_color_is_honoured(project, two_changes):
     two_changes(100)
     coloured = terminal("check", NO_COLOR="").read()
-    assert "Be \x1b[31mfriendly\x1b[0m\x1b[32mformal\x1b[0m." in coloured
+    assert "Be \x1b[31m[-friendly-]\x1b[0m\x1b[32m{+formal+}\x1b[0m." in coloured
     assert "about \x1b[31morders\x1b[0m." in coloured
     assert "100/100" in coloured
     assert not re.search("\x1b\\[\\d+m", terminal("check", NO_COLOR="1").read())

@@ -39,8 +39,9 @@ def run(rev: str, **targets: str | None) -> int:
     )
     old: dict[Path, Conversation] = {}
     for name, content in zip(names, _contents(top, commit, names), strict=True):
-        with suppress(GoldenError):  # One that could not be read then is taken as new.
-            old |= {top / name: read(top / name, content).conversation} if content is not None else {}
+        if content is not None:
+            with suppress(GoldenError):  # One that could not be read then is taken as new.
+                old[top / name] = read(top / name, content).conversation
     for outcome in _outcomes([top / name for name in names], old):
         if outcome.changes or outcome.error:
             outcome.masks.learn(os.environ)
@@ -91,7 +92,8 @@ def _old_config(top: Path, commit: str, config: Config) -> Iterator[Config]:
     """Files that were under `paths` count, wherever it points now."""
     with suppress(GoldenError, ValueError):
         name = (config.root.resolve() / "pyproject.toml").relative_to(top).as_posix()
-        yield from filter(None, [read_config(config.root, _git(top, "cat-file", "blob", f"{commit}:{name}"))])
+        if old := read_config(config.root, _git(top, "cat-file", "blob", f"{commit}:{name}")):
+            yield old
 
 
 def _commit(top: Path, rev: str) -> str:
@@ -126,6 +128,5 @@ def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
     except FileNotFoundError:
         raise GoldenError("golden diff needs git. Install it.") from None
     except subprocess.CalledProcessError as error:
-        raise GoldenError(
-            f"golden diff reads git, which said: {error.stderr.decode(errors='replace').strip()}"
-        ) from None
+        said = error.stderr.decode(errors="replace").strip()
+        raise GoldenError(f"golden diff reads git, which said: {said}") from None

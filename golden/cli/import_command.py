@@ -11,7 +11,7 @@ from golden.compare.masks import Masks
 from golden.config import config_for
 from golden.conversation.writing import draft, save
 from golden.errors import GoldenError
-from golden.reports.summary import count
+from golden.reports.brevity import count, first
 from golden.reports.text import safe
 
 _MOST_SHOWN = 20
@@ -23,8 +23,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
     watched = {re.split(r"[:.]", code)[-1]: name for name, code in tools.items()} | {name: name for name in tools}
     stem = re.sub(r"\W+", "-", log.stem).strip("-_") or "chat"  # Nothing inside the log has a say in a path.
     written, refused = 0, []
-    masks = Masks({})
-    masks.learn(os.environ)
+    masks = Masks.of_environment()
     for number, (place, row) in enumerate(importer.rows(log), 1):
         path = out / f"{stem}-{number:03}.json"
         try:
@@ -37,17 +36,12 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
             written += 1
         except (ValueError, GoldenError) as error:
             refused.append(f"{log}, {place}: {error}")
-    for message in refused[:_MOST_SHOWN] + [f"And {len(refused) - _MOST_SHOWN:,} more."] * (len(refused) > _MOST_SHOWN):
+    for message in first(_MOST_SHOWN, refused, "And {} more."):
         click.echo(safe(message), err=True)
     if not written and not refused:
         raise GoldenError(f"{log}: there is no chat in it.")
-    click.echo(
-        safe(
-            f"Imported {count(written, 'conversation')} into {out}"
-            + f", and left out {len(refused):,}" * bool(refused)
-            + "."
-        )
-    )
+    left_out = f", and left out {len(refused):,}" if refused else ""
+    click.echo(safe(f"Imported {count(written, 'conversation')} into {out}{left_out}."))
     if written:
         click.echo("Next, record what the bot does with them: golden check --update")
     return 2 if refused else 0

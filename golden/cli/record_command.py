@@ -81,7 +81,8 @@ def _finish(outcome: Outcome) -> int:
         say(f"{text}\n")
     if outcome.problems:
         is_outside = any(word in text for text in texts for word in ("allow_hosts", "two plays differ"))
-        click.echo("Nothing was written." + " To keep what tools and servers give, add --stubs." * is_outside)
+        remedy = " To keep what tools and servers give, add --stubs." if is_outside else ""
+        click.echo(f"Nothing was written.{remedy}")
         return 1
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
     click.echo(f"Recorded {name_of(outcome)}. It replays offline: golden check{where}")

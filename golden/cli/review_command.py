@@ -10,14 +10,13 @@ import click
 from golden.checking import Subject
 from golden.cli.output import A_LONG_RUN, Reports, playing, progress, say
 from golden.cli.selection import select
-from golden.compare.differences import Problem
+from golden.compare.differences import Difference
 from golden.compare.outcome import Outcome
 from golden.compare.snapshot import accept, compare
-from golden.config import config_for
-from golden.conversation.reading import load
 from golden.errors import GoldenError
+from golden.reports.brevity import count
 from golden.reports.chat import as_text
-from golden.reports.summary import Cause, Entry, causes, count, entries, name_of
+from golden.reports.summary import Cause, Entry, causes, entries, name_of
 from golden.reports.tally import Tally
 
 _QUESTION = "[a]ccept, [r]eject, [s]kip, [v]iew in its conversation, or [q]uit and save"
@@ -40,7 +39,7 @@ def run(paths: tuple[Path, ...], keyword: str | None) -> int:
     playing(_write(changed, accepted, tally))
     tally.changes.clear()  # They have just been read.
     asked = {cause.key for cause in found}
-    tally.problems = [entry for entry in tally.problems if entry[0] not in asked]
+    tally.problems = [entry for entry in tally.problems if entry.cause not in asked]
     Reports().deliver(tally)
     return 2 if tally.errors else int(tally.passed < tally.total)
 
@@ -50,13 +49,10 @@ async def _play(files: list[Path], tally: Tally) -> list[_Changed]:
     changed = []
     with progress(len(files), shown=len(files) >= A_LONG_RUN) as advance:
         for path in files:
-            outcome = Outcome(path)
-            try:
-                subject = Subject(load(path), config_for(path))
+            with Outcome(path).noting_error() as outcome:
+                subject = Subject.at(path)
                 faults = await subject.play_into(outcome)
                 outcome.problems = [*faults] or [*compare(subject.file.conversation, outcome.transcript)]
-            except GoldenError as error:
-                outcome.error = str(error)
             if outcome.is_mendable:
                 changed.append(_Changed(subject, outcome, list(entries(outcome, outcome.problems))))
             else:
@@ -97,28 +93,21 @@ def _answer() -> str:
 
 async def _write(changed: list[_Changed], accepted: set[str], tally: Tally) -> None:
     for each in changed:
-        outcome, conversation = each.outcome, each.subject.file.conversation
-        own = {entry[0] for entry in each.entries}
-        is_whole = own <= accepted
-        if own & accepted:
-            part = None if is_whole else accept(conversation, outcome.transcript, accepted)
-            if not is_whole and part is None:
-                click.echo(
-                    f"{name_of(outcome)} is not wholly recorded, so its changes go in all together or not at all."
-                )
-            else:
-                try:
-                    _settle(outcome, accepted, await each.subject.write(outcome.transcript, part=part))
-                except GoldenError as error:
-                    outcome.error = str(error)
-        tally.add(outcome)
+        if any(entry.cause in accepted for entry in each.entries):
+            with each.outcome.noting_error():
+                await _write_accepted(each, accepted)
+        tally.add(each.outcome)
 
 
-def _settle(outcome: Outcome, accepted: set[str], refusal: list[Problem]) -> None:
-    if refusal:
+async def _write_accepted(changed: _Changed, accepted: set[str]) -> None:
+    subject, outcome = changed.subject, changed.outcome
+    part, left = None, []
+    if any(entry.cause not in accepted for entry in changed.entries):
+        if (part := accept(subject.file.conversation, outcome.transcript, accepted)) is None:
+            click.echo(f"{name_of(outcome)} is not wholly recorded, so its changes go in all together or not at all.")
+            return
+        left = [each for each in outcome.problems if not (isinstance(each, Difference) and each.cause in accepted)]
+    if refusal := await subject.write(outcome.transcript, part=part):
         outcome.problems = refusal
-        return
-    left = [
-        each for each in outcome.problems if not accepted.issuperset(entry[0] for entry in entries(outcome, [each]))
-    ]
-    outcome.changes, outcome.problems = [each for each in outcome.problems if each not in left], left
+    else:
+        outcome.changes, outcome.problems = [each for each in outcome.problems if each not in left], list(left)

@@ -1,10 +1,10 @@
 """`golden show`."""
 
-import os
 from pathlib import Path
 
 import click
 
+from golden.compare.masks import Masks
 from golden.compare.outcome import Outcome
 from golden.compare.retelling import retell
 from golden.conversation.reading import load
@@ -13,8 +13,7 @@ from golden.reports.chat import as_text
 
 def run(file: Path) -> int:
     conversation = load(file).conversation
-    outcome = Outcome(file, conversation=conversation, transcript=retell(conversation))
-    outcome.masks.learn(os.environ)
+    outcome = Outcome(file, Masks.of_environment(), conversation, retell(conversation))
     for text in as_text(outcome, requests=True):
         click.echo(text)
     return 0

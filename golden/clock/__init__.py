@@ -1,4 +1,4 @@
-"""Fake time and seeded pools, randomness, for the code in one context and no other. Knows nothing of conversations."""
+"""Fake time and seeded randomness, for the code in one context and no other. Knows nothing of conversations."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

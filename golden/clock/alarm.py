@@ -25,7 +25,8 @@ def _ring(signum: int, frame: FrameType | None) -> None:
 @while_installed
 @contextmanager
 def _alarm() -> Iterator[None]:
-    if not hasattr(signal, "setitimer") or not _on_main_thread() or signal.getsignal(signal.SIGALRM) not in _FREE:
+    free = (signal.SIG_DFL, _ring)
+    if not hasattr(signal, "setitimer") or not _on_main_thread() or signal.getsignal(signal.SIGALRM) not in free:
         yield
         return
     signal.signal(signal.SIGALRM, _ring)
@@ -41,6 +42,3 @@ def _alarm() -> Iterator[None]:
 
 def _on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
-
-
-_FREE = (signal.SIG_DFL, _ring)

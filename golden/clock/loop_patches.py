@@ -11,7 +11,7 @@ from typing import Any
 import anyio.to_thread
 
 from golden.clock.frames import callers, module_of
-from golden.clock.loops import ANYIO, Handle, Loop, judge
+from golden.clock.loops import ANYIO, Handle, Loop, doubt_about
 from golden.clock.places import fork
 from golden.clock.timeline import Clock, active, current
 from golden.clock.workers import Doubt
@@ -89,17 +89,17 @@ def _create_task(create_task: Function) -> Function:
 
 @_on_loops("create_future")
 def _create_future(create_future: Function) -> Function:
-    def create_andjudge(loop: Any) -> Any:
+    def create_and_doubt(loop: Any) -> Any:
         future = create_future(loop)
         if clock := active():
             worker, frames = Loop.of(clock, loop), list(islice(callers(sys._getframe(1)), 4))
-            worker.futures[future] = judge(frames)
+            worker.futures[future] = doubt_about(frames)
             if module_of(frames[0]) == "asyncio.tasks" and frames[0].f_code.co_name != "sleep":  # It waits for others.
                 for held in frames[0].f_locals.values():
                     worker.notice(held if isinstance(held, set) else [held])
         return future
 
-    return create_andjudge
+    return create_and_doubt
 
 
 @_on_loops("run_in_executor")

@@ -112,14 +112,15 @@ class Loop(Worker):
                 frames = [
                     frame for frame in awaiting_frames(task.get_coro())[:6] if module_of(frame) != "asyncio.tasks"
                 ]
-                self.futures[awaited] = judge(frames) if frames else Doubt(io=False)
+                self.futures[awaited] = doubt_about(frames) if frames else Doubt(io=False)
         self.futures = {future: doubt for future, doubt in self.futures.items() if not future.done()}
         # Private `_callbacks`: a future that nobody awaits, such as a stream's "closed", holds nothing up.
         self._doubts = [doubt for future, doubt in self.futures.items() if doubt and future._callbacks]
-        self._doubts += [self.outsider] if self.outsider else []
+        if self.outsider:
+            self._doubts.append(self.outsider)
 
 
-def judge(frames: list[FrameType]) -> Doubt | None:
+def doubt_about(frames: list[FrameType]) -> Doubt | None:
     """What to make of a future that the first of these frames made."""
     maker = frames[0]
     if any(module_of(frame) == ANYIO and frame.f_code.co_qualname.startswith(_ANYIO_IO) for frame in frames):

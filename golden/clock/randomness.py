@@ -26,7 +26,7 @@ def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
     names = (module_of(frame).partition(".")[0] for frame in callers(caller))
     package = next((name for name in names if name not in ("random", "uuid")), "")
     owner = package if package in _SDKS or package.startswith("langchain_") else "bot"
-    seed = f"{purpose} {owner}" + " import" * clock.importing
+    seed = f"{purpose} {owner} import" if clock.importing else f"{purpose} {owner}"
     if seed not in clock.state:
         clock.state[seed] = random.Random(seed)
     return clock.state[seed]  # type: ignore[no-any-return]

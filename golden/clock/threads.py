@@ -61,7 +61,7 @@ class Park(Worker):
                 timer = clock.schedule(clock.monotonic() + timeout, self._wake)
             # A guest was sent by a loop, which counts it among its jobs until it parks.
             self._guest = not below and not self.busy
-            clock.guests += self._guest
+            clock.workers.guests += self._guest
         with clock.working(self):
             try:
                 self._stay(timeout)
@@ -92,7 +92,7 @@ class Park(Worker):
         with self._clock.lock:
             if not self.busy:
                 self.busy = True
-                self._clock.guests -= self._guest
+                self._clock.workers.guests -= self._guest
                 self._gate.release()
 
 

@@ -19,9 +19,8 @@ from itertools import count
 from traceback import FrameSummary
 from typing import Any, Protocol, TypeVar
 
-from golden.clock.frames import lock_wait, own_line, thread_frames
 from golden.clock.places import fork
-from golden.clock.workers import Doubt, Worker, real_monotonic
+from golden.clock.workers import Worker, Workers, real_monotonic
 
 T = TypeVar("T")
 
@@ -31,7 +30,6 @@ MONOTONIC_START = 1_000_000.0
 """Far from zero, for code that starts with `last_call = 0` and asks whether a minute has passed."""
 
 _SPINS_BEFORE_CREEPING = 50_000
-_LOCKED_OUT = 0.05
 _MAX_WAKE_UPS = 100_000
 _GRACES_BEFORE_TIMEOUT = 10
 _GRACES_BEFORE_DEADLOCK = 2
@@ -92,10 +90,7 @@ class Clock:
         self.importing = importing
         """Threads that an import starts outlive its clock."""
         self.lock = threading.RLock()
-        self.workers: dict[object, list[Worker]] = {}
-        """A stack for each thread, whose top speaks for it."""
-        self.guests = 0
-        """Threads that are parked on this clock and are not among its workers."""
+        self.workers = Workers()
         self.state: dict[object, Any] = {}
         """What the patches keep for this clock: about a loop, a thread, a pool or a random stream."""
         self.closed = False
@@ -112,7 +107,6 @@ class Clock:
         self._zero = self._now
         self._timers: list[tuple[int, Any, int, Timer]] = []
         self._suspects: list[tuple[Callable[[], bool], Callable[[], BaseException | None], int]] = []
-        self._locked: dict[object, tuple[object, float]] = {}
         self._order = count()
         self._limit, self._deadline, self._wake_ups_left = math.inf, math.inf, math.inf
         self._spins = self._holds = 0
@@ -146,7 +140,7 @@ class Clock:
     def progress(self) -> None:
         self._spins = 0
         self._quiet_since = None
-        self._locked.clear()
+        self.workers.lock_waits.clear()
 
     def schedule(self, when: float, fire: Callable[[], None], *, timeout: bool = False, last: bool = False) -> Timer:
         """`last` puts it after every other timer of that instant."""
@@ -229,8 +223,8 @@ class Clock:
     def _must_wait(self, timer: Timer, *, needs_quiet: bool) -> bool:
         """A timer that is due already skips no time, so a doubt is no reason to hold it back."""
         if needs_quiet:
-            return self._anyone_busy() or self._in_doubt(timer)
-        return not self.real and (self._anyone_busy() or (timer.when > self._now and self._in_doubt(timer)))
+            return self.workers.any_busy() or self._in_doubt(timer)
+        return not self.real and (self.workers.any_busy() or (timer.when > self._now and self._in_doubt(timer)))
 
     def spin(self) -> None:
         """Note a read of the time, or a pass of a loop. Code that spins, waiting for time to pass, makes it creep."""
@@ -240,7 +234,8 @@ class Clock:
                 self.check_deadline()
                 me = threading.get_ident()
                 if not any(stack[-1].busy for thread, stack in self.workers.items() if thread != me):
-                    self._now += max(self._spins - _SPINS_BEFORE_CREEPING, 0) / 1e6 * (not self.real)
+                    if not self.real:
+                        self._now += max(self._spins - _SPINS_BEFORE_CREEPING, 0) / 1e6
                     while self._timers and self._timers[0][3].when <= self.monotonic():
                         self._fire()
 
@@ -252,9 +247,7 @@ class Clock:
         """Give up: note where everything is waiting, and have it unwound."""
         with self.lock:
             if self.stall is None:
-                lines = [own_line(thread_frames(thread)) for thread in self.workers]
-                lines += [line for stack in self.workers.values() for worker in stack for line in worker.lines()]
-                self.stall = Stall(reason, list({tuple(line): line for line in lines if line}.values()))
+                self.stall = Stall(reason, self.workers.lines())
                 self.on_halt()
 
     def close(self) -> None:
@@ -273,28 +266,8 @@ class Clock:
                 self.halt(f"slept {_MAX_WAKE_UPS:,} times without finishing, so it seems to be in an endless loop")
             timer.fire()
 
-    def _anyone_busy(self) -> bool:
-        jobs = 0
-        for thread, stack in self.workers.items():
-            if stack[-1].busy and not self._is_locked_out(thread):
-                return True
-            jobs += stack[-1].jobs
-        return jobs > self.guests
-
-    def _is_locked_out(self, thread: object) -> bool:
-        """A bare lock is waited for in C, unseen, and its holder may be asleep on this clock."""
-        if (place := lock_wait(thread)) is None:
-            return False
-        seen, since = self._locked.get(thread, (None, 0))
-        if seen != place:
-            self._locked[thread] = place, (since := real_monotonic())
-        return real_monotonic() - since > _LOCKED_OUT
-
-    def _doubts(self) -> list[Doubt]:
-        return [doubt for stack in self.workers.values() for doubt in stack[-1].doubts()]
-
     def _in_doubt(self, timer: Timer) -> bool:
-        if not (doubts := self._doubts()):
+        if not (doubts := self.workers.doubts()):
             return False
         # A false timeout is the worst outcome, so before one, real work gets its time on the real clock.
         patience = min(max(timer.timeout, self.grace), _GRACES_BEFORE_TIMEOUT * self.grace)
@@ -305,7 +278,7 @@ class Clock:
         return False
 
     def _look_for_deadlock(self) -> None:
-        if self._anyone_busy() or any(doubt.io for doubt in self._doubts()):
+        if self.workers.any_busy() or any(doubt.io for doubt in self.workers.doubts()):
             self._quiet_since = None
         elif self._quiet_since is None:
             self._quiet_since = real_monotonic()

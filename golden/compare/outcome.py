@@ -1,5 +1,7 @@
 """What checking one file came to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from golden.compare.masks import Masks
 from golden.compare.rules import SLA
 from golden.conversation.transcript import Fault, Transcript
 from golden.conversation.types import Conversation
+from golden.errors import GoldenError
 from golden.values import Object
 
 
@@ -39,6 +42,14 @@ class Outcome:
     error: str | None = None
     """Why the file could not be checked."""
     is_live: bool = False
+
+    @contextmanager
+    def noting_error(self) -> Iterator["Outcome"]:
+        """A bad file or set-up ends the block, and must not stop other files from being checked."""
+        try:
+            yield self
+        except GoldenError as error:
+            self.error = str(error)
 
     @property
     def passed(self) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import zip_longest
+from typing import TypeAlias
 
 import msgspec
 from msgspec import UNSET
@@ -23,6 +24,8 @@ _FILE_KEYS = ("name", "note", "bot", "options", "start", "script", "stubs")
 _TURN_KEYS = ("say", "with_", "wait", "note", "script", "stubs")
 WEAKER = "WEAKER RULE"
 
+_Pair: TypeAlias = tuple[Turn | None, int | None]
+
 
 def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[Problem]:
     """Turns are numbered as in the new version. A rule that now asks for less is a `Fault`."""
@@ -34,10 +37,6 @@ def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[
     pairs = list(_pairs(old.turns, new.turns))
     requests, recorded = Requests(), list[Difference]()
     known = [exchange.request.prompt for turn in retell(old).turns for exchange in turn.exchanges]
-    first_added = first_removed = latest = len(new.turns) + 1
-    for turn, number in reversed(pairs):
-        latest = number or latest
-        first_added, first_removed = (first_added if turn else latest), (first_removed if number else latest)
     for turn, number in pairs:
         if number is None:
             assert turn
@@ -49,26 +48,38 @@ def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[
         if turn is None:
             recorded += _new_turn(number, known, played)
             continue
-        found += _written(number, turn, now, _TURN_KEYS + ("judged",) * same(_plain(turn.reply), _plain(now.reply)))
-        recorded += outcome_differences(
-            number, msgspec.structs.replace(turn, judged=UNSET), played, requests, whole=True
-        )
-    for each in _requests(old, pairs, retold, requests):
-        # After a new turn the history is longer, and after a removed one shorter, which says nothing new.
-        since = first_added if not each.expected else first_removed if not each.got else math.inf
-        if each.subject != MESSAGES or (each.turn or 0) < since:
-            recorded.append(each)
+        found += _written(number, turn, now, _TURN_KEYS)
+        if same(_plain(turn.reply), _plain(now.reply)):  # Otherwise new verdicts go without saying.
+            found += _written(number, turn, now, ("judged",))
+        unjudged = msgspec.structs.replace(turn, judged=UNSET)
+        recorded += outcome_differences(number, unjudged, played, requests, whole=True)
+    recorded += _beyond_the_turns(_requests(old, pairs, retold, requests), pairs)
     found += without_followers(recorded)
     if not found and not same(_recording(old), _recording(new)):
         found.append(Stale(None, "the recorded requests are written differently."))
     return found
 
 
+def _beyond_the_turns(found: Iterator[Difference], pairs: list[_Pair]) -> Iterator[Difference]:
+    """After a new turn the history is longer, and after a removed one shorter, which says nothing new."""
+    first_added = first_removed = math.inf
+    for position, (turn, number) in enumerate(pairs):
+        if turn is None and number:
+            first_added = min(first_added, number)
+        elif number is None and first_removed == math.inf:
+            first_removed = position + 1  # Every pair before it has a number.
+    for each in found:
+        since = first_added if not each.expected else first_removed if not each.got else math.inf
+        if each.subject != MESSAGES or (each.turn or 0) < since:
+            yield each
+
+
 def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[Difference]:
     """What it did, and any prompt that the file did not have."""
     yield Difference(number, "new turn", Absent.NOTHING, _plain(played.reply))
     for key, value in (("raised", "".join(played.raised)), ("called", played.called)):
-        yield from [Difference(number, key, Absent.NOTHING, value)] * bool(value)
+        if value:
+            yield Difference(number, key, Absent.NOTHING, value)
     for prompt in (exchange.request.prompt for exchange in played.exchanges):
         if not any(prompts.is_same(prompt, each) for each in known):
             yield from Requests().prompts(number, prompts.MAIN, known[-1] if known else {}, prompt)
@@ -104,7 +115,7 @@ def _is_stricter(rule: str, was: Json, now: Json) -> bool:
     return set(listed(was)) <= set(listed(now))
 
 
-def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[tuple[Turn | None, int | None]]:
+def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[_Pair]:
     """Each old turn with the number of the new one that it became."""
     old_keys, new_keys = ([fingerprint(_plain(turn.say)) for turn in turns] for turns in (old, new))
     at_old = at_new = 0
@@ -113,9 +124,7 @@ def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[tuple[Turn | None, int 
         at_old, at_new = before.stop, after.stop
 
 
-def _requests(
-    old: Conversation, pairs: list[tuple[Turn | None, int | None]], retold: Transcript, requests: Requests
-) -> Iterator[Difference]:
+def _requests(old: Conversation, pairs: list[_Pair], retold: Transcript, requests: Requests) -> Iterator[Difference]:
     """The old requests are read with the new script's answers, so that an edited answer is reported once."""
     kept = [(turn, number) for turn, number in pairs if turn]
     played = [retold.turns[number - 1].exchanges if number else [] for _, number in kept]

@@ -76,13 +76,16 @@ def decode(
     """Each turn's requests, or None if it records none."""
     decoder = Decoder(expander)
     for requests, exchanges in zip(sent, played, strict=False):
+        if requests is None:
+            for exchange in exchanges:
+                decoder.remember(exchange.request.messages, exchange.answer)
+            yield None
+            continue
         turn = []
-        for call, request in enumerate(requests or ()):
+        for call, request in enumerate(requests):
             turn.append(decoder.read(request))
             decoder.remember(turn[-1].messages, exchanges[call].answer if call < len(exchanges) else UNKNOWN_ANSWER)
-        for exchange in exchanges if requests is None else ():
-            decoder.remember(exchange.request.messages, exchange.answer)
-        yield None if requests is None else turn
+        yield turn
 
 
 def _split(request: list[Json]) -> tuple[str, list[Json]]:

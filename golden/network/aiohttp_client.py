@@ -8,7 +8,7 @@ from typing import Any
 
 from golden.clock import turnstile
 from golden.network.routing import Forward, HttpRequest, HttpResponse, route
-from golden.patching import Function, patch
+from golden.patching import Function, guard
 
 
 class _Nowhere(asyncio.Transport):
@@ -34,7 +34,7 @@ class _Nowhere(asyncio.Transport):
     abort = close
 
 
-@patch("aiohttp.connector:BaseConnector.connect")
+@guard("aiohttp.connector:BaseConnector.connect")
 def _connect(connect: Function) -> Function:
     async def connect_or_answer(connector: Any, req: Any, traces: Any, timeout: Any) -> Any:
         limit = min(filter(None, (timeout.total, timeout.sock_read)), default=None)

@@ -1,7 +1,7 @@
 """Spares each fresh SDK client the setting up of TLS, which a replay never uses. Verification stays on.
 
-Loading a CA bundle takes as long as some forty model calls, so it waits for the first handshake. The hooks are set on the
-context itself, so they outlast the play, and a context used in any other way trusts nobody.
+Loading a CA bundle takes as long as some forty model calls, so it waits for the first handshake. The hooks are set on
+the context itself, so they outlast the play, and a context used in any other way trusts nobody.
 """
 
 import os

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from golden.network.routing import networks
-from golden.patching import Function, patch
+from golden.patching import Function, guard
 
 
 def check_host(host: Any, port: Any = None) -> None:
@@ -31,7 +31,7 @@ def _allow(addresses: list[Any]) -> None:
         network.allowed += [address for address in addresses if not network.allows(address)]
 
 
-@patch("socket:socket.connect", "socket:socket.connect_ex", "socket:socket.sendto")
+@guard("socket:socket.connect", "socket:socket.connect_ex", "socket:socket.sendto")
 def _connect(method: Function) -> Function:
     def guarded(sock: socket.socket, *args: Any) -> Any:
         # Windows makes a socket pair, which every event loop needs, by connecting to itself.
@@ -42,7 +42,7 @@ def _connect(method: Function) -> Function:
     return guarded
 
 
-@patch("socket:socket.sendmsg")
+@guard("socket:socket.sendmsg")
 def _sendmsg(sendmsg: Function) -> Function:
     def guarded(sock: socket.socket, *args: Any) -> Any:
         _check_address(sock, args[3] if len(args) > 3 else None)
@@ -51,7 +51,7 @@ def _sendmsg(sendmsg: Function) -> Function:
     return guarded
 
 
-@patch("socket:getaddrinfo")
+@guard("socket:getaddrinfo")
 def _getaddrinfo(getaddrinfo: Function) -> Function:
     def guarded(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
         check_host(host, port)
@@ -62,7 +62,7 @@ def _getaddrinfo(getaddrinfo: Function) -> Function:
     return guarded
 
 
-@patch("socket:gethostbyname", "socket:gethostbyname_ex", "socket:gethostbyaddr")
+@guard("socket:gethostbyname", "socket:gethostbyname_ex", "socket:gethostbyaddr")
 def _gethostbyname(look_up: Function) -> Function:
     def guarded(host: str) -> Any:
         if networks() and host == socket.gethostname():  # As logging and tracing libraries ask, to label records.
@@ -78,7 +78,7 @@ def _gethostbyname(look_up: Function) -> Function:
 # uvloop, and asyncio on Windows, connect without calling the methods above.
 
 
-@patch("uvloop:Loop.sock_connect", "asyncio.proactor_events:BaseProactorEventLoop.sock_connect")
+@guard("uvloop:Loop.sock_connect", "asyncio.proactor_events:BaseProactorEventLoop.sock_connect")
 def _sock_connect(sock_connect: Function) -> Function:
     async def guarded(loop: Any, sock: socket.socket, address: Any) -> Any:
         _check_address(sock, address)
@@ -87,7 +87,7 @@ def _sock_connect(sock_connect: Function) -> Function:
     return guarded
 
 
-@patch("uvloop:Loop.getaddrinfo")
+@guard("uvloop:Loop.getaddrinfo")
 def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
     async def guarded(loop: Any, host: Any, port: Any, **options: Any) -> Any:
         check_host(host, port)
@@ -98,7 +98,7 @@ def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
     return guarded
 
 
-@patch("uvloop:Loop.create_connection")
+@guard("uvloop:Loop.create_connection")
 def _create_connection(create: Function) -> Function:
     async def guarded(loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any) -> Any:
         check_host(host, port)
@@ -107,7 +107,7 @@ def _create_connection(create: Function) -> Function:
     return guarded
 
 
-@patch("uvloop:Loop.create_datagram_endpoint")
+@guard("uvloop:Loop.create_datagram_endpoint")
 def _create_datagram_endpoint(create: Function) -> Function:
     async def guarded(
         loop: Any, protocol_factory: Any, local_addr: Any = None, remote_addr: Any = None, **options: Any

@@ -14,7 +14,7 @@ import anyio
 
 from golden.clock import turnstile
 from golden.network.routing import Forward, HttpRequest, HttpResponse, route
-from golden.patching import Function, patch
+from golden.patching import Function, guard
 
 
 def _describe(request: Any) -> HttpRequest:
@@ -101,5 +101,5 @@ def _handle_async(module: str, handle: Function) -> Function:
 
 
 for _module in ("httpx", "httpx2"):
-    patch(f"{_module}:HTTPTransport.handle_request")(partial(_handle, _module))
-    patch(f"{_module}:AsyncHTTPTransport.handle_async_request")(partial(_handle_async, _module))
+    guard(f"{_module}:HTTPTransport.handle_request")(partial(_handle, _module))
+    guard(f"{_module}:AsyncHTTPTransport.handle_async_request")(partial(_handle_async, _module))

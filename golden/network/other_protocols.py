@@ -5,10 +5,10 @@ from typing import Any
 
 from golden.network.guard import check_host
 from golden.network.routing import HttpRequest, route
-from golden.patching import Function, patch
+from golden.patching import Function, guard
 
 
-@patch("websockets.asyncio.client:parse_uri", "websockets.sync.client:parse_uri")
+@guard("websockets.asyncio.client:parse_uri", "websockets.sync.client:parse_uri")
 def _parse_uri(parse_uri: Function) -> Function:
     """The first thing that the websockets library does with an address."""
 
@@ -21,7 +21,7 @@ def _parse_uri(parse_uri: Function) -> Function:
     return parse_or_refuse
 
 
-@patch(*(f"{module}:{kind}_channel" for module in ("grpc", "grpc.aio") for kind in ("secure", "insecure")))
+@guard(*(f"{module}:{kind}_channel" for module in ("grpc", "grpc.aio") for kind in ("secure", "insecure")))
 def _channel(open_channel: Function) -> Function:
     """gRPC connects from native code, so it is stopped when a channel is made."""
 

@@ -138,7 +138,9 @@ def networks() -> list[Network]:
     If there is none, it is still held to the hosts that its own play allowed.
     """
     network = _current.get()
-    return [] if network is None or _bypassed.get() else [network] if network in _open else list(_open) or [network]
+    if network is None or _bypassed.get():
+        return []
+    return [network] if network in _open or not _open else list(_open)
 
 
 def route(head: HttpRequest) -> Callable[[bytes], HttpResponse | Forward | None] | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from golden.clock import turnstile
 from golden.network.routing import Forward, HttpRequest, HttpResponse, route
-from golden.patching import Function, patch
+from golden.patching import Function, guard
 
 
 class _Socket:
@@ -58,7 +58,7 @@ def _deliver(response: HttpResponse, method: str) -> http.client.HTTPResponse:
     return parsed
 
 
-@patch("urllib.request:AbstractHTTPHandler.do_open")
+@guard("urllib.request:AbstractHTTPHandler.do_open")
 def _do_open(do_open: Function) -> Function:
     def open_or_answer(handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
         if answer := route(_request(req.get_method(), req.full_url, req.header_items(), req.timeout)):
@@ -88,7 +88,7 @@ def _set_body(req: Any, body: bytes) -> None:
 
 
 # Private, but the one place that is below urllib3's retries and redirects and above its sockets.
-@patch("urllib3.connectionpool:HTTPConnectionPool._make_request")
+@guard("urllib3.connectionpool:HTTPConnectionPool._make_request")
 def _make_request(make_request: Function) -> Function:
     def make_or_answer(pool: Any, conn: Any, method: str, url: str, **options: Any) -> Any:
         urllib3 = sys.modules["urllib3"]

@@ -11,8 +11,7 @@ from golden.clock.timeline import Driver
 from golden.errors import GoldenError
 from golden.player.agents import as_agent
 from golden.player.replies import join_pieces
-from golden.player.terminal import CannotSay as CannotSay
-from golden.player.terminal import Program
+from golden.player.terminal import CannotSay, Program
 from golden.values import Json, Object
 
 

@@ -63,10 +63,10 @@ class Endpoint:
         wire = self._memory.recall(wire) if remembers else wire
         tries = request.headers.get("x-stainless-retry-count", "")
         retries = int(tries) if tries.isdecimal() else None
-        outcome = self._model.attempt(Attempt(provider, wire, (request.url, request.body), retries, request.timeout))
-        if outcome.forward:
-            return outcome.forward
-        answer, broke = outcome.answer, outcome.failure
+        fate = self._model.attempt(Attempt(provider, wire, (request.url, request.body), retries, request.timeout))
+        if fate.forward:
+            return fate.forward
+        answer, broke = fate.answer, fate.failure
         if answer:
             if remembers:
                 self._memory.keep(wire, answer)
@@ -77,7 +77,7 @@ class Endpoint:
             response = provider.fail(broke) if broke.status else _no_response(broke)
             if broke.retry_after is not None:
                 response = replace(response, headers={**response.headers, "retry-after": f"{broke.retry_after:.15g}"})
-        return replace(response, delay=outcome.delay) if outcome.delay else response
+        return replace(response, delay=fate.delay) if fate.delay else response
 
     def _keep(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         stub: Object = {"error": "Timeout" if response.failure == "timeout" else "ConnectionError"}

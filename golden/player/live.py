@@ -8,7 +8,7 @@ from golden.conversation.steps import distinguish, written
 from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Script, Step, Turn
 from golden.network.routing import Forward, HttpResponse
-from golden.player.model import Attempt, Call, Outcome, ScriptedModel
+from golden.player.model import Attempt, Call, Fate, ScriptedModel
 from golden.player.recorder import Recorder
 from golden.providers import Provider, answers
 from golden.providers.answers import Failure
@@ -20,6 +20,8 @@ _LONGEST_PAUSE = 60
 
 @dataclass(frozen=True)
 class Live:
+    """Which turns the real model answers."""
+
     max_calls: int
     """For each turn."""
     record: Container[int] | None = None
@@ -30,6 +32,15 @@ class Live:
 
     def covers(self, turn: int) -> bool:
         return self.record is None or turn in self.record
+
+    @property
+    def is_run(self) -> bool:
+        """As opposed to a recording."""
+        return self.record is None
+
+
+OFF = Live(max_calls=0, record=())
+"""A replay."""
 
 
 @dataclass
@@ -51,7 +62,7 @@ class LiveModel(ScriptedModel):
 
     def begin_turn(self, script: Script | None) -> None:
         self._heard = {}
-        is_recorded = self._live.record is not None and self._is_live
+        is_recorded = self._is_live and not self._live.is_run
         super().begin_turn(None if is_recorded else script)
 
     def end_turn(self) -> None:
@@ -69,13 +80,13 @@ class LiveModel(ScriptedModel):
         return None
 
     def unused(self, *, in_turn: bool) -> list[str]:
-        return [] if self._live.record is None else super().unused(in_turn=in_turn)
+        return [] if self._live.is_run else super().unused(in_turn=in_turn)
 
     @property
     def _is_live(self) -> bool:
         return self._live.covers(self._recorder.number)
 
-    def _play(self, call: Call, attempt: Attempt) -> Outcome:
+    def _play(self, call: Call, attempt: Attempt) -> Fate:
         if not self._is_live:
             return super()._play(call, attempt)
         if id(call) not in self._heard:
@@ -88,33 +99,33 @@ class LiveModel(ScriptedModel):
             return self._refuse(f"the bot made more than {self._live.max_calls} model calls. See --max-calls.")
         heard = self._heard.setdefault(id(call), _Heard(call, list(strings(attempt.wire.body))))
         self._in_flight.append(heard)
-        for each in self._in_flight if self._in_flight[1:] else ():
-            each.overlaps = True
+        if len(self._in_flight) > 1:
+            for each in self._in_flight:
+                each.overlaps = True
         # The SDK's back-off passed on the fake clock, but the provider meant real time.
         pause = 0 if heard.failed_at is None else min(self._recorder.clock.elapsed - heard.failed_at, _LONGEST_PAUSE)
-        return Outcome(
-            None, None, forward=Forward(partial(self._hear, heard, attempt), self._recorder.clock.held, pause)
-        )
+        forward = Forward(partial(self._hear, heard, attempt), self._recorder.clock.held, pause)
+        return Fate(None, None, forward=forward)
 
-    def _refuse(self, message: str) -> Outcome:
+    def _refuse(self, message: str) -> Fate:
         self.ran_out = True
         self._recorder.complain(message)
-        return Outcome(None, Failure("BadRequest", 400, f"golden: {message}"))
+        return Fate(None, Failure("BadRequest", 400, f"golden: {message}"))
 
     def _hear(self, heard: _Heard, attempt: Attempt, response: HttpResponse) -> HttpResponse:
         clock = self._recorder.clock
         # A recording keeps no latency, so its bot must not see any.
-        response = replace(response, delay=0) if self._live.record is not None or clock.real else response
+        response = replace(response, delay=0) if clock.real or not self._live.is_run else response
         with self._lock:
             self._in_flight.remove(heard)
             try:
                 heard.step = read_answer(attempt.provider, response)
                 request = heard.call.exchange.request
-                outcome = Outcome(answers.answer(heard.step, request, 0, self._ids, None), None, response.delay)
+                fate = Fate(answers.answer(heard.step, request, 0, self._ids, None), None, response.delay)
             except ValueError as error:
                 heard.error, heard.failed_at = str(error), clock.elapsed + response.delay
-                outcome = Outcome(None, answers.failure(max(response.status, 400)), response.delay)
-            self._note(heard.call, attempt, outcome)
+                fate = Fate(None, answers.failure(max(response.status, 400)), response.delay)
+            self._note(heard.call, attempt, fate)
         return response
 
 

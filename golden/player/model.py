@@ -34,8 +34,8 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """With both an answer and a failure, the answer breaks off in mid-stream."""
+class Fate:
+    """What comes of an attempt. With both an answer and a failure, the answer breaks off in mid-stream."""
 
     answer: Answer | None
     failure: Failure | None
@@ -95,28 +95,32 @@ class ScriptedModel:
     def count_as_used(self, *names: str) -> bool:
         """Tick off the model's latest call for a tool, so that it is traced only once."""
         with self._lock:
-            asked = [n for n, call in enumerate(self._requested) if call["tool"] in names]
-            self._requested_before -= bool(asked) and asked[-1] < self._requested_before
-            return bool(asked and self._requested.pop(asked[-1]))
+            for position in reversed(range(len(self._requested))):
+                if self._requested[position]["tool"] in names:
+                    del self._requested[position]
+                    if position < self._requested_before:
+                        self._requested_before -= 1
+                    return True
+            return False
 
-    def attempt(self, attempt: Attempt) -> Outcome:
+    def attempt(self, attempt: Attempt) -> Fate:
         with self._lock:
             self._recorder.clock.progress()
             call = self._retried(attempt) or self._open(attempt)
-            outcome = self._play(call, attempt)
+            fate = self._play(call, attempt)
             call.step["attempts"] += 1
-            self._note(call, attempt, outcome)
-            return outcome
+            self._note(call, attempt, fate)
+            return fate
 
     def real_failure(self) -> str | None:
         return None
 
-    def _note(self, call: Call, attempt: Attempt, outcome: Outcome) -> None:
-        call.step["seconds"] = round(self._recorder.clock.elapsed + outcome.delay - call.started, 6)
-        if outcome.failure:
-            self._note_failure(call, attempt, outcome.failure)
-        elif outcome.answer:
-            self._note_answer(call, outcome.answer)
+    def _note(self, call: Call, attempt: Attempt, fate: Fate) -> None:
+        call.step["seconds"] = round(self._recorder.clock.elapsed + fate.delay - call.started, 6)
+        if fate.failure:
+            self._note_failure(call, attempt, fate.failure)
+        elif fate.answer:
+            self._note_answer(call, fate.answer)
 
     def _retried(self, attempt: Attempt) -> Call | None:
         """The latest call that failed with this very request, after as many tries as the client says it has made."""
@@ -136,10 +140,10 @@ class ScriptedModel:
         self._calls.append(call := Call(Exchange(request), step, recorder.clock.elapsed))
         return call
 
-    def _play(self, call: Call, attempt: Attempt) -> Outcome:
+    def _play(self, call: Call, attempt: Attempt) -> Fate:
         self._cue(call, attempt)
         if call.cue is None:
-            return Outcome(None, self._run_out(call, attempt))
+            return Fate(None, self._run_out(call, attempt))
         return self._perform(call, call.cue.step, attempt)
 
     def _cue(self, call: Call, attempt: Attempt) -> None:
@@ -149,15 +153,15 @@ class ScriptedModel:
             call.cue = self._prompter.take(model, lambda text: any(text in string for string in strings(body)))
         call.first_cue = call.first_cue or (call.cue.number if call.cue else self._prompter.size + 1)
 
-    def _perform(self, call: Call, step: Step, attempt: Attempt) -> Outcome:
+    def _perform(self, call: Call, step: Step, attempt: Attempt) -> Fate:
         request, wire, delay = call.exchange.request, attempt.wire, seconds(step.latency)
         if attempt.timeout is not None and delay > attempt.timeout:
-            return Outcome(None, answers.failure("Timeout"), attempt.timeout)
+            return Fate(None, answers.failure("Timeout"), attempt.timeout)
         failure = None if step.error is None else answers.failure(step.error, step.retry_after)
         if failure and (step.text is None or not attempt.provider.streams(wire)):
-            return Outcome(None, failure, delay)
+            return Fate(None, failure, delay)
         answer = answers.answer(step, request, next(self._numbers), self._ids, attempt.provider.forced_tool(wire))
-        return Outcome(answer, failure, delay)
+        return Fate(answer, failure, delay)
 
     def _run_out(self, call: Call, attempt: Attempt) -> Failure:
         if not self.ran_out:
@@ -190,14 +194,16 @@ class ScriptedModel:
 
     def _trace_results(self, request: Request) -> None:
         """A tool counts as used when the bot sends back the result of a call that the model made."""
-        results = []
-        for message in reversed(request.messages if self._requested else ()):
-            if "assistant" not in message:
-                results += [message] if message.get("tool") and "back" not in message else []
-                continue
-            calls = message.get("calls", ())
-            for position, result in enumerate(reversed(results), 1):
-                made = calls[result.get("call", position) - 1] if result.get("call", position) <= len(calls) else {}
-                if made and self.count_as_used(made["tool"]):
-                    self._recorder.trace("tool", tool=made["tool"], args=made["args"])
+        if not self._requested:
             return
+        results: list[Object] = []
+        for message in reversed(request.messages):
+            if "assistant" in message:
+                calls = message.get("calls", ())
+                for position, result in enumerate(reversed(results), 1):
+                    number = result.get("call", position)
+                    if number <= len(calls) and self.count_as_used((made := calls[number - 1])["tool"]):
+                        self._recorder.trace("tool", tool=made["tool"], args=made["args"])
+                return
+            if message.get("tool") and "back" not in message:
+                results.append(message)

@@ -54,12 +54,12 @@ class Recorder:
             step.update(entry)
 
     def hide(self, value: Json) -> Json:
-        self._learn_secrets()
+        self.learn_secrets()
         return self._masks.hide(value)
 
     def hide_secrets(self, value: Json) -> Json:
         """For what the bot will be given again, in which a mask's placeholder would not do."""
-        self._learn_secrets()
+        self.learn_secrets()
         return self._masks.hide_secrets(value)
 
     def keep_stub(self, key: str, texts: list[str], stub: Object) -> None:
@@ -78,7 +78,7 @@ class Recorder:
 
     def complain(self, message: str, detail: str = "", turn: int | None = 0) -> None:
         """The turn is the present one, unless another is given, or None for the whole file."""
-        self._learn_secrets()
+        self.learn_secrets()
         fault = Fault(self.number if turn == 0 else turn, *self._masks.hide_secrets([message, detail]))
         if fault not in self.transcript.faults[:100]:
             self.transcript.faults.append(fault)
@@ -93,7 +93,7 @@ class Recorder:
         self.complain(f"{what} holds {error}, which cannot be stored as JSON. Convert it, in the bot or a factory.")
         return ""
 
-    def _learn_secrets(self) -> None:
+    def learn_secrets(self) -> None:
         if environment.changes != self._variables:  # The bot may load its secrets at any time, as from a .env file.
             self._variables = environment.changes
             self._masks.learn(os.environ)

@@ -29,8 +29,14 @@ def keep(project: Path) -> None:
 def reset(project: Path) -> None:
     kept = _imported.get(project, {})
     for path in sorted(Path(folder()).rglob("*"), reverse=True):
-        if path not in kept:
-            path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+        if path in kept:
+            continue
+        if path.is_dir() and not path.is_symlink():
+            path.rmdir()
+        else:
+            path.unlink()
     for path, content in kept.items():
-        # In place, for the sake of a connection that the import opened.
-        path.mkdir(exist_ok=True) if content is None else path.write_bytes(content)
+        if content is None:
+            path.mkdir(exist_ok=True)
+        else:
+            path.write_bytes(content)  # In place, for the sake of a connection that the import opened.

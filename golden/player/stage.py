@@ -15,7 +15,7 @@ import anyio
 
 from golden.clock import turnstile
 from golden.errors import GoldenError
-from golden.player.model import Attempt, Outcome, ScriptedModel
+from golden.player.model import Attempt, Fate, ScriptedModel
 from golden.player.recorder import Recorder
 from golden.player.replies import NotJson, to_json
 from golden.player.stubs import Stubber
@@ -43,24 +43,24 @@ class Model:
     async def complete(self, messages: Iterable[Any], **settings: Any) -> Answer:
         """Take the next step: return its answer, or raise its error."""
         await turnstile.wait_async()
-        outcome = _attempt(messages, settings, stream=False)
-        await anyio.sleep(outcome.delay)
-        return _answer(outcome)
+        fate = _attempt(messages, settings, stream=False)
+        await anyio.sleep(fate.delay)
+        return _answer(fate)
 
     def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
         turnstile.wait()
-        outcome = _attempt(messages, settings, stream=False)
-        time.sleep(outcome.delay)
-        return _answer(outcome)
+        fate = _attempt(messages, settings, stream=False)
+        time.sleep(fate.delay)
+        return _answer(fate)
 
     async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:
         """Take the next step, and yield its text in pieces."""
         await turnstile.wait_async()
-        outcome = _attempt(messages, settings, stream=True)
-        await anyio.sleep(outcome.delay)
-        for piece in outcome.answer.chunks if outcome.answer else ():
+        fate = _attempt(messages, settings, stream=True)
+        await anyio.sleep(fate.delay)
+        for piece in fate.answer.chunks if fate.answer else ():
             yield piece
-        _answer(outcome)
+        _answer(fate)
 
 
 class PlayClock:
@@ -117,7 +117,9 @@ def opened(play: Performance) -> Iterator[None]:
 def find_play() -> Performance | None:
     """A thread that is older than the play is taken to work for it, if only one is running."""
     play = playing.get()
-    return play if play in _running else _running[0] if len(_running) == 1 else None
+    if play in _running:
+        return play
+    return _running[0] if len(_running) == 1 else None
 
 
 def _play() -> Performance:
@@ -126,7 +128,7 @@ def _play() -> Performance:
     raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")
 
 
-def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> Outcome:
+def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> Fate:
     play = _play()
     timeout = settings.get("timeout")
     listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
@@ -142,8 +144,8 @@ def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool)
     )
 
 
-def _answer(outcome: Outcome) -> Answer:
-    if outcome.failure:
-        raise outcome.failure.exception()
-    assert outcome.answer
-    return outcome.answer
+def _answer(fate: Fate) -> Answer:
+    if fate.failure:
+        raise fate.failure.exception()
+    assert fate.answer
+    return fate.answer

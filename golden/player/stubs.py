@@ -79,7 +79,9 @@ class Stubber:
         return stub
 
     def unused(self, *, in_turn: bool) -> Iterator[str]:
-        for key, supply in ({} if self._live else self._of_turn if in_turn else self._of_file).items():
+        if self._live:
+            return
+        for key, supply in (self._of_turn if in_turn else self._of_file).items():
             if reason := supply.unused():
                 yield f"the stub {key!r} {reason}. Remove what is not needed, if the bot is right."
 

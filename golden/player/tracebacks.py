@@ -37,6 +37,7 @@ def _related(error: BaseException, seen: set[int]) -> Iterator[BaseException]:
         seen.add(id(error))
         if cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
             yield from _related(cause, seen)
-        for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
-            yield from _related(member, seen)
+        if isinstance(error, BaseExceptionGroup):
+            for member in error.exceptions:
+                yield from _related(member, seen)
         yield error

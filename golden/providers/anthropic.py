@@ -37,10 +37,9 @@ def streams(wire: Wire) -> bool:
 
 def forced_tool(wire: Wire) -> str | None:
     match wire.body:
-        case {"tool_choice": {"name": str(name)}} | {
-            "tool_choice": {"type": "any"},
-            "tools": [*_, {"name": str(name)}],
-        }:
+        case {"tool_choice": {"name": str(name)}}:
+            return name
+        case {"tool_choice": {"type": "any"}, "tools": [*_, {"name": str(name)}]}:
             return name
     return None
 
@@ -67,7 +66,11 @@ def _read_message(message: Json, history: History) -> None:
             listed: Json = [{"type": "text", "text": content}] if isinstance(content, str) else content
             if listed and is_objects(listed):
                 blocks = [_tidy(block) for block in listed]
-                return _read_user(blocks, history) if role == "user" else history.pieces(list(_pieces(blocks)))
+                if role == "user":
+                    _read_user(blocks, history)
+                else:
+                    history.pieces(list(_pieces(blocks)))
+                return
     history.messages.append(messages.raw(message))
 
 
@@ -90,8 +93,10 @@ def _read_user(blocks: list[Object], history: History) -> None:
 
 def _pieces(blocks: list[Object]) -> Iterator[Piece]:
     for is_content, run in groupby(blocks, lambda block: _piece(block) is None):
-        group = list(run)
-        yield from [(Kind.SAID, messages.content(group))] if is_content else filter(None, map(_piece, group))
+        if is_content:
+            yield Kind.SAID, messages.content(list(run))
+        else:
+            yield from filter(None, map(_piece, run))
 
 
 def _piece(block: Json) -> Piece | None:
@@ -143,7 +148,8 @@ def _events(
         yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         if breaks and block["type"] == "text":
-            yield from [_error_body(breaks)] if breaks.status else []
+            if breaks.status:
+                yield _error_body(breaks)
             return
         yield {"type": "content_block_stop", "index": index}
     yield {

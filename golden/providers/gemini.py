@@ -68,7 +68,10 @@ def read(wire: Wire) -> Request:
             history.pieces(list(_pieces([_camel(part) for content in run for part in content["parts"]])))
             continue
         for content in run:
-            _read_user(content["parts"], history) if role else history.messages.append(messages.raw(content))
+            if role:
+                _read_user(content["parts"], history)
+            else:
+                history.messages.append(messages.raw(content))
     settings = flatten(without(body, "contents"), "generationConfig")
     tools = list(_read_tools(settings.pop("tools"))) if is_objects(settings.get("tools")) else []
     system = None
@@ -163,7 +166,8 @@ def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
     calls: list[Object] = [{"functionCall": {"name": call.name, "args": call.args}} for call in answer.tool_calls]
     if not streams(wire):
         return json_response(chunk(parts + calls, last=True))
-    *groups, final = [[part] for part in parts] + [calls] * bool(calls or not parts)
+    groups = [[part] for part in parts]
+    final = groups.pop() if groups and not calls else calls
     events = [*(chunk(group, last=False) for group in groups), chunk(final, last=not breaks)]
     return event_stream(events + ([_error_body(breaks)] if breaks and breaks.status else []))
 

@@ -78,10 +78,8 @@ def tool(definition: Json) -> Object:
         return raw(definition)
     if not isinstance(description := definition.get("description", ""), str):
         return raw(definition)
-    ordered = {"name": definition["name"]} | (
-        {"description": lines(description)} if "description" in definition else {}
-    )
-    return ordered | without(definition, "name", "description")
+    described = {"description": lines(description)} if "description" in definition else {}
+    return {"name": definition["name"]} | described | without(definition, "name", "description")
 
 
 def prompt(model: Json, settings: Object, system: Json = None, tools: list[Object] | None = None) -> Prompt:

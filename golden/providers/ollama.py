@@ -84,8 +84,13 @@ def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
     if not streams(wire):
         return json_response(line(content=answer.text, thinking=answer.thinking, tool_calls=calls) | ending)
     lines = [line(thinking=answer.thinking)] if answer.thinking else []
-    lines += [line(content=piece) for piece in answer.chunks] + [line(tool_calls=calls)] * bool(calls)
-    lines += [line() | ending] if not breaks else [{"error": breaks.message}] * bool(breaks.status)
+    lines += [line(content=piece) for piece in answer.chunks]
+    if calls:
+        lines.append(line(tool_calls=calls))
+    if not breaks:
+        lines.append(line() | ending)
+    elif breaks.status:
+        lines.append({"error": breaks.message})
     return HttpResponse(200, {"content-type": "application/x-ndjson"}, [f"{json.dumps(x)}\n".encode() for x in lines])
 
 

@@ -125,7 +125,8 @@ def _events(wire: Wire, answer: Answer, breaks: Failure | None, head: Object, us
     for piece in answer.chunks:
         yield chunk({_text_field(answer): piece})
     if breaks:
-        yield from [error_body(breaks)] if breaks.status else []
+        if breaks.status:
+            yield error_body(breaks)
         return
     for index, call in enumerate(answer.tool_calls):
         opening = {"index": index, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": ""}}

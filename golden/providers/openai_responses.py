@@ -178,7 +178,8 @@ def _events(response: Object, answer: Answer, breaks: Failure | None) -> Iterato
         yield {"type": "response.output_item.added", "output_index": index, "item": item | emptied}
         for name, fields in _item_events(item, answer):
             if breaks and item["type"] == "message" and name.endswith(".done"):
-                yield from [{"type": "error"} | openai_chat.error_body(breaks)] if breaks.status else []
+                if breaks.status:
+                    yield {"type": "error"} | openai_chat.error_body(breaks)
                 return
             yield {"type": f"response.{name}", "item_id": item["id"], "output_index": index} | fields
         yield {"type": "response.output_item.done", "output_index": index, "item": item}

@@ -40,9 +40,9 @@ def scenes(outcome: Outcome, *, in_full: bool) -> Iterator[Scene]:
     by_turn: dict[int | None, list[Problem]] = {}
     for problem in outcome.problems + outcome.changes:
         by_turn.setdefault(problem.turn, []).append(problem)
-    previous = None
+    previous, played_turns = None, iter(outcome.transcript.turns)
     for number, turn in enumerate(outcome.conversation.turns if outcome.conversation else (), 1):
-        played = next(iter(outcome.transcript.turns[number - 1 : number]), PlayedTurn())
+        played = next(played_turns, PlayedTurn())
         problems = by_turn.get(number, [])
         replies = [each for each in problems if isinstance(each, Difference) and each.subject == REPLY]
         requests = []
@@ -93,7 +93,8 @@ def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
             yield "error", f"model call {step['call']} failed: {step['error']}"
         elif step.get("attempts", 1) > 1:
             yield "error", f"model call {step['call']} got through at attempt {step['attempts']}"
-    yield from (("error", f"the bot raised {name}") for name in played.raised[:1])
+    if played.raised:
+        yield "error", f"the bot raised {played.raised[0]}"
 
 
 def _request(request: Request, answer: Json, previous: Request | None) -> Iterator[str]:
@@ -101,18 +102,18 @@ def _request(request: Request, answer: Json, previous: Request | None) -> Iterat
         yield "(the same prompt)"
     else:
         for key, value in request.prompt.items():
-            yield from (
-                (_row("tool", tool) for tool in value)
-                if key == "tools" and isinstance(value, list)
-                else [_row(key, value)]
-            )
-    shared = (
-        len(previous.messages) if previous and request.messages[: len(previous.messages)] == previous.messages else 0
-    )
-    yield from [f"(the {shared} messages of the request before)"] * bool(shared)
-    for message in request.messages[shared:]:
+            if key == "tools" and isinstance(value, list):
+                yield from (_row("tool", tool) for tool in value)
+            else:
+                yield _row(key, value)
+    messages = request.messages
+    if previous and (shared := len(previous.messages)) and messages[:shared] == previous.messages:
+        yield f"(the {shared} messages of the request before)"
+        messages = messages[shared:]
+    for message in messages:
         yield from _message(message)
-    yield from (f"-> {row}" for row in _message(answer)) if answer else ()
+    if answer:
+        yield from (f"-> {row}" for row in _message(answer))
 
 
 def _message(message: Json) -> Iterator[str]:

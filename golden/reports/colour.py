@@ -10,7 +10,7 @@ Span: TypeAlias = tuple[Literal["plain", "place", "gone", "come"], str]
 
 _OLD = re.compile(r"  (?:expected|was|play 1): +")
 _NEW = re.compile(r"  (?:got|now|play \d+): +")
-_MARKED = re.compile(r"\[-(.*?)-\]|\{\+(.*?)\+\}")
+_MARKED = re.compile(r"(\[-.*?-\])|(\{\+.*?\+\})")
 _WORD_DIFF = re.compile(r"  ([^:]*, )?(line \d+|changed): ")
 _ANSI = {"place": "\x1b[1m", "gone": "\x1b[31m", "come": "\x1b[32m"}
 
@@ -32,7 +32,7 @@ def spans(text: str) -> Iterator[Span]:
             yield "gone", line
         elif re.match(r"  (newly sent|[^:]* added): ", line):
             yield "come", line
-        elif _WORD_DIFF.match(line):  # Colour takes the place of the brackets.
+        elif _WORD_DIFF.match(line):  # The brackets stay, since they may be the user's own.
             for position, part in enumerate(_MARKED.split(line)):
                 yield ("plain", "gone", "come")[position % 3], part or ""
         else:

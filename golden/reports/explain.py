@@ -10,9 +10,9 @@ from itertools import islice, zip_longest
 
 from golden.compare.alignment import common_ends, hunks, tokens, word_hunks
 from golden.compare.differences import Absent
+from golden.reports.brevity import WHOLE, first, shorten
 from golden.values import Json, fingerprint, same
 
-_WHOLE = 600
 _HARD_TO_SCAN = 80
 _CONTEXT = 30
 _MOST_LINES = 20
@@ -23,7 +23,7 @@ def explain(expected: Json, got: Json, labels: tuple[str, str], *, by_line: bool
     width = max(map(len, labels)) + 2
     old, new = _literal(expected), _literal(got)
     whole = [f"{labels[0] + ':':{width}}{shorten(old)}", f"{labels[1] + ':':{width}}{shorten(new)}"]
-    is_long = max(len(old), len(new)) > _WHOLE
+    is_long = max(len(old), len(new)) > WHOLE
     if isinstance(expected, str) and isinstance(got, str):
         is_long |= by_line and "\n" in expected + got
         alike = sum(common_ends(expected, got)) > 0 and min(len(old), len(new)) > _HARD_TO_SCAN
@@ -39,13 +39,8 @@ def show(value: Json) -> str:
     return shorten(_literal(value))
 
 
-def shorten(text: str, most: int = _WHOLE) -> str:
-    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
-
-
 def list_some(label: str, values: list[Json]) -> list[str]:
-    lines = [f"{label}: {shorten(_literal(value), 200)}" for value in values[:6]]
-    return lines + ([f"{label}: {len(values) - 6} more"] if values[6:] else [])
+    return [f"{label}: {line}" for line in first(6, [shorten(_literal(value), 200) for value in values], "{} more")]
 
 
 def _literal(value: Json) -> str:
@@ -55,8 +50,7 @@ def _literal(value: Json) -> str:
 
 
 def _limit(lines: Iterator[str]) -> list[str]:
-    shown = list(islice(lines, _MOST_LINES + 1))
-    return shown if len(shown) <= _MOST_LINES else [*shown[:-1], "... and more"]
+    return first(_MOST_LINES, list(islice(lines, _MOST_LINES + 1)), "... and more")
 
 
 def _text_diff(expected: str, got: str) -> Iterator[str]:
@@ -150,7 +144,8 @@ def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[str]:
             yield from (f"{place}, {line}" for line in (*_text_diff(old, new), *_look_alikes(old, new)))
         else:
             yield f"{place}: {shorten(_literal(old), 200)} became {shorten(_literal(new), 200)}"
-            yield from _look_alikes(old, new) if isinstance(old, str) and isinstance(new, str) else ()
+            if isinstance(old, str) and isinstance(new, str):
+                yield from _look_alikes(old, new)
 
 
 def _outline(value: Json) -> Json:

@@ -2,8 +2,9 @@
 
 import re
 
+from golden.reports.brevity import count
 from golden.reports.scorecard import table
-from golden.reports.summary import causes, count
+from golden.reports.summary import causes
 from golden.reports.tally import Tally
 
 _MOST_BYTES = 60_000
@@ -12,15 +13,18 @@ _MOST_BYTES = 60_000
 
 def render(tally: Tally) -> str:
     parts = ["## golden", tally.headline if tally.is_diff else f"`{tally.headline}`"]
-    parts += [_fenced("\n".join(table(tally.scores)))] if tally.scores else []
+    if tally.scores:
+        parts.append(_fenced("\n".join(table(tally.scores))))
     room, left_out = _MOST_BYTES - len("".join(parts).encode()), 0
     for title, found in tally.sections.items():
         parts.append(f"### {title}")
         for cause in causes(found):
             block = f"**{count(len(cause.files), 'file')}**\n\n{_fenced(str(cause))}"
             room -= len(block.encode()) + 2
-            parts += [block] * (room >= 0)
-            left_out += room < 0
+            if room >= 0:
+                parts.append(block)
+            else:
+                left_out += 1
     if left_out:
         parts.append(f"{count(left_out, 'more cause')} would not fit. `--html` has them all.")
     return "\n\n".join(parts) + "\n"

@@ -1,9 +1,10 @@
 """Quality and SLA, side by side and never mixed."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from golden.compare.outcome import Outcome
+from golden.reports.brevity import first
 from golden.reports.summary import name_of
 
 COLUMNS = ("quality", "accuracy", "tool_ok", "SLA", "calls", "tokens", "seconds")
@@ -45,12 +46,12 @@ def score(outcome: Outcome) -> Score:
     )
 
 
-def table(scores: list[Score]) -> Iterator[str]:
+def table(scores: list[Score]) -> list[str]:
     """Failures first. The path comes last, since it may be in a script whose width we cannot tell."""
-    shown = sorted(scores, key=lambda each: each.quality_ok and each.sla_ok)[:_MOST_ROWS]
-    for cells, path in [(COLUMNS, ""), *((each.cells, each.path) for each in shown)] if scores else ():
-        yield (
-            "  ".join(f"{cell:>{max(len(name), 4)}}" for cell, name in zip(cells, COLUMNS, strict=True)) + f"  {path}"
-        ).rstrip()
-    if left := len(scores) - len(shown):
-        yield f"and {left:,} more, which --json and --html have"
+    rows = [_row(each.cells, each.path) for each in sorted(scores, key=lambda each: each.quality_ok and each.sla_ok)]
+    return [_row(COLUMNS, ""), *first(_MOST_ROWS, rows, "and {} more, which --json and --html have")]
+
+
+def _row(cells: Sequence[str], path: str) -> str:
+    aligned = (cell.rjust(max(len(name), 4)) for cell, name in zip(cells, COLUMNS, strict=True))
+    return "  ".join([*aligned, path]).rstrip()

@@ -3,18 +3,25 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple
 
 from golden.compare.differences import Difference, Problem, digest
 from golden.compare.outcome import Outcome
 from golden.compare.revisions import WEAKER
+from golden.reports.brevity import count, first
 from golden.reports.text import describe, describe_new, in_order, printable, relative
-
-Entry: TypeAlias = tuple[str, str, int | None, str]
-"""A cause, a file, a turn and the text. A plain tuple, so that it can travel from an xdist worker."""
 
 _PLACES = 3
 _MOST_CAUSES = 50
+
+
+class Entry(NamedTuple):
+    """A problem as text, with what is needed to group it."""
+
+    cause: str
+    path: str
+    turn: int | None
+    text: str
 
 
 @dataclass
@@ -33,10 +40,12 @@ class Cause:
         if not (others := self.places[1:]):
             return ""
         files = len(self.files)
-        where = count(len(others), "more file") if files > len(others) else count(len(others), "more place")
-        where += f", in {files:,} files" * (1 < files <= len(others))
-        names = [path if turn is None else f"{path} turn {turn}" for path, turn in others[:_PLACES]]
-        return f"The same in {where}: {', '.join(names + ['...'] * (len(others) > _PLACES))}"
+        if files > len(others):
+            where = count(len(others), "more file")
+        else:
+            where = count(len(others), "more place") + (f", in {files:,} files" if files > 1 else "")
+        names = [path if turn is None else f"{path} turn {turn}" for path, turn in others]
+        return f"The same in {where}: {', '.join(first(_PLACES, names))}"
 
     def __str__(self) -> str:
         return f"{self.text}\n  {self.elsewhere}" if self.places[1:] else self.text
@@ -51,11 +60,11 @@ def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False)
         return
     path = name_of(outcome)
     if new := [each for each in problems if isinstance(each, Difference) and each.is_new]:
-        yield f"new {path}", path, new[0].turn, path + describe_new(outcome, new, written=written)
+        yield Entry(f"new {path}", path, new[0].turn, path + describe_new(outcome, new, written=written))
     for problem in in_order([each for each in problems if not (isinstance(each, Difference) and each.is_new)]):
         text = path + describe(outcome, problem, written=written).removeprefix(os.path.basename(path))
         cause = problem.cause if isinstance(problem, Difference) else digest(text.partition("\n")[2])
-        yield cause, path, problem.turn, text
+        yield Entry(cause, path, problem.turn, text)
 
 
 def causes(found: Iterable[Entry]) -> list[Cause]:
@@ -79,7 +88,3 @@ def partial_notice(files: int) -> str:
 
 def updated_notice(files: int) -> str:
     return f"Updated {count(files, 'file')}. Before you commit, read what changed: golden diff"
-
-
-def count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"

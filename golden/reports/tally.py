@@ -6,9 +6,10 @@ from pathlib import Path
 
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
+from golden.reports.brevity import count, first
 from golden.reports.chat import Scene, scenes
 from golden.reports.scorecard import Score, score, table
-from golden.reports.summary import Entry, count, entries, name_of, partial_notice, summarise, updated_notice
+from golden.reports.summary import Entry, entries, name_of, partial_notice, summarise, updated_notice
 from golden.reports.text import (
     describe,
     describe_changes,
@@ -57,10 +58,11 @@ class Tally:
         self.partial += outcome.is_partial and not self.is_diff
         self.problems += entries(outcome, outcome.problems)
         self.changes += entries(outcome, outcome.changes, written=True)
-        self.mendable += [outcome.path] * outcome.is_mendable
+        if outcome.is_mendable:
+            self.mendable.append(outcome.path)
         if outcome.error:
             error = describe_error(outcome)
-            self.errors.append((error.removeprefix(str(outcome.path)), name_of(outcome), None, error))
+            self.errors.append(Entry(error.removeprefix(str(outcome.path)), name_of(outcome), None, error))
         elif outcome.conversation and has_rules(outcome.conversation) and not self.is_diff:
             self.scores.append(score(outcome))
         if self.detailed:
@@ -79,13 +81,11 @@ class Tally:
 
     @property
     def headline(self) -> str:
+        if self.is_diff and not self.total:
+            return "No conversation changed."
         if self.is_diff:
-            causes = len({entry[0] for each in self.sections.values() for entry in each})
-            return (
-                f"{count(self.total, 'conversation')} changed, for {count(causes, 'cause')}."
-                if self.total
-                else "No conversation changed."
-            )
+            causes = len({entry.cause for each in self.sections.values() for entry in each})
+            return f"{count(self.total, 'conversation')} changed, for {count(causes, 'cause')}."
         return " ".join(f"{name}={value}" for name, value in self.figures.items())
 
     def blocks(self) -> Iterator[str]:
@@ -96,7 +96,7 @@ class Tally:
         if self.scores:
             yield from [*table(self.scores), ""]
         if self.unchecked:
-            names = ", ".join(self.unchecked[:3] + ["..."] * (len(self.unchecked) > 3))
+            names = ", ".join(first(3, self.unchecked))
             yield f"Not checked, for want of rules: {count(len(self.unchecked), 'file')} ({names})."
         if self.partial:
             yield partial_notice(self.partial)
@@ -121,9 +121,7 @@ def _details(outcome: Outcome) -> Details:
     }
     name = printable(outcome.masks.hide_secrets(outcome.conversation.name)) if outcome.conversation else ""
     general = [each for each in outcome.problems + outcome.changes if each.turn is None]
-    remarks = (
-        data["problems"]
-        if outcome.error
-        else [describe(outcome, each, written=bool(outcome.changes)) for each in general]
-    )
+    remarks = [describe(outcome, each, written=bool(outcome.changes)) for each in general]
+    if outcome.error:
+        remarks = data["problems"]
     return Details(data, name, found, list(scenes(outcome, in_full=False)), remarks)

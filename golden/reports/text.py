@@ -13,10 +13,12 @@ from golden.compare.masks import Masks
 from golden.compare.outcome import Outcome
 from golden.conversation.prompts import MAIN
 from golden.conversation.transcript import Fault
-from golden.reports.explain import explain, list_some, shorten, show
+from golden.reports.brevity import first, shorten
+from golden.reports.explain import explain, list_some, show
 from golden.values import Json
 
 _MOST_NEW = 20
+_MOST_DETAIL = 60
 _CUT_SHORT = (
     "In this turn a timeout fired while the bot was waiting on something real. If that needs longer, raise `grace`."
 )
@@ -45,16 +47,12 @@ def in_order(problems: list[Problem]) -> list[Problem]:
 def describe(outcome: Outcome, problem: Problem, *, written: bool = False) -> str:
     if isinstance(problem, Difference):
         problem = replace(problem, expected=outcome.masks.hide_secrets(problem.expected))
-        subject = "" if problem.subject == REPLY else f", {problem.subject}"
-        subject += f" of {problem.prompt!r}" * (problem.prompt not in (None, MAIN))
-        if problem.call:
-            subject = f", request {problem.call}" + subject * (problem.subject != MESSAGES)
-        lines = list(_difference(problem, written))
+        subject, lines = _subject(problem), list(_difference(problem, written))
     else:
         message = shorten(outcome.masks.hide_secrets(problem.message), 1000)  # In that order, or half a secret shows.
-        subject, lines = "", ["mended: " * (written and isinstance(problem, Stale)) + message]
-        if isinstance(problem, Fault):
-            lines += [shorten(line) for line in problem.detail.split("\n")[:60] if problem.detail]
+        subject, lines = "", [f"mended: {message}" if written and isinstance(problem, Stale) else message]
+        if isinstance(problem, Fault) and problem.detail:
+            lines += map(shorten, problem.detail.split("\n")[:_MOST_DETAIL])
     if problem.turn and any(turn.cut_short for turn in outcome.transcript.turns[problem.turn - 1 : problem.turn]):
         lines.append(_CUT_SHORT)
     text = "\n  ".join([f"{place(outcome, problem.turn)}{subject}:", *lines])
@@ -67,9 +65,10 @@ def describe_new(outcome: Outcome, new: list[Difference], *, written: bool) -> s
         return describe(outcome, new[0], written=written).removeprefix(outcome.path.name)
     lines = [
         f"{place(outcome, each.turn).removeprefix(outcome.path.name)} {each.subject}: {shorten(show(each.got), 100)}"
-        for each in new[:_MOST_NEW]
-    ] + [f" and {len(new) - _MOST_NEW:,} more"] * (len(new) > _MOST_NEW)
-    return printable("\n ".join([", recorded:" if written else ", not recorded yet:", *lines]))
+        for each in new
+    ]
+    heading = ", recorded:" if written else ", not recorded yet:"
+    return printable("\n ".join([heading, *first(_MOST_NEW, lines, " and {} more")]))
 
 
 def place(outcome: Outcome, number: int | None) -> str:
@@ -86,9 +85,9 @@ def next_step(mendable: list[Path]) -> list[str]:
     """The command that re-records, if that is all that some files need."""
     if not mendable:
         return []
-    paths = " ".join(shlex.quote(relative(path)) for path in mendable) if len(mendable) <= 3 else ""
-    if not paths:
+    if len(mendable) > 3:
         return ["To accept the changes one cause at a time: golden review"]
+    paths = shlex.join(map(relative, mendable))
     return [printable(f"If the bot is right, re-record: golden check --update {paths}")]
 
 
@@ -99,15 +98,21 @@ def relative(path: os.PathLike[str]) -> str:
 
 def safe(text: str) -> str:
     """For text that comes from no play."""
-    masks = Masks({})
-    masks.learn(os.environ)
-    return printable(masks.hide_secrets(text))
+    return printable(Masks.of_environment().hide_secrets(text))
 
 
 def printable(text: str) -> str:
     if text.replace("\n", "").isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _subject(difference: Difference) -> str:
+    """What in the turn differs. A reply needs no naming, nor do a request's messages."""
+    text = f", request {difference.call}" if difference.call else ""
+    if difference.subject != (MESSAGES if difference.call else REPLY):
+        text += f", {difference.subject}"
+    return text if difference.prompt in (None, MAIN) else f"{text} of {difference.prompt!r}"
 
 
 def _difference(difference: Difference, written: bool) -> Iterator[str]:
@@ -117,8 +122,10 @@ def _difference(difference: Difference, written: bool) -> Iterator[str]:
     elif expected is Absent.NOT_RECORDED:
         yield f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"
     else:
-        labels = ("play 1", f"play {difference.play}") if difference.play else ("was", "now") if written else None
-        yield from explain(expected, got, labels or ("expected", "got"), by_line=difference.subject != REPLY)
+        labels = ("was", "now") if written else ("expected", "got")
+        if difference.play:
+            labels = ("play 1", f"play {difference.play}")
+        yield from explain(expected, got, labels, by_line=difference.subject != REPLY)
 
 
 def _clip(say: Json) -> str:

@@ -1,0 +1,86 @@
+"""Finds a play's bot and starts to watch its tools, importing them if no earlier play has."""
+
+from contextlib import ExitStack
+from contextvars import copy_context
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from golden.clock import timeline
+from golden.clock.threads import Park
+from golden.clock.timeline import Clock, Driver
+from golden.clock.workers import Worker
+from golden.config import Config
+from golden.conversation.times import DEFAULT_START, instant, seconds
+from golden.errors import GoldenError
+from golden.player import importing, scratch, terminal, tools
+from golden.player.recorder import Recorder
+from golden.watching import watched
+
+
+def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
+    settings = config.settings
+    return Clock(instant(start), grace=seconds(settings.grace), real=settings.clock == "real", importing=importing)
+
+
+class Loader:
+    def __init__(self, config: Config, recorder: Recorder) -> None:
+        self._config, self._recorder = config, recorder
+        self.tools: dict[FunctionType, str] = {}
+        """Each watched function, with its name in the configuration."""
+        self.undo = ExitStack()
+
+    async def load(self, bot: object, driver: Driver) -> list[Any]:
+        """The bot, after whatever it is an attribute of."""
+        if terminal.is_program(bot):
+            return [await self._load_program(str(bot), driver)]
+        named = [bot] if isinstance(bot, str) else []
+        if await self._import(named, driver) and self._config.has_scratch_folder:
+            scratch.keep(self._config.root)
+        self._watch_tools()
+        return importing.resolve(bot, self._config.root) if isinstance(bot, str) else [bot]
+
+    async def _load_program(self, command: str, driver: Driver) -> terminal.Program:
+        self.undo.enter_context(importing.afresh(self._config.root))
+        program = terminal.Program(command, self._config.root, self._recorder)
+        await self._import([], driver)
+        self._watch_tools()
+        for function, name in self.tools.items():
+            if program.defines(function):
+                path = self._config.settings.tools[name]
+                raise GoldenError(f"the tool {path!r} is defined anew each time the program runs. Move it to a module.")
+        return program
+
+    def _watch_tools(self) -> None:
+        for name, path in self._config.settings.tools.items():
+            function = tools.function_of(path, importing.resolve(path, self._config.root)[-1])
+            self.tools[function] = name
+            self._recorder.watched |= {name, function.__name__}
+            self.undo.enter_context(watched(function, tools.intercept))
+
+    async def _import(self, names: list[str], driver: Driver) -> bool:
+        """These, and the tools. Returns whether any was new."""
+        names = [*names, *self._config.settings.tools.values()]
+        if all(importing.is_imported(name, self._config.root) for name in names):
+            return False
+        await driver.call(partial(copy_context().run, self._import_apart, names))
+        return True
+
+    def _import_apart(self, names: list[str]) -> None:
+        """Only the first play imports the bot, so the import must neither see nor leave anything of that play's."""
+        recorder, clock = self._recorder, new_clock(self._config, DEFAULT_START, importing=True)
+        timeline.current.set(clock)
+        recorder.importing = True
+        try:
+            with clock.working(Worker()):
+                for name in names:
+                    importing.resolve(name, self._config.root)
+                if len(clock.workers) > 1:  # Let its threads get as far as waiting for work.
+                    Park(clock).wait(0, place=())
+        finally:
+            clock.close()
+            recorder.importing = False
+            recorder.learn_secrets()  # An import that fails may quote one that it has just loaded.
+        if recorder.turn.steps("model"):
+            raise GoldenError("the bot calls a model as it is imported, which happens just once. Do it in a factory.")
+        recorder.turn.trace.clear()

@@ -1,0 +1,17 @@
+"""Counts things and cuts them short, so that no report runs on."""
+
+WHOLE = 600
+"""Characters up to which a value is shown whole."""
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}" if number == 1 else f"{number:,} {thing}s"
+
+
+def shorten(text: str, most: int = WHOLE) -> str:
+    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
+
+
+def first(most: int, lines: list[str], rest: str = "...") -> list[str]:
+    """The first lines, then `rest` if there are more. A `{}` in it stands for how many."""
+    return lines if len(lines) <= most else [*lines[:most], rest.format(f"{len(lines) - most:,}")]
