@@ -1,65 +1,18 @@
-"""Each feature, small and large, through the command: `python tests/benchmarks/scale.py [SECTION…]`. POSIX only.
+"""Whole runs, small and large: `python tests/benchmarks/scale.py [SECTION…]`. POSIX only.
 
-Times are of whole processes, the best of three unless a run takes long. Each SDK points at a port of our own.
+Times are of whole processes, the best of three unless a run takes long.
 """
 
 import json
-import os
 import random
 import shutil
-import socket
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-GOLDEN, PYTEST = ["-m", "golden"], ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
-PLUGINS = [*PYTEST, "--disable-plugin-autoload", "-p", "golden.pytest_plugin", "-p", "xdist.plugin"]
-CHAT = """
-import golden
-RULES = "\\n".join(f"Rule {n}: be friendly about subject {n}." for n in range(20))
-def say():
-    history = []
-    def turn(text):
-        history.append({"role": "user", "content": text})
-        history.append({"role": "assistant", "content": golden.current().model.complete_sync(history, system=RULES).text})
-        return history[-1]["content"]
-    return turn
-"""
-
-
-def run(*args, codes=(0,), **env):
-    """Seconds, and megabytes at the peak."""
-    began = time.perf_counter()
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            [sys.executable, *map(str, args)], stdout=output, stderr=output, env=os.environ | env
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        run.output = output.read().decode()
-    assert process.returncode in codes, run.output[-3000:]
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
-
-
-def best(*args, times=3, **options):
-    return min(run(*args, **options)[0] for _ in range(times))
-
-
-def project(bot=CHAT, table='bot = "bot:say"'):
-    os.chdir(tempfile.mkdtemp(dir=SCRATCH))
-    Path("bot.py").write_text(bot)
-    Path("pyproject.toml").write_text(f"[tool.golden]\n{table}")
-    Path("conversations").mkdir()
-
-
-def write(files, turns, **keys):
-    for n in range(files):
-        said = [{"say": f"Question {n}.{t}, please?", "script": [f"Here is answer {n}.{t}."]} for t in range(turns)]
-        Path(f"conversations/{n}.json").write_text(json.dumps(keys | {"turns": said}))
+import pexpect
+from projects import CHAT, GOLDEN, PLUGINS, PYTEST, best, offline, project, run, write
 
 
 def contents():
@@ -124,26 +77,17 @@ def reports():
     for args in ([], ["--json", "r.json"], ["--markdown", "r.md"], ["--html", "r.html"], ["--update"]):
         print(f"1000 failing files, check {' '.join(args[:1])}: {run(*GOLDEN, 'check', *args, codes=[0, 1])[0]:.1f} s")
     print(f"1000 changed files, diff: {run(*GOLDEN, 'diff')[0]:.1f} s")
+    Path("bot.py").write_text(CHAT)
+    began = time.perf_counter()
+    with pexpect.spawn(sys.executable, [*GOLDEN, "review"], timeout=120) as review:
+        review.expect("uit and save")
+        asked = time.perf_counter() - began
+        review.sendline("a")
+        review.expect("Updated 1,000 files")
+    print(f"1000 failing files, review: asks in {asked:.1f} s, and has written in {time.perf_counter() - began:.1f} s")
     chat = [{"role": role, "content": "Some words. " * 20} for role in ("user", "assistant") * 10]
     Path("log.jsonl").write_text(f"{json.dumps({'messages': chat})}\n" * 1000)
     print(f"1000 chats, import: {run(*GOLDEN, 'import', 'log.jsonl', '--out', 'imported')[0]:.1f} s")
-
-
-def kinds():
-    """Needs the [sdks] extra."""
-    source = (ROOT / "tests/sdk_bots.py").read_text()
-    cases = [
-        (f'bot = "bot:{name}"', {"options": {"stream": stream}}, source) for name in SDKS for stream in (False, True)
-    ]
-    cases.append(('bot = "bot.py"', {}, CHAT + "turn = say()\nwhile True: print(turn(input('> ')))"))
-    stubbed = CHAT.replace('"content": text', '"content": search(text)') + "def search(text): pass"
-    cases.append(('bot = "bot:say"\ntools = {search = "bot:search"}', {"stubs": {"search": {"returns": "x"}}}, stubbed))
-    for table, keys, bot in cases:
-        project(bot, table)
-        write(201, 4, **keys)
-        run(*GOLDEN, "check", "--update")
-        each = (best(*GOLDEN, "check", times=2) - best(*GOLDEN, "check", "conversations/0.json", times=2)) / 200
-        print(f"{table.splitlines()[-1]} {keys.get('options', '')}: {each * 1000:.1f} ms a conversation of four turns")
 
 
 def kills():
@@ -166,17 +110,10 @@ def kills():
     print(f"200 updates killed, {mixed} of them part-way: every file wholly old or new; {strays} temporary files left")
 
 
-SDKS = ("openai_async", "responses", "anthropic", "gemini_sync", "ollama")
-SECTIONS = [start_up, many_files, long_conversations, large_reply, reports, kinds, kills]
+SECTIONS = [start_up, many_files, long_conversations, large_reply, reports, kills]
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as SCRATCH, socket.create_server(("127.0.0.1", 0)) as own:
-        address = f"http://127.0.0.1:{own.getsockname()[1]}"
-        os.environ.update(
-            dict.fromkeys(("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST"), address)
-        )
-        os.environ.pop("CI", None)
+    with offline():
         for section in SECTIONS:
             if not sys.argv[1:] or section.__name__ in sys.argv:
                 section()
-        os.chdir(ROOT)
