@@ -1,9 +1,10 @@
 """The whole product: load, play, compare, save."""
 
 import os
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET
 
@@ -23,7 +24,7 @@ from golden.player.live import OFF, Live
 from golden.player.play import play
 from golden.report import Report
 from golden.reports.text import describe_error, describe_problems
-from golden.session import session
+from golden.session import STARTED, session
 from golden.values import suggestion
 
 _NOT_IN_CI = "CI is set, so a test may not rewrite this file. Remove the update, or run `golden check --update`."
@@ -33,23 +34,27 @@ _VARIES = (
 )
 
 
-async def check(path: str | os.PathLike[str], update: bool | Literal["never"] = False, *, bot: object = None) -> Report:
+def check(
+    path: str | os.PathLike[str], update: bool | Literal["never"] = False, *, bot: object = None
+) -> Coroutine[Any, Any, Report]:
     """Play a conversation file, or a folder of them, and report each turn that is not as recorded.
 
-    A failing report that nobody reads fails the test. `update=True` re-records; `update="never"` ignores the test
-    runner's update flag. `bot` is a bot, or its name, in place of the configured one.
+    Await it. A failing report that nobody reads fails the test. `update=True` re-records; `update="never"` ignores
+    the test runner's update flag. `bot` is a bot, or its name, in place of the configured one.
     """
+    return _check(Path(path), update, bot, runners.expect_await())
+
+
+async def _check(path: Path, update: bool | Literal["never"], bot: object, on_await: Callable[[], None]) -> Report:
+    on_await()
     if not isinstance(update, bool) and update != "never":
         raise GoldenError(f"update={update!r} means nothing. Pass True, False or 'never'.")
     updating = update != "never" and (update or session.update)
-    outcomes = [await examine(file, update=updating, bot=bot) for file in find(Path(path))]
+    outcomes = [await examine(file, update=updating, bot=bot) for file in find(path)]
     runners.announce(outcomes)
     if errors := [describe_error(outcome) for outcome in outcomes if outcome.error]:
         raise GoldenError("\n".join([*errors, *(text for each in outcomes for text in describe_problems(each))]))
     return runners.watch(Report(outcomes))
-
-
-check.__qualname__ = "golden.check"  # So that the pytest plugin knows Python's warning that it was never awaited.
 
 
 async def examine(
@@ -65,7 +70,7 @@ async def examine(
             outcome.problems = [*faults] if update else [*differences, *faults]
         elif not update or not (differences or conversation.format is UNSET):
             outcome.problems = await subject.variation(outcome.transcript, repeat) or [*differences]
-        elif _in_ci() and not by_command and subject.config.covers(path):
+        elif _in_ci() and not by_command and _is_the_projects(path, subject.config):
             outcome.problems = [*differences, Fault(None, _NOT_IN_CI)]
         elif refusal := await subject.write(outcome.transcript, plays=repeat):
             outcome.problems = refusal
@@ -141,3 +146,9 @@ class Subject:
 
 def _in_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
+
+
+def _is_the_projects(path: Path, config: Config) -> bool:
+    """As opposed to a file that a test has made for itself."""
+    is_checked_out = path.resolve().is_relative_to(config.root.resolve()) and path.stat().st_ctime < STARTED
+    return is_checked_out or config.covers(path)

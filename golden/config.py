@@ -122,14 +122,19 @@ def config_for(file: Path) -> Config:
 def read(root: Path, content: bytes) -> Config | None:
     path = root / "pyproject.toml"
     try:
-        tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
+        tables = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise GoldenError(f"{path}: not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise GoldenError(f"{path}: not valid TOML: {error}. Correct it.") from None
+    match tables:
+        case {"tool": {"golden": table}}:
+            pass
+        case {"tools": {"golden": _}} | {"golden": _} | {"tool": {"golden-conversations": _}}:
+            raise GoldenError(f"{path}: golden's table is misnamed, so it would be ignored. Name it [tool.golden].")
+        case _:
+            return None
     try:
-        return (
-            Config(root, validate(tools["golden"], Settings)) if isinstance(tools, dict) and "golden" in tools else None
-        )
+        return Config(root, validate(table, Settings))
     except ValueError as error:
         raise GoldenError(f"{path}: [tool.golden] {error}") from None

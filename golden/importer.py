@@ -18,6 +18,7 @@ from golden.values import Json, Object, parse, strings
 MAX_BYTES = 200_000_000
 
 _NO_ANSWER = {"text": "(no answer)", "note": "The log has no answer here. Write one, or record this turn."}
+_NOT_TEXT = "In the log, the user also sent something that is not text, such as an image."
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 
 
@@ -56,17 +57,17 @@ def _parse(text: str) -> Json | ValueError:
 
 @dataclass
 class _Turn:
-    said: list[Json]
+    said: list[str]
     script: list[Json] = field(default_factory=list)
     results: list[tuple[str, list[str], Object]] = field(default_factory=list)
     awaits_answer: bool = True
+    is_whole: bool = True
 
     def written(self) -> Object:
         """Messages that the user sent in a row are one turn, since the bot answered them as one."""
-        is_text = all(isinstance(each, str) for each in self.said)
-        say = "\n\n".join(self.said) if is_text else self.said[0] if len(self.said) == 1 else self.said
+        said = {"say": "\n\n".join(self.said)} | ({} if self.is_whole else {"note": _NOT_TEXT})
         stubs = {"stubs": steps.stubs(self.results)} if self.results else {}
-        return {"say": say, "script": [*self.script, _NO_ANSWER] if self.awaits_answer else self.script} | stubs
+        return said | {"script": [*self.script, _NO_ANSWER] if self.awaits_answer else self.script} | stubs
 
 
 def conversation(row: Json, watched: Mapping[str, str]) -> Object:
@@ -79,7 +80,8 @@ def conversation(row: Json, watched: Mapping[str, str]) -> Object:
         if "user" in message:
             if not turns or turns[-1].script:
                 turns.append(_Turn([]))
-            turns[-1].said.append(_content(message["user"]))
+            turns[-1].said.append(_text(message["user"]))
+            turns[-1].is_whole &= _is_text(message["user"])
         elif "assistant" in message:
             text = _text(message["assistant"])
             made = [(call["tool"], call["args"]) for call in message.get("calls", ())]
@@ -138,12 +140,8 @@ def _bare(message: Object) -> Object:
     return {"role": message.get("role"), "content": message.get("content")}
 
 
-def _content(content: Json) -> Json:
-    """Text, if all of it is. Otherwise the lines and parts, with any image as its digest."""
-    if isinstance(content, dict):
-        return content.get("raw")
-    is_text = isinstance(content, str) or all(isinstance(each, str) or "text" in each["type"] for each in content)
-    return _text(content) if is_text else content
+def _is_text(content: Json) -> bool:
+    return not isinstance(content, list) or all(isinstance(each, str) or "text" in each["type"] for each in content)
 
 
 def _text(content: Json) -> str:

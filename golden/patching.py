@@ -7,12 +7,12 @@ nothing in order to patch it: a patch waits for its module, even one that the bo
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
+
+from golden.import_hook import on_import
 
 Function: TypeAlias = Callable[..., Any]
 Wrap: TypeAlias = Callable[[Any], Any]
@@ -88,8 +88,7 @@ def _install() -> None:
     for name in _patches:
         if module := sys.modules.get(name):
             _apply(name, module)
-    sys.meta_path.insert(0, finder := _Finder())
-    _undo.callback(sys.meta_path.remove, finder)
+    _undo.enter_context(on_import(_patches.__contains__, _apply_late))
 
 
 def _apply(name: str, module: ModuleType) -> None:
@@ -116,36 +115,7 @@ def _restore() -> None:
             setattr(owner, attribute, original)
 
 
-class _Finder:
-    """Has a module patched as soon as it has been imported."""
-
-    def __init__(self) -> None:
-        self._finding: set[str] = set()
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in _patches or name in self._finding or name in sys.modules:
-            return None
-        self._finding.add(name)
-        try:
-            spec = find_spec(name)
-        finally:
-            self._finding.remove(name)
-        if spec and spec.loader:
-            spec.loader = _Loader(spec)  # type: ignore[assignment]
-        return spec
-
-
-class _Loader:
-    def __init__(self, spec: ModuleSpec) -> None:
-        self._spec = spec
-        self._loader: Any = spec.loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
-        with _lock:
-            if _users:
-                _apply(self._spec.name, module)
+def _apply_late(name: str, module: ModuleType) -> None:
+    with _lock:
+        if _users:
+            _apply(name, module)

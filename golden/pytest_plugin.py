@@ -3,8 +3,10 @@
 It is loaded in every project, so it imports the rest of golden only once it meets a `[tool.golden]` or a report.
 """
 
+import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -25,9 +27,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
-    """`--update` is never registered, so that it cannot clash. It is translated if nobody turns out to own it."""
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
+    if (ours := _settings(early_config.rootpath)) and ours.settings.env:
+        from golden.player.early_reads import watching
+
+        early_config.add_cleanup((undo := ExitStack()).close)
+        undo.enter_context(watching(ours))
     yield
+    # `--update` is never registered, so that it cannot clash. It is translated if nobody turns out to own it.
     if "--update" in args and "--update" in parser.parse_known_and_unknown_args(args)[1]:
         args[:] = [_FLAG if arg == "--update" else arg for arg in args]
 
@@ -67,22 +76,35 @@ class _Plugin:
 
     def pytest_sessionstart(self) -> None:
         """A run of everything covers `paths`, though `testpaths` leave them out."""
-        config = self._config
-        if config.args_source is pytest.Config.ArgsSource.ARGS or not (ours := self._settings(config.rootpath)):
+        config, here = self._config, self._config.invocation_params.dir
+        if not (ours := self._settings(config.rootpath)):
             return
         from golden.conversation.reading import find
 
-        if config.invocation_params.dir != config.rootpath:
-            return
+        is_everything = config.args_source is not pytest.Config.ArgsSource.ARGS and here == config.rootpath
         for path in ours.paths:
+            is_asked_for = any(path.is_relative_to(os.path.normpath(here / arg)) for arg in config.args)
+            if not (is_everything or is_asked_for):
+                continue
             try:
                 find(path)
             except GoldenError as error:
                 if ours.settings.paths is not None or path.exists():
                     self._complaints.append(str(error))
                 continue
-            if not any(path.is_relative_to(config.rootpath / arg) for arg in config.args):
+            if not is_asked_for:
                 config.args.append(str(path))
+
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        """`norecursedirs` must not hide conversations, as it would those in `.golden` or `conversations/build`."""
+        if collection_path.suffix == ".json" or not (ours := self._settings(collection_path.parent)):
+            return None
+        is_skipped = any(fnmatch(collection_path.name, pattern) for pattern in config.getini("norecursedirs"))
+        is_ignored = str(collection_path) in map(os.path.abspath, config.getoption("ignore") or ())
+        if is_skipped and not is_ignored and collection_path.is_dir():
+            leads_to_some = any(path.is_relative_to(collection_path) for path in ours.paths)
+            return False if leads_to_some or ours.covers(collection_path / "any.json") else None
+        return None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path.suffix.lower() != ".json":
@@ -116,7 +138,7 @@ class _Plugin:
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
         if session.notices and not report.passed:
-            report.sections += [("golden", notice.text) for notice in session.notices]
+            report.sections += [("golden", notice.text) for notice in session.notices if notice.text]
             session.notices.clear()
         problems = session.problems if report.failed else []
         if session.changes or session.partial or problems:  # On the report, they reach xdist's controller.
@@ -131,11 +153,6 @@ class _Plugin:
         self._changes += map(tuple, changes)
         self._problems += map(tuple, problems)
         self._partial.update(partial)
-
-    def pytest_warning_recorded(self, warning_message: Any) -> None:
-        if "'golden.check' was never awaited" in str(warning_message.message):
-            place = f"{warning_message.filename}:{warning_message.lineno}"
-            self._complaints.append(f"{place}: golden.check was never awaited, so it checked nothing. Add `await`.")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._complaints and session.exitstatus == pytest.ExitCode.OK:

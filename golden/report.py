@@ -15,6 +15,9 @@ class Notice:
     text: str
     read: bool = False
 
+    def withdraw(self) -> None:
+        self.text, self.read = "", True
+
 
 class Report(Sequence[str]):
     """The problems that a check found. It is empty, false and equal to `[]` on a pass."""

@@ -2,6 +2,7 @@
 
 import sys
 import weakref
+from collections.abc import Callable
 
 from golden.clock.frames import callers
 from golden.compare.outcome import Outcome
@@ -21,24 +22,31 @@ def announce(outcomes: list[Outcome]) -> None:
         print("\n".join(summarise(changes)), file=sys.stderr)
 
 
+def expect_await() -> Callable[[], None]:
+    """Fail the test unless the result is called. Python's own warning is easily turned off, and fails nothing."""
+    caller = sys._getframe(2)
+    place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+    _fail_with_test(notice := Notice(f"{place}: golden.check was never awaited, so it checked nothing. Add `await`."))
+    return notice.withdraw
+
+
 def watch(report: Report) -> Report:
-    notice = report._notice
-    if not notice.text:
-        return report
-    if session.in_test:
-        session.notices.append(notice)
-    elif not _fail_with_test(notice):
+    if (notice := report._notice).text and not _fail_with_test(notice):
         weakref.finalize(report, _print_if_unread, notice)
     return report
 
 
 def _fail_with_test(notice: Notice) -> bool:
-    """Without the plugin, look up the stack for the test: unittest's, or pytest's."""
+    """Have the test fail if the notice is unread when it ends. Returns whether there is a test."""
+    if session.in_test:
+        session.notices.append(notice)
+        return True
 
     def fail_if_unread() -> None:
         if not notice.read:
             raise AssertionError(notice.text)
 
+    # Without the plugin, look up the stack for the test: unittest's, or pytest's.
     runners = (("unittest", "TestCase", "addCleanup"), ("pytest", "Function", "addfinalizer"))
     for frame in callers(sys._getframe()):
         test = frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None

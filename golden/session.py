@@ -1,6 +1,9 @@
-"""What the pytest plugin and `check` tell each other. The plugin loads this in every project, so it imports nothing."""
+"""What the pytest plugin and `check` tell each other. The plugin loads this in every project, so it is kept light."""
 
+import time
 from typing import Any
+
+STARTED = time.time() - 0.05  # Files are stamped by a coarser clock, which lags.
 
 
 class Session:

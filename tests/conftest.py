@@ -196,3 +196,20 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     return Project(tmp_path)
+
+
+@pytest.fixture
+def reply(project):
+    """What a bot replies to one turn."""
+
+    async def play(bot, **keys):
+        path = project.conversation("a", **keys)
+        assert await check(path, update=True, bot=bot) == []
+        return json.loads(path.read_bytes())["turns"][0]["reply"]
+
+    return play
+
+
+@pytest.fixture
+def impatient(project):
+    project.configure("grace = 0.1")

@@ -163,7 +163,7 @@ def gemini_sync(stream=False, typed=False):
     def say(text, client=client):
         if stream:
             return "".join(chunk.text or "" for chunk in chat.send_message_stream(text))
-        return chat.send_message(text).parsed if typed else chat.send_message(text)
+        return chat.send_message(text).parsed if typed else chat.send_message(text).text
 
     return say
 
@@ -178,7 +178,7 @@ async def gemini_async(stream=False, typed=False):
         if stream:
             return "".join([chunk.text or "" async for chunk in await chat.send_message_stream(text)])
         response = await chat.send_message(text)
-        return response.parsed if typed else response
+        return response.parsed if typed else response.text
 
     return say
 
@@ -204,7 +204,7 @@ def ollama(stream=False, typed=False):
                 result = weather(**call.function.arguments)
                 history.append({"role": "tool", "tool_name": call.function.name, "content": result})
             if not calls:
-                return content if stream else response
+                return content
 
     return say
 

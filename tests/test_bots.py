@@ -342,3 +342,20 @@ async def test_a_turn_that_does_not_fit_the_bot(project):
     assert "does not fit the bot: missing a required argument: 'history'" in await project.refused(
         lambda text, history: 1, "a"
     )
+
+
+@dataclasses.dataclass(slots=True)
+class Approve:
+    order: str
+
+
+@dataclasses.dataclass
+class Reject:
+    order: str
+
+
+@pytest.mark.parametrize("wrap", [lambda action: action, lambda action: {"plan": [action]}])
+async def test_another_class_with_the_same_fields_is_a_change(project, wrap):
+    assert await project.replies(lambda text: wrap(Approve(text)), "7") == [wrap({"order": "7"})]
+    (problem,) = await check(project.path, bot=lambda text: wrap(Reject(text)))
+    assert "Approve" in problem and "Reject" in problem

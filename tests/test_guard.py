@@ -120,7 +120,39 @@ def test_which_names_a_list_allows(allowed, host, allows):
     assert Network(None, allowed).allows(host) == allows
 
 
-async def test_a_tls_context_built_in_a_play_verifies_as_ever_afterwards(project):
+@pytest.mark.parametrize("library", [httpx, httpx2])
+async def test_a_client_built_in_a_play_verifies_as_ever_afterwards(project, library, monkeypatch):
+    authorities, clients = [trustme.CA(), trustme.CA()], []
+    for authority in authorities:  # The same file, so that what the first play trusted must not reach the second.
+        bundle = project.write("bundle.pem", Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
+        monkeypatch.setenv("SSL_CERT_FILE", str(bundle))
+        await project.replies(lambda text: clients.append(library.Client(trust_env=True)), "a")
+        for issuer in authorities:
+            with (
+                tls_server(issuer) as url,
+                contextlib.nullcontext()
+                if issuer is authority
+                else pytest.raises(library.ConnectError, match="CERTIFICATE_VERIFY_FAILED"),
+            ):
+                assert clients[-1].get(url).text == "real"
+
+
+@contextlib.contextmanager
+def tls_server(authority):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+
+    def serve():
+        with contextlib.suppress(OSError), context.wrap_socket(listening.accept()[0], server_side=True) as connection:
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\nconnection: close\r\n\r\nreal")
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"https://127.0.0.1:{listening.getsockname()[1]}"
+
+
+async def test_a_tls_context_built_in_a_play_loads_its_bundle_at_the_first_handshake(project):
     trusted, stranger = trustme.CA(), trustme.CA()
     bundle = project.write("bundle.pem", Path(certifi.where()).read_bytes() + trusted.cert_pem.bytes())
     contexts = []

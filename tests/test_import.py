@@ -166,3 +166,14 @@ def test_real_chats_import_record_and_pass(project, samples):
             message["content"] for message in chat if message["role"] == "assistant" and not message.get("tool_calls")
         ]
         assert [turn["reply"] for turn in turns if turn["reply"] != "(no answer)"] == logged
+
+
+def test_an_image_is_left_out_with_a_note(project):
+    parts = [
+        {"type": "text", "text": "What is it?"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}},
+    ]
+    project.write("log.json", json.dumps([{"role": "user", "content": parts}]))
+    assert project.golden("import", "log.json", "--out", "conversations").returncode == 0
+    (turn,) = project.read("conversations/log-001.json")["turns"]
+    assert (turn["say"], "not text" in turn["note"]) == ("What is it?", True)

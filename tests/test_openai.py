@@ -32,7 +32,8 @@ def model_steps(report):
 async def test_httpx_and_httpx2_sync_and_async_record_alike(project):
     def asker_async(**client):
         async def say(text):
-            return await openai.AsyncOpenAI(**client).chat.completions.create(model="m", messages=user(text))
+            completion = await openai.AsyncOpenAI(**client).chat.completions.create(model="m", messages=user(text))
+            return completion.choices[0].message.content
 
         return say
 
@@ -86,7 +87,7 @@ async def test_a_bot_that_drops_its_history_fails_showing_what_is_no_longer_sent
         def say(text):
             history.extend(user(text))
             history.append(openai.OpenAI().chat.completions.create(model="m", messages=history).choices[0].message)
-            return history[-1]
+            return history[-1].content
 
         return say
 
@@ -239,3 +240,13 @@ async def test_an_endpoint_that_golden_does_not_know_is_a_problem(project):
             return "fine"
 
     assert "GET /v1/models, which golden cannot answer" in await project.refused(say, "a")
+
+
+async def test_a_bot_that_returns_the_whole_answer_in_place_of_its_text_fails(project):
+    await project.record(asker(), "a", script=["b"])
+    report = await check(
+        project.path, bot=lambda text: openai.OpenAI().chat.completions.create(model="m", messages=user(text))
+    )
+    assert report == [
+        "chat.json turn 1 ('a'), called:\n  expected: []\n" + '  got:      [{"returned": ["an answer of openai"]}]'
+    ]

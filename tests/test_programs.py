@@ -107,3 +107,10 @@ async def test_its_tools_can_be_stubbed_unless_it_defines_them(project):
 async def test_a_program_that_is_not_there(project, command):
     with pytest.raises(GoldenError, match="the program"):
         await check(project.conversation("a"), bot=command)
+
+
+async def test_what_it_prints_before_it_fails_is_its_reply(project):
+    project.write("chat.py", "input()\nprint('Traceback: oops')\nraise SystemExit(1)")
+    assert await project.replies("chat.py", {"say": "a", "expect": {"raises": "SystemExit"}}) == ["Traceback: oops"]
+    rules = {"raises": "SystemExit", "excludes": "Traceback"}
+    assert "'excludes' fails" in await project.refused("chat.py", {"say": "a", "expect": rules})

@@ -185,18 +185,17 @@ def test_diff_covers_files_scripts_and_rules_and_runs_no_bot(project):
     result = project.golden("diff")
     heads = [block.partition("\n")[0].removeprefix("conversations/") for block in result.stdout.split("\n\n")]
     assert result.returncode == 0
-    assert result.stdout.count("WEAKER RULE") == 5
+    assert result.stdout.count("WEAKER RULE") == 4
     assert result.stdout.startswith(
         "conversations/000.json:\n  WEAKER RULE: 'contains': ['answer', '.'] became 'answer'."
     )
-    assert sorted(head for head in heads[5:-2]) == [
+    assert sorted(head for head in heads[4:-2]) == [
         "000.json, rule 'stop':",
-        "001.json, removed file:",
         "003.json turn 1 ('q3.0'), script:",
         "003.json turn 1 ('q3.0'):",
         "004.json turn 1 ('/help'), new turn:",
         "moved é.json, renamed:",
-        "new.json, new file:",
+        "new.json:",
     ]
     assert "bad.json: line 1" in heads[-2]
     assert project.golden("diff", "HEAD~1").returncode == 0
@@ -231,7 +230,7 @@ def test_diff_hides_nothing_behind_a_new_turn(project):
     project.commit()
     project.edit("pyproject.toml", "[tool.golden]", '[tool.golden]\npaths = ["elsewhere"]')
     (project.root / "conversations/000.json").unlink()
-    assert "removed file" in project.golden("diff").stdout
+    assert "WEAKER RULE: the file was removed" in project.golden("diff").stdout
 
 
 def test_the_same_number_changed_in_unlike_places_is_two_causes(project):

@@ -140,3 +140,38 @@ def test_show_prints_each_request_in_full_and_runs_no_bot(project):
     assert "-> assistant: Yes, within 30 days." in third
     assert "model call 1 failed: ServerError" in project.golden("show", "conversations/support/outage.json").stdout
     assert json.dumps("...") not in output
+
+
+REFUNDS = """
+    import golden
+    def issue_refund(order): return "done"
+    def say(text):
+        model, messages = golden.current().model, [{"role": "user", "content": text}]
+        (call,) = model.complete_sync(messages, tools=[{"type": "function", "function": {"name": "issue_refunds"}}]).tool_calls
+        try: result = issue_refund(**call.args)
+        except TypeError as error: result = str(error)
+        made = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        messages += [{"role": "assistant", "tool_calls": [made]}, {"role": "tool", "tool_call_id": call.id, "content": result}]
+        return model.complete_sync(messages).text
+"""
+
+
+@pytest.mark.parametrize(
+    ("rule", "args", "problem"),
+    [
+        (["issue_refund"], {"order": 7}, None),
+        (["refund"], {"order": 7}, None),
+        ({"excludes": ["issue_refund"]}, {"order": 7}, "'refund' is among ['refund']"),
+        ({"excludes": ["refnud"]}, {"order": 7}, "no tool is called 'refnud', and 'refund' was called"),
+        ({"excludes": ["isue_refund"]}, {"order": 7}, "no tool is called 'isue_refund'"),
+        ({"excludes": ["refnud"], "includes": ["refund"]}, {"order": 7}, None),
+        ({"excludes": ["issue_refunds", "delete_account"]}, {"order": 7}, None),
+        (["refund"], {"ordr": 7}, "the watched function did not run"),
+        ({"includes": ["refund"]}, {"ordr": 7}, "the watched function did not run"),
+    ],
+)
+async def test_a_tools_rule_is_about_the_tool_that_was_meant_and_that_ran(project, rule, args, problem):
+    project.configure('tools = {refund = "bot:issue_refund"}', REFUNDS)
+    turn = {"say": "a", "script": [{"tool": "issue_refund", "args": args}, "ok"], "expect": {"tools": rule}}
+    report = await check(project.conversation(turn), update=True)
+    assert [problem in each for each in report] == ([True] if problem else [])

@@ -64,11 +64,13 @@ def test_an_assertion_on_a_report_shows_its_problems_and_a_fixtures_report_count
     assert output.count("\n  expected: 'b'\n") == 2
 
 
-def test_a_forgotten_await_fails_the_run(project, files):
-    project.write("test_bot.py", "from golden import check\ndef test_it():\n    check('bad.json')")
-    result = project.pytest()
+@pytest.mark.parametrize("runner", ["pytest", "unittest"])
+def test_a_forgotten_await_fails_the_test_though_warnings_are_off(project, files, runner):
+    test = "import unittest, golden\nclass Test(unittest.TestCase):\n  def test_it(self): golden.check('good.json')"
+    project.write("test_bot.py", test)
+    result = project.run(sys.executable, "-W", "ignore", "-m", runner)
     assert result.returncode == 1
-    assert "test_bot.py:3: golden.check was never awaited" in result.stdout
+    assert "test_bot.py:3: golden.check was never awaited" in result.output
 
 
 def test_files_are_tests_with_autouse_fixtures_whatever_testpaths_says(project):
@@ -94,11 +96,42 @@ def test_files_are_tests_with_autouse_fixtures_whatever_testpaths_says(project):
     assert "1 passed" in project.pytest("conversations/good.json").stdout
 
 
-def test_a_misspelt_path_fails_the_run(project):
+@pytest.mark.parametrize("args", [[], ["."]])
+def test_a_misspelt_path_fails_the_run(project, args):
     project.configure('paths = ["conversatoins"]', ECHO)
     project.write("test_other.py", "def test_other(): pass")
-    result = project.pytest()
+    result = project.pytest(*args)
     assert (result.returncode, "conversatoins: no such file or folder" in result.stdout) == (1, True)
+
+
+def test_a_misnamed_table_stops_the_run(project):
+    project.write("pyproject.toml", '[tools.golden]\nbot = "bot:say"')
+    project.write("test_other.py", "def test_other(): pass")
+    result = project.pytest()
+    assert (result.returncode, "Name it [tool.golden]" in result.output) == (4, True)
+
+
+def test_folders_that_pytest_passes_over_are_collected_unless_it_is_told_not_to(project):
+    project.configure('paths = [".golden", "conversations"]', ECHO)
+    for file in (".golden/a.json", "conversations/build/b.json"):
+        project.conversation({"say": "a", "reply": "b"}, file=file)
+    project.write("build/test_stale.py", "def test_stale(): pass")
+    assert "2 failed in" in project.pytest().stdout
+    assert "1 failed in" in project.pytest("--ignore", "conversations/build").stdout
+
+
+def test_in_ci_a_test_rewrites_only_a_file_that_it_made(project, files):
+    tests = """
+        import asyncio, shutil
+        from golden import check
+        def test_forgotten(): asyncio.run(check("bad.json", update=True))
+        def test_own(): asyncio.run(check(shutil.copy2("bad.json", "copy.json"), update=True))
+    """
+    project.write("test_bot.py", tests)
+    output = project.pytest(CI="true").stdout
+    assert "1 failed, 1 passed" in output
+    assert "test_forgotten" in output
+    assert project.read("bad.json")["turns"][0]["reply"] == "b"
 
 
 @pytest.mark.parametrize("flag", ["--update", "--golden-update"])

@@ -259,6 +259,9 @@ async def test_a_graph_with_a_checkpointer_remembers_and_resumes(project):
     """
     project.configure(bot=source)
     assert await project.replies(None, "hi", "delete", "yes") == ["1 -", "Sure?", "3 yes"]
+    await project.record(None, "hi", "again")
+    project.edit("bot.py", "compile(InMemorySaver())", "compile()")
+    assert '{"memory": "checkpointer"}' in project.golden("check").stdout
 
 
 def test_a_framework_uploads_nothing_even_at_exit(project):

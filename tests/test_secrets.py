@@ -1,5 +1,8 @@
 """Secrets are never stored or shown."""
 
+import json
+import re
+
 import pytest
 
 from golden import check
@@ -86,3 +89,55 @@ async def test_secrets_in_a_dotenv_file_or_a_field_that_names_one(project):
     assert await project.replies(lambda text: said, "a") == [
         ["<weather_api_key> <MAPS_KEY_PROD> service-account.json", {"api_key": "<secret1>"}, link]
     ]
+
+
+VALUE = "madeUp0123456789abcd"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"refresh_token": VALUE},
+        {"user": {"sessionToken": VALUE}},
+        {"X-Api-Key": VALUE},
+        {"Authorization": f"Basic {VALUE}"},
+        {"password": "madeUp01"},
+        json.dumps({"api_key": VALUE}),
+        json.dumps(json.dumps({"secret": VALUE})),
+        repr({"client_secret": VALUE}),
+        f"client_secret={VALUE}&grant_type=x",
+        f"user=u&token={VALUE}",
+        f"http://localhost/?key={VALUE}",
+        f"http://localhost/?a=1&appid={VALUE}",
+        f"curl -H 'Authorization: Bearer {VALUE}'",
+    ],
+)
+async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, said):
+    (reply,) = await project.replies(lambda text: said, "a")
+    assert json.dumps(reply) == re.sub(r"madeUp\w+", "<secret1>", json.dumps(said))
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "http://localhost/download?key=invoice-2025-grace.pdf",
+        {"next_page_token": VALUE, "max_tokens": VALUE, "password": "Password", "sort_key": VALUE},
+        "Your token: it is in the settings. The bearer instrument is secret.",
+        "Sorted by price_ascending.",
+    ],
+)
+async def test_what_only_looks_like_a_secret_is_compared(project, said, monkeypatch):
+    monkeypatch.setenv("DEFAULT_SORT_KEY", "price_ascending")
+    assert await project.replies(lambda text: said, "a") == [said]
+
+
+def test_an_import_and_a_recorded_stub_hide_dotenv_and_masks_named_as_secrets(project):
+    bot = "def login(): return 'made-up-0001 acme_0123 T-1'\ndef say(text): return login()"
+    project.configure("tools = {login = 'bot:login'}\nmasks = {acme_key = 'acme_\\d+', ticket = 'T-\\d'}", bot)
+    project.write(".env", "CRM_KEY=made-up-0001")
+    project.write("log.json", json.dumps([{"role": "user", "content": "made-up-0001 acme_0123 T-1"}]))
+    project.conversation("a")
+    assert project.golden("record", "conversations/chat.json", "--stubs").returncode == 0
+    assert project.golden("import", "log.json", "--out", "logs").stdout.endswith("golden check --update logs\n")
+    assert project.read()["turns"][0]["stubs"]["login"]["returns"] == "<CRM_KEY> <acme_key1> T-1"
+    assert project.read("logs/log-001.json")["turns"][0]["say"] == "<CRM_KEY> <acme_key1> T-1"

@@ -285,3 +285,45 @@ async def test_an_argument_of_the_bots_own_class_is_recorded_by_its_attributes(p
 async def test_text_is_parsed_for_a_function_that_is_declared_to_return_a_dict(project):
     project.configure('tools = {find = "bot:find"}', "def find() -> dict[str, int]: pass\ndef say(text): return find()")
     assert await project.replies(None, "a", stubs={"find": {"returns": '{"n": 1}'}}) == [{"n": 1}]
+
+
+@pytest.mark.parametrize("bot", ["app/chat.py", "other:say"])
+def test_a_tool_is_watched_also_where_its_file_is_imported_under_another_name(project, bot):
+    project.write("app/tools.py", "def refund(order): raise AssertionError('it really ran')")
+    project.write("app/chat.py", "from tools import refund\nwhile True: print(refund(input()))")
+    project.write("other.py", "import sys\nsys.path.append('app')\nfrom tools import refund as say")
+    project.configure(f'bot = "{bot}"\ntools = {{refund = "app.tools:refund"}}')
+    project.conversation("7", stubs={"refund": {"returns": "done"}})
+    assert project.golden("check", "--update").returncode == 0
+    assert project.read()["turns"][0]["called"] == [{"tool": "refund", "args": {"order": "7"}}]
+
+
+def test_an_argument_is_kept_though_its_package_has_a_frameworks_name(project):
+    project.write("agents/__init__.py", "")
+    project.write("agents/types.py", "import dataclasses\n@dataclasses.dataclass\nclass Refund: amount: int")
+    bot = "from agents.types import Refund\ndef pay(what): pass\ndef say(text): pay(Refund(20))"
+    project.configure('tools = {pay = "bot:pay"}', bot)
+    project.conversation("a")
+    assert project.golden("check", "--update").returncode == 0
+    assert project.read()["turns"][0]["called"] == [
+        {"tool": "pay", "args": {"what": {"amount": 20}}, "classes": ["Refund"]}
+    ]
+
+
+@pytest.mark.parametrize("error", ["sqlite3.OperationalError", "subprocess.TimeoutExpired"])
+async def test_a_stub_raises_a_librarys_exception(project, error):
+    bot = f"""
+        import sqlite3, subprocess
+        def load(): pass
+        def say(text):
+            try: load()
+            except {error} as error: return str(error)
+    """
+    project.configure('tools = {load = "bot:load"}', bot)
+    assert await project.replies(None, "a", stubs={"load": {"error": error}}) == ["raised by a stub"]
+
+
+async def test_an_unused_url_stub_names_the_request_that_it_missed(project, listener):
+    stubs = {"GET */parcel/*": {"returns": 1}}
+    problems = await project.refused(lambda text: httpx.get(f"{listener.url}/parcels/7").text, "a", stubs=stubs)
+    assert f"No stub matched GET {listener.url}/parcels/7." in problems

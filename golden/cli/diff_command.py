@@ -8,13 +8,15 @@ from pathlib import Path
 
 from golden.cli.output import Reports
 from golden.cli.selection import project
-from golden.compare.differences import Absent, Difference, Problem
+from golden.compare.differences import Difference
 from golden.compare.outcome import Outcome
 from golden.compare.retelling import retell
-from golden.compare.revisions import revisions, rule_changes
+from golden.compare.revisions import WEAKER, revisions
+from golden.compare.rules import has_rules
 from golden.config import Config
 from golden.config import read as read_config
 from golden.conversation.reading import load, read
+from golden.conversation.transcript import Fault
 from golden.conversation.types import Conversation
 from golden.errors import GoldenError
 from golden.reports.tally import Tally
@@ -64,13 +66,11 @@ def _outcomes(paths: list[Path], old: dict[Path, Conversation]) -> Iterator[Outc
             moved = [] if source == path else [Difference(None, "renamed", relative(source), relative(path))]
             outcome.changes = [*moved, *revisions(old[source], new, outcome.transcript)]
         else:
-            outcome.changes = [Difference(None, "new file", Absent.NOTHING, _gist(new), follows="new file")]
+            outcome.changes = [Fault(None, "a new file.")]
         yield outcome
     for path, gone in removed.items():
-        changes: list[Problem] = [Difference(None, "removed file", _gist(gone), Absent.NOTHING, follows="removed file")]
-        for rules in (gone.expect, *(turn.expect for turn in gone.turns)):
-            changes += rule_changes(None, rules, None)
-        yield Outcome(path, changes=changes)
+        message = f"{WEAKER}: the file was removed, and its rules with it." if has_rules(gone) else "a removed file."
+        yield Outcome(path, changes=[Fault(None, message)])
 
 
 def _renamed_from(new: Conversation, removed: dict[Path, Conversation]) -> Path | None:
@@ -82,10 +82,6 @@ def _renamed_from(new: Conversation, removed: dict[Path, Conversation]) -> Path 
         return len(says & others) / len(says | others)
 
     return best if (best := max(removed, key=likeness, default=None)) and likeness(best) >= 0.5 else None
-
-
-def _gist(conversation: Conversation) -> str:
-    return conversation.name or next((turn.say for turn in conversation.turns if isinstance(turn.say, str)), "")
 
 
 def _old_config(top: Path, commit: str, config: Config) -> Iterator[Config]:

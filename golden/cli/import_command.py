@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 import click
@@ -12,18 +13,20 @@ from golden.config import config_for
 from golden.conversation.writing import draft, save
 from golden.errors import GoldenError
 from golden.reports.brevity import count, first
-from golden.reports.text import safe
+from golden.reports.text import relative, safe
 
 _MOST_SHOWN = 20
 
 
 def run(log: Path, *, out: Path, bot: str | None) -> int:
-    tools = config_for(out / "new.json").settings.tools
+    config = config_for(out / "new.json")
+    tools = config.settings.tools
     # A model may know a tool by its function's name rather than by the configuration's.
     watched = {re.split(r"[:.]", code)[-1]: name for name, code in tools.items()} | {name: name for name in tools}
     stem = re.sub(r"\W+", "-", log.stem).strip("-_") or "chat"  # Nothing inside the log has a say in a path.
     written, refused = 0, []
-    masks = Masks.of_environment()
+    masks = Masks.of_environment(config.settings.masks)
+    masks.learn(config.dotenv())
     for number, (place, row) in enumerate(importer.rows(log), 1):
         path = out / f"{stem}-{number:03}.json"
         try:
@@ -43,5 +46,6 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
     left_out = f", and left out {len(refused):,}" if refused else ""
     click.echo(safe(f"Imported {count(written, 'conversation')} into {out}{left_out}."))
     if written:
-        click.echo("Next, record what the bot does with them: golden check --update")
+        where = "" if config.covers(out / "new.json") else f" {shlex.quote(relative(out))}"
+        click.echo(safe(f"Next, record what the bot does with them: golden check --update{where}"))
     return 2 if refused else 0

@@ -56,6 +56,8 @@ class Reports:
     def __init__(self, **targets: str | None) -> None:
         self._targets = {kind: target for kind, target in targets.items() if target is not None}
         for kind, target in self._targets.items():
+            if target != "-" and not Path(target).exists() and config_for(Path(target)).covers(Path(target)):
+                raise GoldenError(f"{target}: a report here would be taken for a conversation. Name another file.")
             if target != "-" and not _is_free(Path(target), kind):
                 raise GoldenError(f"{target}: --{kind} writes its report here, but this is not one. Name another file.")
         self.need_details = bool(self._targets.keys() & {"json", "html"})

@@ -85,5 +85,6 @@ def _finish(outcome: Outcome) -> int:
         click.echo(f"Nothing was written.{remedy}")
         return 1
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
-    click.echo(f"Recorded {name_of(outcome)}. It replays offline: golden check{where}")
+    done = "Recorded" if outcome.changes else "Nothing is new in"
+    click.echo(f"{done} {name_of(outcome)}. It replays offline: golden check{where}")
     return 0

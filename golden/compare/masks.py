@@ -13,14 +13,15 @@ class Masks:
 
     def __init__(self, patterns: Mapping[str, str]) -> None:
         self._patterns = [(name, re.compile(pattern)) for name, pattern in patterns.items()]
+        self._secret_patterns = [(name, pattern) for name, pattern in self._patterns if secrets.is_secret_name(name)]
         self._literals: dict[str, str] = {}
         self._numbers: dict[str, dict[str, int]] = {}
         self._hidden: dict[str, str] = {}
 
     @classmethod
-    def of_environment(cls) -> "Masks":
+    def of_environment(cls, patterns: Mapping[str, str] | None = None) -> "Masks":
         """For text that comes from no play."""
-        masks = cls({})
+        masks = cls(patterns or {})
         masks.learn(os.environ)
         return masks
 
@@ -47,7 +48,10 @@ class Masks:
 
     def _may_have_secrets(self, value: Json) -> bool:
         """One look at the whole, to spare most values the walk. Each secret is also known as JSON spells it."""
-        return any(map(fingerprint(value).__contains__, (*self._literals, *secrets.HINTS)))
+        text = fingerprint(value)
+        return (
+            any(map(text.__contains__, self._literals)) or secrets.may_have_shape(text) or secrets.may_have_field(text)
+        )
 
     def _map(self, value: Json, change: Callable[[str], str]) -> Json:
         if isinstance(value, str):
@@ -55,8 +59,9 @@ class Masks:
         if isinstance(value, dict):
             hidden = {change(key): self._map(item, change) for key, item in value.items()}
             for key, item in hidden.items():
-                if key in secrets.FIELDS and isinstance(item, str):
-                    hidden[key] = self._number("secret", secrets.IN_FIELD, item)
+                if isinstance(item, str) and secrets.may_have_field(key):
+                    named = f'{key}": "'  # As JSON text has it, so that one pattern serves both.
+                    hidden[key] = self._number("secret", secrets.IN_TEXT, named + item).removeprefix(named)
             return hidden
         return [self._map(item, change) for item in value] if isinstance(value, list) else value
 
@@ -64,7 +69,8 @@ class Masks:
         if (text := self._hidden.get(original)) is None:
             text = self._hide_secrets(original)
             for name, pattern in self._patterns:
-                text = self._number(name, pattern, text)
+                if not secrets.is_secret_name(name):
+                    text = self._number(name, pattern, text)
             self._hidden[original] = text
         return text
 
@@ -72,13 +78,17 @@ class Masks:
         for literal, placeholder in self._literals.items():
             if literal in text:
                 text = text.replace(literal, placeholder)
-        return self._number("secret", secrets.SHAPES, text) if any(map(text.__contains__, secrets.HINTS)) else text
+        for name, pattern in self._secret_patterns:
+            text = self._number(name, pattern, text)
+        if secrets.may_have_shape(text):
+            text = self._number("secret", secrets.SHAPES, text)
+        return self._number("secret", secrets.IN_TEXT, text) if secrets.may_have_field(text) else text
 
     def _number(self, name: str, pattern: re.Pattern[str], text: str) -> str:
         seen = self._numbers.setdefault(name, {})
 
         def placeholder(match: re.Match[str]) -> str:
-            kept = (match["kept"] or "") if pattern is secrets.SHAPES else ""
+            kept = (match["kept"] or "") if pattern in (secrets.SHAPES, secrets.IN_TEXT) else ""
             return match[0] and f"{kept}<{name}{seen.setdefault(match[0][len(kept) :], len(seen) + 1)}>"
 
         return pattern.sub(placeholder, text)

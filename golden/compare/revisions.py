@@ -29,7 +29,7 @@ _Pair: TypeAlias = tuple[Turn | None, int | None]
 
 def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[Problem]:
     """Turns are numbered as in the new version. A rule that now asks for less is a `Fault`."""
-    found: list[Problem] = [*_written(None, old, new, _FILE_KEYS), *rule_changes(None, old.expect, new.expect)]
+    found: list[Problem] = [*_written(None, old, new, _FILE_KEYS), *_rule_changes(None, old.expect, new.expect)]
     if old.format is not UNSET and new.format is UNSET:
         found.append(
             Fault(None, f"{WEAKER}: `format` was removed, so only the keys present are compared.", rule="format")
@@ -41,10 +41,10 @@ def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[
         if number is None:
             assert turn
             found += [Difference(None, "removed turn", _plain(turn.say), Absent.NOTHING)]
-            found += rule_changes(None, turn.expect, None)
+            found += _rule_changes(None, turn.expect, None)
             continue
         now, played = new.turns[number - 1], retold.turns[number - 1]
-        found += rule_changes(number, turn.expect if turn else None, now.expect)
+        found += _rule_changes(number, turn.expect if turn else None, now.expect)
         if turn is None:
             recorded += _new_turn(number, known, played)
             continue
@@ -90,7 +90,7 @@ def _recording(conversation: Conversation) -> Json:
     return [[turn.sent or [] for turn in conversation.turns], conversation.prompts or {}]
 
 
-def rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Iterator[Problem]:
+def _rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Iterator[Problem]:
     for rule in Rules.__struct_fields__:
         was, now = (_plain(getattr(rules, rule, None)) for rules in (old, new))
         if same(was, now):

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from itertools import chain
 
 from msgspec import UNSET
 
@@ -34,7 +36,8 @@ def broken_rules(conversation: Conversation, transcript: Transcript) -> Iterator
     """All but `means`, which needs a judge. Also puts each turn's accuracy into the transcript."""
     for number, _, played, rules in in_force(conversation, transcript):
         for each in rules:
-            for rule, message in (*_wording(each, played), *_conduct(each, played), *_sla(each, played)):
+            broken = _wording(each, played), _tools(each, played, transcript), _ending(each, played), _sla(each, played)
+            for rule, message in chain(*broken):
                 yield Fault(number, f"the rule {rule!r} fails: {message}.", rule=rule)
 
 
@@ -54,19 +57,50 @@ def _wording(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
             yield "like", f"{shown} has {share:.0%} of the words of {rules.like!r}, and needs {least:.0%}"
 
 
-def _conduct(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
-    tools = [step["tool"] for step in played.steps("tool")]
-    if isinstance(rules.tools, ToolRule):
-        yield from (("tools", f"{tool!r} is not among {tools}") for tool in rules.tools.includes if tool not in tools)
-        yield from (("tools", f"{tool!r} is among {tools}") for tool in rules.tools.excludes if tool in tools)
-    elif rules.tools is not None and rules.tools != tools:
-        yield "tools", f"expected {rules.tools}, got {tools}"
+def _tools(rules: Rules, played: PlayedTurn, transcript: Transcript) -> Iterator[tuple[str, str]]:
+    """A watched tool goes by its name in the configuration and by its function's."""
 
-    forbidden = rules.tools.excludes if isinstance(rules.tools, ToolRule) else played.unaccounted
-    for tool in played.unaccounted if rules.tools is not None else ():
+    def named(tools: Iterable[str]) -> list[str]:
+        return [transcript.watched.get(tool, tool) for tool in tools]
+
+    if rules.tools is None:
+        return
+    used = named(step["tool"] for step in played.steps("tool"))
+    if isinstance(rules.tools, ToolRule):
+        wanted, forbidden = named(rules.tools.includes), named(rules.tools.excludes)
+        yield from (("tools", f"{tool!r} is not among {used}") for tool in wanted if tool not in used)
+        yield from (("tools", f"{tool!r} is among {used}") for tool in forbidden if tool in used)
+        others = [tool for tool in used + played.unaccounted if tool not in wanted + forbidden]
+        others += [name for name, key in transcript.watched.items() if key in others]
+        for tool in forbidden:
+            if (meant := _resembling(tool, others)) and not _is_known(tool, transcript):
+                remedy = f"Correct the name, or put {meant!r} in `includes`"
+                yield "tools", f"no tool is called {tool!r}, and {meant!r} was called. {remedy}"
+    else:
+        wanted, forbidden = named(rules.tools), played.unaccounted
+        if wanted != used:
+            yield "tools", f"expected {wanted}, got {used}"
+    for tool in played.unaccounted:
         if tool in forbidden:
             yield "tools", f"the model called {tool!r}, and whether it ran is not known. Name it in [tool.golden.tools]"
+    for tool in dict.fromkeys(played.skipped):
+        if wanted.count(tool) > used.count(tool) - played.skipped.count(tool):
+            yield "tools", f"the bot sent back a result for {tool!r}, but the watched function did not run"
 
+
+def _resembling(name: str, tools: list[str]) -> str | None:
+    name = name.casefold()
+    alike = (tool for tool in tools if name in tool.casefold() or get_close_matches(name, [tool.casefold()], 1, 0.8))
+    return next(alike, None)
+
+
+def _is_known(name: str, transcript: Transcript) -> bool:
+    """It is watched, or was offered to the model."""
+    prompts = (exchange.request.prompt for turn in transcript.turns for exchange in turn.exchanges)
+    return name in transcript.watched or any(t.get("name") == name for each in prompts for t in each.get("tools", ()))
+
+
+def _ending(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
     stop = next((step["stop_reason"] for step in reversed(played.steps("model"))), "no model call")
     if rules.stop is not None and rules.stop != stop:
         yield "stop", f"expected {rules.stop}, got {stop}"

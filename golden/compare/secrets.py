@@ -12,8 +12,23 @@ _NAME = re.compile(
     re.I,
 )
 
-FIELDS = {"api_key", "apikey", "apiKey", "access_token", "client_secret", "authorization", "Authorization"}
-IN_FIELD = re.compile(r"(?<![<\w])[^\s<>]{16,}")
+_FIELD = r"""(?i:
+    (?:api|access|app|auth|client|private|secret|subscription)[_-]?key
+  | (?<!page)(?<!page_)(?<!next)(?<!next_)(?<!continuation)(?<!continuation_)token
+  | secret | authorization
+)"""
+_FIELD_WORDS = ("key", "token", "secret", "authorization", "password", "bearer ", "appid=", "sig=")
+_CHARACTER = r"""[^\s"'<>&\\]"""
+_IS = r"""(?:\\*["']\s*:\s*\\*["']|=["']?)"""
+IN_TEXT = re.compile(
+    rf"""(?P<kept>
+        (?:{_FIELD} {_IS} (?:Bearer\ |Basic\ )? | Bearer\ | [?&](?i:appid|sig)=) (?={_CHARACTER}{{16}})
+      | (?i:password) {_IS} (?={_CHARACTER}{{8}}) (?={_CHARACTER}{{0,40}}[^A-Za-z\s"'<>&\\])
+      | (?:^|[?&]) (?i:key)= (?=[\w-]{{0,40}}?(?=[A-Za-z]{{0,40}}[0-9])[A-Za-z0-9]{{12}})  # Not a file's name
+    ) {_CHARACTER}+""",
+    re.VERBOSE | re.ASCII,
+)
+"""A value under a name that says it is a secret: in JSON, a `repr`, a form or a query."""
 
 # The prefixes of each kind of key, and what follows them.
 _KEYS = {
@@ -28,11 +43,9 @@ _KEYS = {
 }
 # Each other shape, under a piece of text that comes with it. What a group named `kept` matches is no secret.
 _OTHERS = {
-    # In a URL: a password, a parameter that names itself a secret, or the end of a webhook's path.
+    # In a URL: a password, or the end of a webhook's path.
     "://": r"""(?P<kept>
         ://[^\s/:@]{0,100}:(?=[^\s/@<]{1,200}@)
-      | [?&](?i:(?:api|access|app|auth|client|subscription)?[_-]?(?:key|token|secret)|password|appid|sig)=
-        (?=[\w%.~+-]{16})
       | ://(?:hooks\.slack\.com/services/\w+/\w+|discord\.com/api/webhooks/\d+)/
     )[^\s/@&"'<>\#]+""",
     ":AA": r"(?<![0-9])[0-9]{8,10}:AA[\w-]{33}",  # Telegram
@@ -41,8 +54,16 @@ _OTHERS = {
 _ANY_KEY = "|".join(f"(?:{prefixes.replace(' ', '|')}){rest}" for prefixes, rest in _KEYS.items())
 
 SHAPES = re.compile("|".join([f"(?<![A-Za-z0-9])(?:{_ANY_KEY})", *_OTHERS.values()]), re.VERBOSE | re.ASCII)
-HINTS = (*" ".join(_KEYS).split(), *_OTHERS, *FIELDS)
-"""Looking for these is much quicker than trying the shapes at every position."""
+_HINTS = (*" ".join(_KEYS).split(), *_OTHERS)
+
+
+def may_have_shape(text: str) -> bool:
+    """Looking for fixed text is much quicker than trying a pattern at every position."""
+    return any(map(text.__contains__, _HINTS))
+
+
+def may_have_field(text: str) -> bool:
+    return any(map(text.lower().replace("tokens", "").__contains__, _FIELD_WORDS))  # As in most requests' settings.
 
 
 @lru_cache(maxsize=4096)
@@ -53,8 +74,8 @@ def is_secret_name(name: str) -> bool:
 @lru_cache(maxsize=32)
 def placeholders(variables: tuple[tuple[str, str], ...]) -> dict[str, str]:
     """For each spelling of each value. Where two variables have one value, the first by name stands for it."""
-    named = sorted(variables, reverse=True)
-    return {spelling: f"<{name}>" for name, value in named for spelling in _spellings(value.strip())}
+    named = [(name, value.strip()) for name, value in sorted(variables, reverse=True)]
+    return {form: f"<{name}>" for name, value in named if not _is_plain(name, value) for form in _spellings(value)}
 
 
 def as_json(text: str) -> tuple[str, str, str]:
@@ -62,11 +83,16 @@ def as_json(text: str) -> tuple[str, str, str]:
     return text, json.dumps(text)[1:-1], fingerprint(text)[1:-1]
 
 
+def _is_plain(name: str, value: str) -> bool:
+    """Such as a test database's "password", or SORT_KEY's "price_ascending". It would hide text on some machines."""
+    if len(value) < 8 or re.fullmatch(r"[a-z_]{8,10}", value):
+        return True
+    may_be_a_setting = name.upper().endswith("KEY") and not re.search(_FIELD, name, re.VERBOSE)
+    return may_be_a_setting and bool(re.fullmatch(r"[a-z]+(_[a-z]+)+", value))
+
+
 def _spellings(value: str) -> tuple[str, ...]:
     """How a secret may be written: as it is, in a URL, in JSON, in a `repr`."""
-    # A short value or a plain word, such as a test database's "password", might hide plain text on one machine alone.
-    if len(value) < 8 or re.fullmatch(r"[a-z_]{8,10}", value):
-        return ()
     data = value.encode(errors="surrogateescape")
     forms = (value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1])
     return tuple(spelling for form in forms for spelling in as_json(form))

@@ -37,6 +37,8 @@ class PlayedTurn:
     """The name of the exception's class, then those of its bases."""
     unaccounted: list[str] = field(default_factory=list)
     """Tools that the model called, which may or may not have run: they are not watched, and no result was sent."""
+    skipped: list[str] = field(default_factory=list)
+    """Watched tools for which the bot sent a result back, though they had not run."""
     judged: list[Object] = field(default_factory=list)
     script: list[Json] = field(default_factory=list)
     """What a real model answered, as steps."""
@@ -68,3 +70,5 @@ class Fault:
 class Transcript:
     turns: list[PlayedTurn] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    watched: dict[str, str] = field(default_factory=dict)
+    """Each watched tool's name in the configuration, under that and under its function's."""

@@ -5,6 +5,8 @@ import sys
 from typing import Any
 
 from golden.errors import GoldenError
+from golden.player.replies import content
+from golden.player.stage import find_play
 from golden.values import Json
 
 
@@ -56,6 +58,9 @@ class _LangGraph(Agent):
         before = self._history or {}
         given = say if isinstance(say, dict) else {"messages": [{"role": "user", "content": say}]}
         if self._agent.checkpointer:
+            # Recorded, since without one the history is carried here, and its loss would go unseen.
+            if self._history is None and (play := find_play()):
+                play.recorder.note_call({"memory": "checkpointer"})
             config = options.get("config", {})
             configurable = {"thread_id": self._thread} | config.get("configurable", {})
             options["config"] = config | {"configurable": configurable}
@@ -74,7 +79,7 @@ class _LangGraph(Agent):
             return interrupts[0].value if len(interrupts) == 1 else [each.value for each in interrupts]
         if state.get("structured_response") is not None:
             return state["structured_response"]
-        return state["messages"][-1] if state.get("messages") else state
+        return content(state["messages"][-1]) if state.get("messages") else state
 
 
 _KINDS: dict[tuple[str, str], type[Agent]] = {

@@ -109,7 +109,8 @@ async def _factory(factory: Callable[..., Any], shop: Workshop) -> Bot:
     if not callable(made):
         raise GoldenError(
             f"{_name(factory)} needs no message, so it was called as a factory, but the {type(made).__name__} that it "
-            "gave cannot be called. Name a method, as in 'module:Class.method', or return the function for a turn."
+            "gave cannot be called. Name a method, as in 'module:Class.method', or return the function for a turn. "
+            "If it is a loop that reads the terminal, name its file, as in 'chat.py'."
         )
     return shop.turns(made)
 

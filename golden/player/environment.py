@@ -1,4 +1,4 @@
-"""The environment variables of a play.
+"""The environment variables and working directory of a play.
 
 A process has one environment, so plays that overlap must want the same one; any other waits its turn.
 """
@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
 import anyio
@@ -43,6 +43,7 @@ _lock = threading.Lock()
 _plays = 0
 _wanted: dict[str, str] | None = None
 _displaced: dict[str, str | None] = {}
+_folder = ""
 
 
 @asynccontextmanager
@@ -82,11 +83,12 @@ async def _entered(values: dict[str, str], alone: bool) -> AsyncIterator[None]:
 
 
 def _join(values: dict[str, str], alone: bool) -> bool:
-    global _plays, _wanted
+    global _plays, _wanted, _folder
     with _lock:
         if _plays and (alone or values != _wanted):
             return False
         if not _plays:
+            _folder = os.getcwd()
             for name, value in values.items():
                 _displaced[name] = os.environ.get(name)
                 os.environ[name] = value.replace("{tmp}", scratch.folder()) if "{tmp}" in value else value
@@ -98,7 +100,11 @@ def _leave() -> None:
     global _plays
     with _lock:
         _plays -= 1
-        while not _plays and _displaced:
+        if _plays:
+            return
+        with suppress(FileNotFoundError):
+            os.chdir(_folder)  # The bot may have left it, and the files' paths start there.
+        while _displaced:
             name, value = _displaced.popitem()
             if value is None:
                 os.environ.pop(name, None)

@@ -1,9 +1,12 @@
 """Finds a play's bot and starts to watch its tools, importing them if no earlier play has."""
 
+import os
+import sys
 from contextlib import ExitStack
 from contextvars import copy_context
-from functools import partial
-from types import FunctionType
+from functools import lru_cache, partial
+from operator import attrgetter
+from types import FunctionType, ModuleType
 from typing import Any
 
 from golden.clock import timeline
@@ -13,9 +16,13 @@ from golden.clock.workers import Worker
 from golden.config import Config
 from golden.conversation.times import DEFAULT_START, instant, seconds
 from golden.errors import GoldenError
+from golden.import_hook import on_import
 from golden.player import importing, scratch, terminal, tools
 from golden.player.recorder import Recorder
 from golden.watching import watched
+
+_moved_to: dict[tuple[object, ...], str] = {}
+"""The working directory that an import chose. It is put back after each play, so the next must go there again."""
 
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
@@ -52,19 +59,41 @@ class Loader:
         return program
 
     def _watch_tools(self) -> None:
+        """A file that is imported under two names, as `tools` and `app.tools`, is two modules. Both are watched."""
+        if not (named := self._config.settings.tools):
+            return
+        for name, path in named.items():
+            self._watch(name, importing.resolve(path, self._config.root)[-1])
+        endings = frozenset(path.partition(":")[0].rpartition(".")[2] for path in named.values())
+        for module in _modules_ending(endings, len(sys.modules)):
+            self._watch_copies(module, sys.modules.get(module))
+        self.undo.enter_context(on_import(lambda module: module.rpartition(".")[2] in endings, self._watch_copies))
+
+    def _watch_copies(self, module_name: str, module: ModuleType | None) -> None:
         for name, path in self._config.settings.tools.items():
-            function = tools.function_of(path, importing.resolve(path, self._config.root)[-1])
-            self.tools[function] = name
-            self._recorder.watched |= {name, function.__name__}
-            self.undo.enter_context(watched(function, tools.intercept))
+            original, _, attribute = path.partition(":")
+            if module_name != original and _is_same_file(module, sys.modules.get(original)):
+                self._watch(name, attrgetter(attribute)(module), f"{module_name}:{attribute}")
+
+    def _watch(self, name: str, tool: Any, path: str | None = None) -> None:
+        function = tools.function_of(path or self._config.settings.tools[name], tool)
+        self.tools[function] = name
+        self._recorder.transcript.watched.setdefault(function.__name__, name)
+        self._recorder.transcript.watched[name] = name
+        self.undo.enter_context(watched(function, tools.intercept))
 
     async def _import(self, names: list[str], driver: Driver) -> bool:
         """These, and the tools. Returns whether any was new."""
         names = [*names, *self._config.settings.tools.values()]
-        if all(importing.is_imported(name, self._config.root) for name in names):
-            return False
-        await driver.call(partial(copy_context().run, self._import_apart, names))
-        return True
+        root, folder = self._config.root, os.getcwd()
+        is_new = not all(importing.is_imported(name, root) for name in names)
+        if is_new:
+            await driver.call(partial(copy_context().run, self._import_apart, names))
+        if os.getcwd() != folder:
+            _moved_to[root, *names] = os.getcwd()
+        elif moved := _moved_to.get((root, *names)):
+            os.chdir(moved)
+        return is_new
 
     def _import_apart(self, names: list[str]) -> None:
         """Only the first play imports the bot, so the import must neither see nor leave anything of that play's."""
@@ -84,3 +113,14 @@ class Loader:
         if recorder.turn.steps("model"):
             raise GoldenError("the bot calls a model as it is imported, which happens just once. Do it in a factory.")
         recorder.turn.trace.clear()
+
+
+@lru_cache(maxsize=8)
+def _modules_ending(endings: frozenset[str], modules: int) -> list[str]:
+    """Looked for again only when the number of modules changes."""
+    return [name for name in list(sys.modules) if name.rpartition(".")[2] in endings]
+
+
+def _is_same_file(*modules: ModuleType | None) -> bool:
+    one, other = (getattr(module, "__file__", None) for module in modules)
+    return bool(one and other and os.path.realpath(one) == os.path.realpath(other))

@@ -81,7 +81,7 @@ class ScriptedModel:
     def end_turn(self) -> None:
         """Calls made side by side arrive in any order, so they are kept in the script's."""
         asked = {call["tool"] for call in self._requested[self._requested_before :]}
-        self._recorder.turn.unaccounted = sorted(asked - self._recorder.watched)
+        self._recorder.turn.unaccounted = sorted(asked - self._recorder.transcript.watched.keys())
         self._recorder.turn.exchanges = [call.exchange for call in sorted(self._calls, key=lambda call: call.first_cue)]
 
     def unused(self, *, in_turn: bool) -> list[str]:
@@ -168,6 +168,8 @@ class ScriptedModel:
             self.ran_out = True
             if self._prompter.unused:
                 remedy = "Its request contains the `when` of no step that is left."
+            elif not self._prompter.size:
+                remedy = "If the bot is right to make it, add a step, or ask the real model with `golden record`."
             elif call.step["attempts"] and attempt.retries is None:
                 remedy = 'It is a retry. To fail every attempt, give the error step "times": "always".'
             else:
@@ -203,7 +205,14 @@ class ScriptedModel:
                 for position, result in enumerate(reversed(results), 1):
                     number = result.get("call", position)
                     if number <= len(calls) and self.count_as_used((made := calls[number - 1])["tool"]):
-                        self._recorder.trace("tool", tool=made["tool"], args=made["args"])
+                        self._trace_unwatched(made)
                 return
             if message.get("tool") and "back" not in message:
                 results.append(message)
+
+    def _trace_unwatched(self, call: Object) -> None:
+        """A watched tool that ran has been ticked off already."""
+        self._recorder.trace("tool", tool=call["tool"], args=call["args"])
+        name = self._recorder.transcript.watched.get(call["tool"])
+        if name and name not in self._recorder.unrecorded:
+            self._recorder.turn.skipped.append(name)

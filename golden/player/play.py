@@ -1,7 +1,8 @@
 """Plays one conversation through a fresh bot."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from copy import deepcopy
 
 from msgspec import UNSET
@@ -17,7 +18,7 @@ from golden.conversation.transcript import Transcript
 from golden.conversation.types import Conversation, Turn, is_url_stub
 from golden.errors import GoldenError
 from golden.network import routing
-from golden.player import bots, stage, terminal
+from golden.player import bots, early_reads, stage, terminal
 from golden.player.endpoint import Endpoint
 from golden.player.environment import environment
 from golden.player.live import OFF, Live, LiveModel
@@ -38,7 +39,7 @@ async def play(conversation: Conversation, config: Config, bot: object, masks: M
     _check_stubs(conversation, config)
     performance = Play(conversation, config, bot, masks, live)
     async with environment(config, masks, terminal=terminal.is_program(bot), live=live is not OFF):
-        with patching.installed(), routing.opened(performance.network), stage.opened(performance), performance.undo:
+        with early_reads.checked(config), patching.installed(), performance.opened():
             await clocks.run(performance.clock, performance.perform)
         return performance.finish()
 
@@ -55,13 +56,18 @@ class Play:
         self.model = ScriptedModel(recorder, script) if live is OFF else LiveModel(recorder, script, live)
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         endpoint = Endpoint(recorder, self.model, self.stubber, live_run=live.is_run)
-        self.network = routing.Network(endpoint, config.settings.allow_hosts)
+        self._network = routing.Network(endpoint, config.settings.allow_hosts)
         self._loader = Loader(config, recorder)
-        self.tools, self.undo = self._loader.tools, self._loader.undo
+        self.tools = self._loader.tools
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with routing.opened(self._network), stage.opened(self), self._loader.undo:
+            yield
 
     async def perform(self, driver: Driver) -> None:
         stage.playing.set(self)
-        routing.enter(self.network)
+        routing.enter(self._network)
         first = self._turns[0]
         self._begin(first)
         found = await self._loader.load(self._bot, driver)
@@ -137,7 +143,7 @@ class Play:
         await driver.rest(0)
         if failure := self.model.real_failure():
             return recorder.complain(failure)
-        if (printed := bot.printed()) and not played.raised:
+        if printed := bot.printed():
             played.unmasked_reply = f"{played.unmasked_reply}\n{printed}" if played.unmasked_reply else printed
         played.finished = not self._ran_out and not self.clock.stall
 

@@ -9,7 +9,7 @@ from golden.compare.masks import Masks
 from golden.conversation import steps
 from golden.conversation.transcript import Fault, PlayedTurn, Transcript
 from golden.player import environment
-from golden.player.replies import NotJson, to_reply
+from golden.player.replies import NotJson, lost_classes, to_reply
 from golden.values import Json, Object
 
 _When = tuple[float, tuple[int, ...]]
@@ -22,7 +22,8 @@ class Recorder:
         self.importing = False
         """Only the first play imports the bot, so nothing that the import does may be recorded."""
         self.sent: list[Json] = []
-        self.watched: set[str] = set()
+        self.unrecorded: set[str] = set()
+        """Watched tools that a stub for every file has answered."""
         self._masks = masks
         self._variables = -1
         self._called: list[tuple[_When, Object, Object | None]] = []
@@ -85,9 +86,12 @@ class Recorder:
 
     def convert(self, reply: Any) -> Json:
         try:
-            return to_reply(reply)
+            converted = to_reply(reply)
         except NotJson as error:
             return self.not_json(error)
+        if classes := lost_classes(reply):
+            self.note_call({"returned": classes})
+        return converted
 
     def not_json(self, error: NotJson, what: str = "the reply") -> str:
         self.complain(f"{what} holds {error}, which cannot be stored as JSON. Convert it, in the bot or a factory.")

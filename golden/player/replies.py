@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import math
 import sys
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -41,7 +41,7 @@ def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
     except NotJson as error:
         if not lenient or (depth and isinstance(error, _TooDeep)):
             raise
-        if _is_the_bots_own(value) and depth < 20:
+        if _is_the_bots_own(type(value)) and hasattr(value, "__dict__") and depth < 20:
             fields = {name: field for name, field in vars(value).items() if not name.startswith("_")}
             return {f"<{type(value).__name__}>": _convert(fields, partial(to_json, lenient=True, depth=depth + 10))}
         return f"<{value if isinstance(value, float) else type(value).__name__}>"
@@ -64,18 +64,46 @@ def _convert(value: Any, inner: Callable[[Any], Json]) -> Json:
 
 
 def to_reply(value: Any) -> Json:
-    return to_json(_content(value))
+    return to_json(content(value))
 
 
-def join_pieces(pieces: list[Any]) -> Json:
+def lost_classes(value: Any) -> list[str]:
+    """What JSON does not show: `Approve(7)` is not `Reject(7)`, nor is an SDK's whole answer its text."""
+    if type(value) is str:
+        return []
+    if content(value) is not value:
+        return [f"an answer of {type(value).__module__.partition('.')[0]}"]  # Its class changes between releases.
+    return list(dict.fromkeys(_own_classes(value, {})))
+
+
+def _own_classes(value: Any, seen: dict[int, Any]) -> Iterator[str]:
+    if type(value) in (str, int, float, bool) or value is None or id(value) in seen:
+        return
+    seen[id(value)] = value
+    parts: Iterable[Any] = ()
+    if isinstance(value, Mapping | list | tuple):
+        parts = value.values() if isinstance(value, Mapping) else value
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    elif hasattr(type(value), "model_dump"):
+        parts = vars(value).values()
+    else:
+        return
+    if _is_the_bots_own(type(value)):
+        yield type(value).__name__
+    for part in parts:
+        yield from _own_classes(part, seen)
+
+
+def join_pieces(pieces: list[Any]) -> Any:
     """What a bot yielded: text is joined, and anything else stays a list."""
-    replies = [to_reply(piece) for piece in pieces]
+    replies = [content(piece) for piece in pieces]
     return "".join(replies) if all(isinstance(reply, str) for reply in replies) else replies
 
 
-def _is_the_bots_own(value: Any) -> bool:
-    source = getattr(sys.modules.get(type(value).__module__), "__file__", None)
-    return source is not None and not is_library(source) and hasattr(value, "__dict__")
+def _is_the_bots_own(kind: type) -> bool:
+    source = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return source is not None and not is_library(source)
 
 
 def _key(key: Any) -> str:
@@ -105,15 +133,15 @@ def _simplify(value: Any) -> Any:
         raise NotJson(f"a value of type {type(value).__qualname__}") from None
 
 
-def _content(value: Any) -> Any:
+def content(value: Any) -> Any:
     """An SDK's message is reduced to its content, unless there is more to it than that."""
     if isinstance(value, Answer):
         return value.quoted() if value.tool_calls else value.text
     match type(value).__module__.partition(".")[0], value:
         case "openai" | "litellm", object(choices=[object(message=message)]):
-            return _content(message)
+            return content(message)
         case "ollama", object(message=message):
-            return _content(message)
+            return content(message)
         case "openai" | "litellm" | "ollama", object(role="assistant", content=str(text), tool_calls=None | []):
             return text
         case "openai", object(output=list(items), output_text=str(text)) if text and _only(
@@ -124,11 +152,11 @@ def _content(value: Any) -> Any:
             return "".join(block.text for block in blocks if block.type == "text")
         case "google", object(function_calls=None, text=str(text)):
             return text
-        case "langchain_core", object(content=content, text=text) if not getattr(value, "tool_calls", None):
+        case "langchain_core", object(content=parts, text=text) if not getattr(value, "tool_calls", None):
             is_text = all(
-                isinstance(part, str) or part.get("type") in ("text", "reasoning", "thinking") for part in content
+                isinstance(part, str) or part.get("type") in ("text", "reasoning", "thinking") for part in parts
             )
-            return str(text) if is_text else content
+            return str(text) if is_text else parts
     return value
 
 

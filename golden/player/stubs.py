@@ -1,11 +1,13 @@
 """Hands out a conversation's stubs, and knows which were never used."""
 
-import builtins
 import re
+import sys
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import cast
 
 from golden.conversation.types import Stub, Stubs, is_url_stub
 from golden.player.recorder import Recorder
@@ -40,6 +42,7 @@ class Stubber:
         self._shared, self._of_file, self._of_turn = _supplies(shared), _supplies(of_file), _supplies({})
         self._lock = threading.Lock()
         self.has_failed = self.ran_out = self._live = False
+        self._unmatched: str | None = None
         self.keeping = False
         """What real tools and servers give is being kept as stubs."""
 
@@ -54,6 +57,7 @@ class Stubber:
             wanted, pattern = key.split(None, 1)
             if wanted.upper() in ("*", method) and _glob(pattern).fullmatch(url if "?" in pattern else _bare(url)):
                 return key
+        self._unmatched = f"{method} {_bare(url)}"
         return None
 
     def has(self, key: str) -> bool:
@@ -83,19 +87,25 @@ class Stubber:
             return
         for key, supply in (self._of_turn if in_turn else self._of_file).items():
             if reason := supply.unused():
-                yield f"the stub {key!r} {reason}. Remove what is not needed, if the bot is right."
+                seen = f" No stub matched {self._unmatched}." if self._unmatched and is_url_stub(key) else ""
+                yield f"the stub {key!r} {reason}. Remove what is not needed, if the bot is right.{seen}"
 
     def _levels(self) -> list[dict[str, _Supply]]:
         return [self._shared] if self._recorder.importing else [self._of_turn, self._of_file, self._shared]
 
 
 def exception_for(error: str | int) -> Exception:
-    """What a function's stub raises: one of golden's errors, a built-in one, or else a RuntimeError with that text."""
+    """What a function's stub raises: one of golden's errors, one that it names, or a RuntimeError with that text."""
     if isinstance(error, int) or is_error_name(error):
         return failure(error).exception()
-    kind = getattr(builtins, error, None)
+    module, _, name = error.rpartition(".")
+    kind = getattr(sys.modules.get(module or "builtins"), name, None)  # A file is data, so it imports nothing.
     if isinstance(kind, type) and issubclass(kind, Exception) and not issubclass(kind, UnicodeError | ExceptionGroup):
-        return kind("raised by a stub")
+        with suppress(TypeError):
+            return kind("raised by a stub")
+        # It wants arguments that a stub cannot give, so a subclass that does without them stands in.
+        plain = {"__init__": Exception.__init__, "__str__": Exception.__str__}
+        return cast(Exception, type(name, (kind,), plain)("raised by a stub"))
     return RuntimeError(error)
 
 

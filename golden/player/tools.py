@@ -22,11 +22,12 @@ from golden.conversation.types import Stub
 from golden.errors import GoldenError
 from golden.network import routing
 from golden.player import stage
-from golden.player.replies import to_json
+from golden.player.replies import lost_classes, to_json
 from golden.player.stubs import exception_for
 from golden.values import Json, Object, fingerprint, parse, strings
 
 _FRAMEWORKS = ("agents.", "langchain", "langgraph.", "pydantic_ai.")
+_CONTEXTS = {"BaseCallbackManager", "BaseRunManager", "RunContext", "RunContextWrapper", "Runtime", "ToolRuntime"}
 
 
 def function_of(name: str, tool: Any) -> FunctionType:
@@ -66,9 +67,13 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
     play = stage.find_play()
     if play is None or (name := play.tools.get(function)) is None:
         return call_real()
-    args = dict(_arguments(arguments))
-    if not play.stubber.is_shared(name):
-        play.recorder.note_call({"tool": name, "args": args})
+    given = {key: value for key, value in arguments.items() if key not in ("self", "cls") and not _is_context(value)}
+    args = {key: to_json(value, lenient=True) for key, value in given.items()}
+    if play.stubber.is_shared(name):
+        play.recorder.unrecorded.add(name)
+    else:
+        classes = lost_classes(given)
+        play.recorder.note_call({"tool": name, "args": args} | ({"classes": classes} if classes else {}))
         play.model.count_as_used(name, function.__name__)
     if not play.stubber.has(name):
         if not play.stubber.keeping or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -155,9 +160,8 @@ def _result(stub: Stub, function: FunctionType) -> Any:
         raise
 
 
-def _arguments(arguments: Object) -> Iterator[tuple[str, Json]]:
-    """A framework's own context is full of run ids, and is left out. What JSON cannot hold is shown by its type."""
-    for name, value in arguments.items():
-        is_config = isinstance(value, dict) and {"callbacks", "configurable"} <= value.keys()
-        if name not in ("self", "cls") and not is_config and not type(value).__module__.startswith(_FRAMEWORKS):
-            yield name, to_json(value, lenient=True)
+def _is_context(value: Any) -> bool:
+    """A framework's own context is full of run ids, and is left out."""
+    if isinstance(value, dict):
+        return {"callbacks", "configurable"} <= value.keys()
+    return any(kind.__name__ in _CONTEXTS and kind.__module__.startswith(_FRAMEWORKS) for kind in type(value).__mro__)

@@ -1,0 +1,130 @@
+"""Finds a module that read a variable of `env` before golden could set it.
+
+A test that imports the bot does so in the real environment. A play would then write to the real database, and record
+what it holds. Under pytest such reads are seen as they happen. Elsewhere, a module that names the variable is suspect.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from golden.clock.frames import callers, is_library, module_of
+from golden.clock.timeline import active
+from golden.config import Config
+from golden.errors import GoldenError
+
+_TEST_FILE = re.compile(r"test.*\.py|.*_test\.py|conftest\.py")
+_CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
+"""A real one does no harm: the guard keeps it in, and it is hidden."""
+_ONLY_PASSING = {"dotenv", "urllib"}
+"""They go through every variable, and keep none."""
+
+_watched: set[str] = set()
+_set_by_tests: set[str] = set()
+_reads: dict[str, tuple[str, str | None]] = {}
+"""For each variable, where it was first read, and its value then."""
+_cleared: dict[Path, set[str]] = {}
+"""For each project, the modules that are not suspect: a play imported them, or they name no variable."""
+
+
+@contextmanager
+def watching(config: Config) -> Iterator[None]:
+    """For a whole run of tests, so it cannot be one of the patches, which come and go with plays."""
+    names = set(config.settings.env)
+    environ: Any = type(os.environ)
+    real = {method: getattr(environ, method) for method in ("__getitem__", "__iter__", "__setitem__")}
+
+    def note(read: set[str]) -> None:
+        if line := _importing_line(sys._getframe(2)):
+            for name in read - _set_by_tests - _reads.keys():
+                _reads[name] = line, None  # So that reading its value is not noted in turn.
+                _reads[name] = line, os.environ.get(name)
+
+    def get(self: Any, name: Any) -> Any:
+        if name in names:
+            note({name})
+        return real["__getitem__"](self, name)
+
+    def iterate(self: Any) -> Any:
+        if any(module_of(frame).startswith("pydantic_settings") for frame in callers(sys._getframe(1))):
+            note(names)
+        return real["__iter__"](self)
+
+    def put(self: Any, name: Any, value: Any) -> None:
+        if name in names:
+            setter = next(frame for frame in callers(sys._getframe(1)) if not _is_plumbing(frame))
+            if _is_test(setter.f_code.co_filename):
+                _set_by_tests.add(name)
+        real["__setitem__"](self, name, value)
+
+    environ.__getitem__, environ.__iter__, environ.__setitem__ = get, iterate, put
+    _watched.update(names)
+    try:
+        yield
+    finally:
+        _watched.difference_update(names)
+        for method, function in real.items():
+            setattr(environ, method, function)
+
+
+@contextmanager
+def checked(config: Config) -> Iterator[None]:
+    """Round a play. Raises GoldenError if the bot may be holding a real value in place of the configured one."""
+    env = {name: value for name, value in config.settings.env.items() if not _CREDENTIAL.search(name)}
+    for name in env.keys() & _reads.keys():
+        line, value = _reads[name]
+        if value != env[name]:
+            raise GoldenError(
+                f"{line} read {name} when a test imported it, before golden could set it, so the bot would use the "
+                f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
+            )
+    unwatched = [name for name, value in env.items() if name not in _watched and "{tmp}" in value]
+    if not unwatched:
+        yield
+        return
+    cleared = _cleared.setdefault(config.root, {"__main__"})
+    for module in sorted(sys.modules.keys() - cleared):
+        _refuse_if_naming(sys.modules[module], unwatched, config.root)
+    try:
+        yield
+    finally:
+        cleared.update(sys.modules)
+
+
+def _importing_line(frame: FrameType) -> str | None:
+    """The line of the project's whose import is what reads the variable, outside a play."""
+    for each in callers(frame):
+        if active() or module_of(each).partition(".")[0] in _ONLY_PASSING:
+            break
+        if each.f_code.co_name == "<module>":
+            file = each.f_code.co_filename
+            is_the_projects = not (is_library(file) or _is_test(file) or module_of(each) == "__main__")
+            return f"{file}:{each.f_lineno}" if is_the_projects else None
+    return None
+
+
+def _refuse_if_naming(module: object, names: list[str], root: Path) -> None:
+    file = str(getattr(module, "__dict__", {}).get("__file__"))
+    if not file.startswith(f"{root}{os.sep}") or is_library(file) or _is_test(file) or not os.path.isfile(file):
+        return
+    source = Path(file).read_text("utf-8", "replace")
+    for name in names:
+        in_quotes_or_as_a_field = rf"""["']{re.escape(name)}["']|^\s+(?i:{re.escape(name)}):"""
+        if re.search(in_quotes_or_as_a_field, source, re.MULTILINE):
+            raise GoldenError(
+                f"{file} was imported before golden could set {name}, so the bot may use the real one. Leave the "
+                "import to golden, or run pytest from the project's folder, which sees whether it was read."
+            )
+
+
+def _is_test(file: str) -> bool:
+    return bool(_TEST_FILE.fullmatch(os.path.basename(file)))
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    return module_of(frame).partition(".")[0] in ("os", "collections", "_collections_abc", "golden")

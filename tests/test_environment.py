@@ -1,0 +1,91 @@
+"""A play's variables and working directory, beside tests that import the bot themselves."""
+
+import sys
+
+import pytest
+
+ENV = 'env = {SHOP_DB = "{tmp}/shop.db", SHOP_KEY = "made-up"}'
+SAY = "\ndef say(text): return open(store(), 'a').write(text)"
+AT_IMPORT = {
+    "a constant": "import os\nDB = os.getenv('SHOP_DB', 'real.db')\ndef store(): return DB",
+    "through a function": "import os\ndef load(): return os.environ.get('SHOP_DB') or 'real.db'\nDB = load()\ndef store(): return DB",
+    "pydantic-settings": "from pydantic_settings import BaseSettings\nclass S(BaseSettings):\n  shop_db: str = 'real.db'\ns = S()\ndef store(): return s.shop_db",
+}
+IN_THE_PLAY = """
+import os, urllib.request
+KEY = os.getenv("SHOP_KEY")
+urllib.request.getproxies()
+def store(): return os.environ["SHOP_DB"]"""
+
+
+@pytest.fixture
+def shop(project):
+    def make(source):
+        project.configure(ENV, source + SAY)
+        project.conversation({"say": "a", "reply": 1})
+        project.write("test_unit.py", "import os, bot\nSEEN = os.getenv('SHOP_DB')\ndef test_unit(): pass")
+
+    return make
+
+
+@pytest.mark.parametrize("way", AT_IMPORT)
+def test_a_bot_that_a_test_imported_with_its_real_database_is_not_played(project, shop, way):
+    if way == "pydantic-settings":
+        pytest.importorskip("pydantic_settings")
+    shop(AT_IMPORT[way])
+    result = project.pytest("--update")
+    assert "1 failed, 1 passed" in result.stdout
+    assert "read SHOP_DB when a test imported it" in result.stdout
+    assert project.golden("check").returncode == 0
+    assert not (project.root / "real.db").exists()
+
+
+def test_it_is_played_once_the_tests_choose_a_database(project, shop):
+    shop(AT_IMPORT["a constant"])
+    project.write("conftest.py", "import os\nos.environ.setdefault('SHOP_DB', 'test.db')")
+    assert "2 passed" in project.pytest().stdout
+    assert [path.name for path in project.root.glob("*.db")] == ["test.db"]
+
+
+def test_a_value_that_dotenv_loads_is_not_the_tests_choice(project, shop):
+    shop(AT_IMPORT["a constant"])
+    project.write(".env", "SHOP_DB=real.db")
+    project.write("conftest.py", "import dotenv\ndotenv.load_dotenv('.env')")
+    assert "1 failed, 1 passed" in project.pytest().stdout
+    assert not (project.root / "real.db").exists()
+
+
+def test_one_that_reads_it_in_the_play_is_played(project, shop):
+    shop(IN_THE_PLAY)
+    assert "2 passed" in project.pytest(SHOP_DB="real.db").stdout
+    assert not (project.root / "real.db").exists()
+
+
+@pytest.mark.parametrize(("imports", "code"), [("import bot", 1), ("", 0)])
+def test_under_unittest_a_module_that_names_the_variable_is_suspect(project, imports, code):
+    project.configure(ENV, AT_IMPORT["a constant"] + SAY)
+    project.conversation({"say": "a", "reply": 1})
+    test = f"""
+        import unittest, golden
+        {imports}
+        class Test(unittest.IsolatedAsyncioTestCase):
+            async def test_it(self): await golden.check("conversations")
+            test_again = test_it
+    """
+    project.write("test_it.py", test)
+    result = project.run(sys.executable, "-m", "unittest")
+    assert (result.returncode, "before golden could set SHOP_DB" in result.stderr) == (code, bool(code))
+    assert not (project.root / "real.db").exists()
+
+
+@pytest.mark.parametrize("bot", ["app.bot:say", "app/chat.py"])
+def test_a_bot_that_changes_its_folder_moves_no_file(project, bot):
+    start = "import os\nos.chdir(os.path.dirname(__file__))\n"
+    project.write("app/bot.py", start + "def say(text): return open('word').read()")
+    project.write("app/chat.py", start + "while input(): print(open('word').read())")
+    project.write("app/word", "here")
+    project.configure(f'bot = "{bot}"')
+    for name in "ab":
+        project.conversation("a", file=f"conversations/{name}.json")
+    assert project.golden("check", "--update").returncode == 0
+    assert project.read("conversations/b.json")["turns"][0]["reply"] == "here"
