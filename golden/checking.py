@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET
 
-from golden import runners
+from golden import patching, runners
 from golden.compare.differences import Difference, Problem, Stale
 from golden.compare.masks import Masks
 from golden.compare.outcome import Outcome
@@ -50,7 +50,8 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
     if not isinstance(update, bool) and update != "never":
         raise GoldenError(f"update={update!r} means nothing. Pass True, False or 'never'.")
     updating = update != "never" and (update or session.update)
-    outcomes = [await examine(file, update=updating, bot=bot) for file in find(path)]
+    with patching.installed():  # Once for a whole folder.
+        outcomes = [await examine(file, update=updating, bot=bot) for file in find(path)]
     runners.announce(outcomes)
     if errors := [describe_error(outcome) for outcome in outcomes if outcome.error]:
         raise GoldenError("\n".join([*errors, *(text for each in outcomes for text in describe_problems(each))]))

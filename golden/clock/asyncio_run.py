@@ -19,8 +19,11 @@ T = TypeVar("T")
 class _Driver:
     def __init__(self, worker: Loop, context: Context) -> None:
         self._clock, self._loop, self._context = worker.clock, worker.loop, context
+        self._worker, self._stirs_when_idle = worker, worker.stirs
 
     async def rest(self, seconds: float) -> None:
+        if not seconds and self._is_still_idle():
+            return self._clock.check_deadline()
         rested = self._loop.create_future()
 
         def wake() -> None:
@@ -30,6 +33,13 @@ class _Driver:
 
         self._clock.schedule(self._clock.monotonic() + seconds, wake, last=True)
         await rested
+        self._stirs_when_idle = self._worker.stirs
+
+    def _is_still_idle(self) -> bool:
+        """Most turns run straight through, and leave nothing that the loop need be asked about."""
+        worker = self._worker
+        is_alone = len(worker.tasks) == 1 and all(future.done() for future in worker.futures) and not worker.outsider
+        return worker.stirs == self._stirs_when_idle and is_alone and self._clock.is_empty()
 
     async def call(self, function: Callable[[], T]) -> T:
         called = self._loop.create_future()

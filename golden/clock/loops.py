@@ -37,6 +37,7 @@ class Loop(Worker):
         """How many of anyio's thread jobs are under way, for each limiter."""
         self.outsider: Doubt | None = None
         """Set from when the play wakes a task outside it, such as a fixture's worker, until that answers."""
+        self.stirs = 0
         self._doubts: list[Doubt] = []
         self._stirred = self._pumping = False
         self._poll: asyncio.TimerHandle | None = None
@@ -54,6 +55,7 @@ class Loop(Worker):
     def stir(self, call_soon: Function) -> None:
         """Call with the clock's lock held."""
         self.busy = self._stirred = True
+        self.stirs += 1
         if not self._pumping:
             self._pumping = True
             call_soon(self.loop, self._pump, context=Context())

@@ -201,6 +201,11 @@ class Clock:
                 self._holds -= 1
                 self._deadline += real_monotonic() - began
 
+    def is_empty(self) -> bool:
+        """It has no timer, and no worker but the caller."""
+        with self.lock:
+            return len(self.workers) == 1 and not self._timers
+
     def advance(self) -> bool:
         """Fire the next timer, if its time has come or nothing is left to do before it."""
         with self.lock:

@@ -6,6 +6,7 @@ the context itself, so they outlast the play, and a context used in any other wa
 
 import os
 import threading
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -21,7 +22,7 @@ _lock = threading.RLock()
 @patch("ssl:SSLContext.load_verify_locations")
 def _load(load: Function) -> Function:
     def load_later(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
-        if not (networks() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
+        if not (networks() and _bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
             return load(context, cafile, capath, cadata)  # type: ignore[no-any-return]
         cafile = os.path.abspath(cafile)
 
@@ -46,18 +47,22 @@ def _create(create: Function) -> Function:
     def create_or_share(verify: Any = True, cert: Any = None, trust_env: bool = True, **more: Any) -> Any:
         cafile, capath = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
         is_default = verify is True and cert is None and trust_env and not more
-        if networks() and is_default and (_is_bundle(cafile) if cafile else not capath):
-            return _shared(create, cafile and (os.path.abspath(cafile), os.path.getmtime(cafile)))
+        if networks() and is_default and ((bundle := _bundle(cafile)) or not (cafile or capath)):
+            return _shared(create, bundle)
         return create(verify=verify, cert=cert, trust_env=trust_env, **more)
 
     return create_or_share
 
 
 @lru_cache(maxsize=8)
-def _shared(create: Function, *trusted: object) -> Any:
-    """There is another as soon as what is trusted changes."""
+def _shared(create: Function, bundle: object) -> Any:
+    """There is another as soon as the bundle changes."""
     return create()
 
 
-def _is_bundle(cafile: Any) -> bool:
-    return bool(cafile) and os.path.isfile(cafile) and os.path.getsize(cafile) > _BUNDLE_BYTES
+def _bundle(cafile: Any) -> tuple[int, ...] | None:
+    """What tells this file from any other, if it is a large one."""
+    with suppress(OSError, TypeError):
+        if (status := os.stat(cafile)).st_size > _BUNDLE_BYTES:
+            return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+    return None

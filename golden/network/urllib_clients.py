@@ -48,7 +48,8 @@ def _fetch(send: Function) -> HttpResponse:
 
 
 def _deliver(response: HttpResponse, method: str) -> http.client.HTTPResponse:
-    time.sleep(response.delay)
+    if response.delay:
+        time.sleep(response.delay)
     if response.failure == "timeout":
         raise TimeoutError("timed out")
     if response.failure == "connect":

@@ -36,6 +36,8 @@ def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
         return value
     if depth > _MAX_NESTING:
         raise _TooDeep(f"a value that holds itself, or is nested more than {_MAX_NESTING} deep")
+    if type(value) is dict and {*map(type, value), *map(type, value.values())} == {str}:
+        return value.copy()  # As most messages of a long history are.
     try:
         return _convert(value, partial(to_json, lenient=lenient, depth=depth + 1))
     except NotJson as error:

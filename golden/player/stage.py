@@ -50,7 +50,8 @@ class Model:
     def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
         turnstile.wait()
         fate = _attempt(messages, settings, stream=False)
-        time.sleep(fate.delay)
+        if fate.delay:
+            time.sleep(fate.delay)
         return _answer(fate)
 
     async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:

@@ -86,7 +86,8 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
         return _yield_later(stub)
     if inspect.iscoroutinefunction(function):
         return _return_later(stub, function)
-    time.sleep(seconds(stub.latency))
+    if stub.latency:
+        time.sleep(seconds(stub.latency))
     return iter(_items(stub)) if inspect.isgeneratorfunction(function) else _result(stub, function)
 
 

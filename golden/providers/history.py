@@ -35,14 +35,7 @@ class History:
     ) -> None:
         """`calls` has each call's id, or None in a format without ids, and the call."""
         if calls:
-            self._rounds, self._results, self._unanswered = self._rounds + 1, 0, []
-        ids = Counter(fingerprint(id) for id, _ in calls)
-        for position, (id, made) in enumerate(calls, 1):
-            self._unanswered.append(found := (self._rounds, position, made["tool"]))
-            if id is not None:
-                self._calls[fingerprint(id)] = found
-                if ids[fingerprint(id)] > 1:  # An id that does not tell calls apart is a fault worth seeing.
-                    made["id"] = id
+            self._begin_round(calls)
         self.messages.append(assistant(said, [made for _, made in calls], thinking, extra))
 
     def pieces(self, pieces: list[Piece]) -> None:
@@ -83,3 +76,13 @@ class History:
         if system is None and messages and list(messages[0]) in (["system"], ["developer"]):
             ((role, system),), messages = messages[0].items(), messages[1:]
         return Request(prompt(model, settings, system, tools) | ({} if role == "system" else {"role": role}), messages)
+
+    def _begin_round(self, calls: list[tuple[Json, Object]]) -> None:
+        self._rounds, self._results, self._unanswered = self._rounds + 1, 0, []
+        ids = Counter(fingerprint(id) for id, _ in calls)
+        for position, (id, made) in enumerate(calls, 1):
+            self._unanswered.append(found := (self._rounds, position, made["tool"]))
+            if id is not None:
+                self._calls[fingerprint(id)] = found
+                if ids[fingerprint(id)] > 1:  # An id that does not tell calls apart is a fault worth seeing.
+                    made["id"] = id

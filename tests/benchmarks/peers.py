@@ -20,7 +20,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 SUPPORT = Path(__file__).parents[2] / "conversations/support"
-N, RUNS = int(os.environ.get("N", 400)), int(os.environ.get("RUNS", 5))
+N, RUNS = int(os.environ.get("N", 600)), int(os.environ.get("RUNS", 5))
 
 SHARED = """
 import asyncio, json, os, httpx2, openai, openai._base_client as base, time_machine
@@ -44,6 +44,10 @@ def mocked(sent):
         status, body = next(answers)
         return httpx2.Response(status, content=body, headers={"content-type": "application/json"})
     return openai.AsyncOpenAI(http_client=httpx2.AsyncClient(transport=httpx2.MockTransport(answer)))
+
+async def unchecked():
+    bot = Support(mocked(lambda request: None))
+    await talk(bot, lambda seconds: setattr(bot, "last_seen", 0))
 """
 TEST = "import pytest\nfrom shared import *\n{}\n@pytest.mark.parametrize('n', range(COUNT))\ndef test_it(n, snapshot{}):\n{}"
 MATCH = 'record_mode=os.environ.get("MODE", "none"), match_on=["method", "uri", "%s"]'
@@ -78,9 +82,15 @@ FLOOR = """
 from shared import *
 async def main():
     for _ in range(COUNT):
-        bot = Support(mocked(lambda request: None))
-        await talk(bot, lambda seconds: setattr(bot, "last_seen", 0))
+        await unchecked()
 LOOP.run_until_complete(main())
+"""
+FLOOR_TEST = """
+import pytest
+from shared import *
+@pytest.mark.parametrize('n', range(COUNT))
+def test_it(n):
+    LOOP.run_until_complete(unchecked())
 """
 
 
@@ -141,6 +151,9 @@ def prepare(folder, name, count):
         return command
     if name == "the floor":
         return ["-c", FLOOR]
+    if name == "the floor under pytest":
+        (folder / "test_it.py").write_text(FLOOR_TEST)
+        return pytest[:-1]
     (folder / "pyproject.toml").write_text('[tool.golden.bots]\nsupport = "bot:Support.say"')
     (folder / "conversations").mkdir()
     for n in range(count):
@@ -152,7 +165,7 @@ def main():
     server = HTTPServer(("127.0.0.1", 0), Provider)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     os.environ.update(OPENAI_BASE_URL=f"http://127.0.0.1:{server.server_port}/v1", OPENAI_API_KEY="none")
-    names = ["golden under pytest", "golden check", "the floor", *PEERS]
+    names = ["golden under pytest", "golden check", "the floor", "the floor under pytest", *PEERS]
     names = [name for name in names if not sys.argv[1:] or any(word in name for word in sys.argv[1:])]
     with tempfile.TemporaryDirectory() as root:
         cases = [(name, count, Path(root, f"{n}-{count}")) for n, name in enumerate(names) for count in (1, N + 1)]
