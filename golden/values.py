@@ -8,14 +8,12 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
 Json: TypeAlias = Any
 Object: TypeAlias = dict[str, Any]
-
-_sorted = msgspec.json.Encoder(order="sorted")
 
 
 class DuplicateKey(ValueError):
@@ -31,10 +29,14 @@ def parse(text: str) -> Json:
 
 def fingerprint(value: Json) -> str:
     """A string that two values share only if they are the same, whatever the order of their keys."""
+    return to_bytes(value, order="sorted").decode()
+
+
+def to_bytes(value: Json, order: Literal["sorted"] | None = None) -> bytes:
     try:
-        return _sorted.encode(value).decode()
+        return msgspec.json.encode(value, order=order)
     except UnicodeEncodeError:  # Half of a character, which only an escape can hold.
-        return json.dumps(value, sort_keys=True, separators=(",", ":"))
+        return json.dumps(value, sort_keys=bool(order), separators=(",", ":")).encode()
 
 
 def as_object(value: Json) -> Json:

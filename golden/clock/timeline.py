@@ -96,10 +96,10 @@ class Clock:
         self.closed = False
         self.on_close = ExitStack()
         self.stall: Stall | None = None
-        self.on_halt: Callable[[], object] = lambda: None
+        self.on_halt: Callable[[], object] = _ignore
         self.label = 0
         """The user's name for the present stretch of work, which is handed back with a crash."""
-        self.crashed: Callable[[BaseException, int], object] = lambda error, label: None
+        self.crashed: Callable[[BaseException, int], object] = _ignore
         """Told of each exception in the background that nobody caught."""
         self.cut_short = False
         """A timeout fired while real work may have been in flight."""
@@ -259,6 +259,7 @@ class Clock:
         with self.lock:
             self.closed = True
             self._timers.clear()
+            self.crashed = self.on_halt = _ignore  # They hold the whole play, which would wait for the collector.
         self.on_close.close()
 
     def _fire(self) -> None:
@@ -289,3 +290,7 @@ class Clock:
             self._quiet_since = real_monotonic()
         elif real_monotonic() - self._quiet_since > _GRACES_BEFORE_DEADLOCK * self.grace:
             self.halt("is deadlocked: it is waiting, and nothing is left that could wake it")
+
+
+def _ignore(*_: object) -> None:
+    pass

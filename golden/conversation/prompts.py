@@ -9,7 +9,7 @@ from itertools import count
 
 from golden.conversation.slices import Expander, Slicer, is_slice
 from golden.conversation.transcript import Prompt
-from golden.values import Json, Object, fingerprint
+from golden.values import Json, Object, fingerprint, to_bytes
 
 MAIN = "main"
 
@@ -25,7 +25,7 @@ def identity(value: Json) -> str:
 
 def is_same(one: Json, other: Json) -> bool:
     """Nearly always the two are written alike, order and all, which is quick to see."""
-    return repr(one) == repr(other) or identity([one]) == identity([other])
+    return to_bytes(one) == to_bytes(other) or identity([one]) == identity([other])
 
 
 def property_orders(value: Json) -> Iterator[list[str]]:

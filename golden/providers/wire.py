@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from golden.network.routing import HttpResponse
-from golden.values import Json, Object
+from golden.values import Json, Object, to_bytes
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Wire:
 
 
 def json_response(body: Json, status: int = 200) -> HttpResponse:
-    return HttpResponse(status, {"content-type": "application/json"}, [json.dumps(body).encode()])
+    return HttpResponse(status, {"content-type": "application/json"}, [to_bytes(body)])
 
 
 def event_stream(events: Iterable[Object | str], *, named: bool = False) -> HttpResponse:
