@@ -225,3 +225,38 @@ async def test_a_thread_that_outlives_its_play_still_cannot_call_a_model(project
     with sys.modules["bot"].ours as line:
         line.send(b"!")
         assert line.recv(99) == b"APIConnectionError"
+
+
+@on_asyncio
+@pytest.mark.parametrize("start", ["callback", "timer", "task", "thread"])
+async def test_a_turn_that_never_waits_still_ends_only_when_what_it_started_is_idle(project, start, anyio_backend):
+    async def task():
+        golden.current().send("later")
+
+    async def say(text):
+        loop, send = asyncio.get_running_loop(), golden.current().send
+        ways = {
+            "callback": lambda: loop.call_soon(send, "later"),
+            "timer": lambda: loop.call_later(0, send, "later"),
+            "task": lambda: loop.create_task(task()),
+            "thread": lambda: threading.Thread(target=lambda: real_work() and send("later")).start(),
+        }
+        if text == "b":
+            ways[start]()
+
+    assert await project.replies(say, "a", "b", "c") == [None, ["later"], None]
+
+
+@pytest.mark.parametrize("library", ["asyncio", "uvloop"])
+def test_work_handed_to_a_loop_that_the_import_started_belongs_to_its_turn(project, library):
+    pytest.importorskip(library)
+    bot = f"""
+        import asyncio, threading, golden, {library}
+        loop = {library}.new_event_loop()
+        threading.Thread(target=loop.run_forever, daemon=True).start()
+        async def later(text): golden.current().send(text)
+        async def say(text): asyncio.run_coroutine_threadsafe(later(text), loop)
+    """
+    project.configure(bot=bot)
+    project.conversation({"say": "a", "reply": ["a"]}, {"say": "b", "reply": ["b"]})
+    assert "passed=1" in project.golden("check", "--repeat", "20").stdout

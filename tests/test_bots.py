@@ -6,7 +6,6 @@ import dataclasses
 import datetime
 import decimal
 import enum
-import os
 import sqlite3
 import uuid
 
@@ -288,56 +287,6 @@ async def test_a_bug_in_an_error_handler_is_never_recorded(project, bug):
     assert "oops" in await project.refused(say, "a", script=[{"error": "ServerError"}])
 
 
-async def test_the_environment_is_the_plays_alone(project, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up-real-key")
-    bot = """
-        import os, pathlib
-        NOTES = pathlib.Path(os.environ["NOTES"])
-        def say(text):
-            with NOTES.open("a") as notes:
-                notes.write(text)
-            return [NOTES.read_text(), os.environ["OPENAI_API_KEY"].startswith("made-up"), str(NOTES.parent)]
-    """
-    project.configure('env = {NOTES = "{tmp}/notes"}', bot)
-    before = dict(os.environ)
-    assert await project.replies(None, "a", {"wait": 5, "say": "b"}) == [["a", False, "<tmp>"], ["ab", False, "<tmp>"]]
-    assert await asyncio.gather(*(check(project.path) for _ in range(3))) == [[], [], []]
-    assert dict(os.environ) == before
-
-
-@pytest.mark.parametrize("connection", ["sqlite3.connect(DATABASE)", "SHARED"])
-async def test_each_play_finds_the_folder_as_the_import_left_it(project, connection):
-    bot = f"""
-        import os, sqlite3
-        DATABASE = os.environ["DATABASE"]
-        SHARED = sqlite3.connect(DATABASE)
-        SHARED.execute("create table notes(text)")
-        def say(text):
-            with {connection} as database:
-                database.execute("insert into notes values (?)", [text])
-                return database.execute("select count(*) from notes").fetchone()[0]
-    """
-    project.configure('env = {DATABASE = "{tmp}/notes.db"}', bot)
-    assert await project.replies(None, "a", "b") == [1, 2]
-
-
-def test_neither_dotenv_nor_an_exit_handler_reaches_the_real_data(project):
-    bot = """
-        import atexit, os, pathlib, dotenv
-        dotenv.load_dotenv(".env", override=True)
-        @atexit.register
-        def say(text="at exit"): return pathlib.Path(os.environ.get("NOTES", "real.txt")).write_text(text)
-    """
-    project.configure(
-        'env = {NOTES = "{tmp}/notes"}', bot.replace("def say(", "def save(") + "    def say(text): return save(text)"
-    )
-    project.write(".env", "NOTES=real.txt")
-    real = project.write("real.txt", "precious")
-    project.conversation("a")
-    assert project.golden("check", "--update").returncode == 0
-    assert real.read_text() == "precious"
-
-
 async def test_a_turn_that_does_not_fit_the_bot(project):
     assert "does not fit the bot: missing a required argument: 'history'" in await project.refused(
         lambda text, history: 1, "a"
@@ -359,3 +308,17 @@ async def test_another_class_with_the_same_fields_is_a_change(project, wrap):
     assert await project.replies(lambda text: wrap(Approve(text)), "7") == [wrap({"order": "7"})]
     (problem,) = await check(project.path, bot=lambda text: wrap(Reject(text)))
     assert "Approve" in problem and "Reject" in problem
+
+
+@pytest.mark.parametrize("library", ["attrs", "msgspec", "pydantic"])
+async def test_so_it_is_in_any_library_and_place_in_a_list_but_the_order_of_keys_is_not(project, library):
+    module = pytest.importorskip(library)
+    make = {
+        "attrs": lambda name: module.make_class(name, ["n"]),
+        "msgspec": lambda name: module.defstruct(name, ["n"], module=__name__),
+        "pydantic": lambda name: module.create_model(name, n=int),
+    }[library]
+    yes, no = make("Yes")(n=1), make("No")(n=1)
+    await project.record(lambda text: {"a": [yes, no, no], "b": no}, "a")
+    assert await check(project.path, bot=lambda text: {"b": no, "a": [yes, no, no]}) == []
+    assert await check(project.path, bot=lambda text: {"a": [yes, no, yes], "b": no})

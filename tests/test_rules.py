@@ -175,3 +175,11 @@ async def test_a_tools_rule_is_about_the_tool_that_was_meant_and_that_ran(projec
     turn = {"say": "a", "script": [{"tool": "issue_refund", "args": args}, "ok"], "expect": {"tools": rule}}
     report = await check(project.conversation(turn), update=True)
     assert [problem in each for each in report] == ([True] if problem else [])
+
+
+async def test_a_turn_may_require_a_tool_whose_name_is_like_one_that_the_file_excludes(project):
+    project.configure(bot=REFUNDS)
+    turn = {"say": "a", "script": [{"tool": "issue_refund", "args": {"order": 7}}, "ok"]}
+    rules = {"tools": {"excludes": ["refund"]}}
+    assert "no tool is called 'refund'" in await project.refused(None, turn, expect=rules)
+    await project.record(None, turn | {"expect": {"tools": ["issue_refund"]}}, expect=rules)

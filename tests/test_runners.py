@@ -116,7 +116,11 @@ def test_folders_that_pytest_passes_over_are_collected_unless_it_is_told_not_to(
     for file in (".golden/a.json", "conversations/build/b.json"):
         project.conversation({"say": "a", "reply": "b"}, file=file)
     project.write("build/test_stale.py", "def test_stale(): pass")
+    project.write("conversations/build/test_live.py", "def test_live(): pass")
+    project.write("template/pyproject.toml", "[tool.golden]\n{{ not toml }}")
+    project.write("template/notes.txt", "")
     assert "2 failed in" in project.pytest().stdout
+    assert "2 failed in" in project.pytest("-o", "norecursedirs=.* conversations/build", "--ignore=build").stdout
     assert "1 failed in" in project.pytest("--ignore", "conversations/build").stdout
 
 
@@ -189,10 +193,10 @@ def test_an_update_under_xdist_gives_the_bytes_of_a_serial_one(project):
 def test_a_project_without_golden_is_left_alone(project):
     project.write("pyproject.toml", "[project]\nname = 'x'")
     project.write("conversations/data.json", "{")
-    loaded = "sorted(name for name in sys.modules if name.startswith('golden.'))"
+    loaded = "sorted({name.split('.')[1] for name in sys.modules if name.startswith('golden.')})"
     project.write(
         "test_it.py",
-        f"import sys\ndef test_it(): assert {loaded} == {['golden.errors', 'golden.pytest_plugin', 'golden.session']}",
+        f"import sys\ndef test_it(): assert {loaded} == {['errors', 'pytest_plugin', 'session']}",
     )
     result = project.pytest()
     assert (result.returncode, "golden" in result.stdout) == (0, False)

@@ -101,7 +101,14 @@ VALUE = "madeUp0123456789abcd"
         {"user": {"sessionToken": VALUE}},
         {"X-Api-Key": VALUE},
         {"Authorization": f"Basic {VALUE}"},
+        {"Authorization": f"Token {VALUE}"},
+        {"client_secret": f"madeUp&{VALUE}"},
         {"password": "madeUp01"},
+        {"password": "madeUp&!"},
+        "Password=madeUp01;Database=staging",
+        "http://localhost/?key=madeUp-mP7vL4_nR8tY1-wB5cD3",
+        "http://localhost/?key=madeUpOfLettersAlone",
+        f'OpenAI(api_key="{VALUE}")',
         json.dumps({"api_key": VALUE}),
         json.dumps(json.dumps({"secret": VALUE})),
         repr({"client_secret": VALUE}),
@@ -114,7 +121,7 @@ VALUE = "madeUp0123456789abcd"
 )
 async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, said):
     (reply,) = await project.replies(lambda text: said, "a")
-    assert json.dumps(reply) == re.sub(r"madeUp\w+", "<secret1>", json.dumps(said))
+    assert json.dumps(reply) == re.sub(r"madeUp[\w!-]*(&madeUp\w+|&!)?", "<secret1>", json.dumps(said))
 
 
 @pytest.mark.parametrize(
@@ -124,6 +131,8 @@ async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, s
         {"next_page_token": VALUE, "max_tokens": VALUE, "password": "Password", "sort_key": VALUE},
         "Your token: it is in the settings. The bearer instrument is secret.",
         "Sorted by price_ascending.",
+        "请使用 Bearer 令牌进行身份验证，令牌的有效期为30天，过期后请重新申请。",  # noqa: RUF001
+        "OpenAI(api_key=settings.openai_api_key,timeout=5), with password=os.environ['DB']",
     ],
 )
 async def test_what_only_looks_like_a_secret_is_compared(project, said, monkeypatch):

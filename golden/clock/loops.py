@@ -58,6 +58,9 @@ class Loop(Worker):
         self.stirs += 1
         if not self._pumping:
             self._pumping = True
+            workers = self.clock.workers
+            if self.loop.is_running() and not any(self in stack for stack in workers.values()):
+                workers[self.loop] = [self]  # It is older than the play, and at work before its thread can say so.
             call_soon(self.loop, self._pump, context=Context())
 
     def resume(self) -> None:
@@ -87,7 +90,8 @@ class Loop(Worker):
         if self.clock.closed:
             return
         with self.clock.lock:
-            self.clock.workers.setdefault(threading.get_ident(), [self])  # A loop that was running before the play.
+            self.clock.workers.setdefault(threading.get_ident(), [self])
+            self.clock.workers.pop(self.loop, None)
             stirred, self._stirred = self._stirred, False
             self._pumping = self.busy = stirred
             if not stirred:

@@ -60,8 +60,8 @@ class Masks:
             hidden = {change(key): self._map(item, change) for key, item in value.items()}
             for key, item in hidden.items():
                 if isinstance(item, str) and secrets.may_have_field(key):
-                    named = f'{key}": "'  # As JSON text has it, so that one pattern serves both.
-                    hidden[key] = self._number("secret", secrets.IN_TEXT, named + item).removeprefix(named)
+                    named = f'{key}": "'  # As JSON text has it, so that the same patterns serve both.
+                    hidden[key] = self._hide_fields(named + item).removeprefix(named)
             return hidden
         return [self._map(item, change) for item in value] if isinstance(value, list) else value
 
@@ -82,13 +82,18 @@ class Masks:
             text = self._number(name, pattern, text)
         if secrets.may_have_shape(text):
             text = self._number("secret", secrets.SHAPES, text)
-        return self._number("secret", secrets.IN_TEXT, text) if secrets.may_have_field(text) else text
+        return self._hide_fields(text) if secrets.may_have_field(text) else text
+
+    def _hide_fields(self, text: str) -> str:
+        for pattern in secrets.FIELDS:
+            text = self._number("secret", pattern, text)
+        return text
 
     def _number(self, name: str, pattern: re.Pattern[str], text: str) -> str:
         seen = self._numbers.setdefault(name, {})
 
         def placeholder(match: re.Match[str]) -> str:
-            kept = (match["kept"] or "") if pattern in (secrets.SHAPES, secrets.IN_TEXT) else ""
+            kept = (match["kept"] or "") if pattern in (secrets.SHAPES, *secrets.FIELDS) else ""
             return match[0] and f"{kept}<{name}{seen.setdefault(match[0][len(kept) :], len(seen) + 1)}>"
 
         return pattern.sub(placeholder, text)

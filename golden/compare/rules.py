@@ -35,8 +35,10 @@ def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tup
 def broken_rules(conversation: Conversation, transcript: Transcript) -> Iterator[Fault]:
     """All but `means`, which needs a judge. Also puts each turn's accuracy into the transcript."""
     for number, _, played, rules in in_force(conversation, transcript):
+        required = [tool for each in rules for tool in _required(each)]
         for each in rules:
-            broken = _wording(each, played), _tools(each, played, transcript), _ending(each, played), _sla(each, played)
+            tools = _tools(each, required, played, transcript)
+            broken = _wording(each, played), tools, _ending(each, played), _sla(each, played)
             for rule, message in chain(*broken):
                 yield Fault(number, f"the rule {rule!r} fails: {message}.", rule=rule)
 
@@ -57,8 +59,15 @@ def _wording(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
             yield "like", f"{shown} has {share:.0%} of the words of {rules.like!r}, and needs {least:.0%}"
 
 
-def _tools(rules: Rules, played: PlayedTurn, transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """A watched tool goes by its name in the configuration and by its function's."""
+def _required(rules: Rules) -> list[str]:
+    return rules.tools.includes if isinstance(rules.tools, ToolRule) else rules.tools or []
+
+
+def _tools(rules: Rules, required: list[str], played: PlayedTurn, transcript: Transcript) -> Iterator[tuple[str, str]]:
+    """A watched tool goes by its name in the configuration and by its function's.
+
+    `required` is of all the turn's rules. Such a tool is not what a name in `excludes` was meant to be.
+    """
 
     def named(tools: Iterable[str]) -> list[str]:
         return [transcript.watched.get(tool, tool) for tool in tools]
@@ -70,7 +79,7 @@ def _tools(rules: Rules, played: PlayedTurn, transcript: Transcript) -> Iterator
         wanted, forbidden = named(rules.tools.includes), named(rules.tools.excludes)
         yield from (("tools", f"{tool!r} is not among {used}") for tool in wanted if tool not in used)
         yield from (("tools", f"{tool!r} is among {used}") for tool in forbidden if tool in used)
-        others = [tool for tool in used + played.unaccounted if tool not in wanted + forbidden]
+        others = [tool for tool in used + played.unaccounted if tool not in named(required) + forbidden]
         others += [name for name, key in transcript.watched.items() if key in others]
         for tool in forbidden:
             if (meant := _resembling(tool, others)) and not _is_known(tool, transcript):

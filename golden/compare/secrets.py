@@ -18,21 +18,34 @@ _FIELD = r"""(?i:
   | secret | authorization
 )"""
 _FIELD_WORDS = ("key", "token", "secret", "authorization", "password", "bearer ", "appid=", "sig=")
-_CHARACTER = r"""[^\s"'<>&\\]"""
-_IS = r"""(?:\\*["']\s*:\s*\\*["']|=["']?)"""
-IN_TEXT = re.compile(
-    rf"""(?P<kept>
-        (?:{_FIELD} {_IS} (?:Bearer\ |Basic\ )? | Bearer\ | [?&](?i:appid|sig)=) (?={_CHARACTER}{{16}})
-      | (?i:password) {_IS} (?={_CHARACTER}{{8}}) (?={_CHARACTER}{{0,40}}[^A-Za-z\s"'<>&\\])
-      | (?:^|[?&]) (?i:key)= (?=[\w-]{{0,40}}?(?=[A-Za-z]{{0,40}}[0-9])[A-Za-z0-9]{{12}})  # Not a file's name
-    ) {_CHARACTER}+""",
-    re.VERBOSE | re.ASCII,
+_QUOTED = r"""\\*["']?\s*[:=]\s*\\*["']"""
+_IN_QUOTES = r"[!#-&(-;=-\[\]-~]"  # Printable ASCII, less quotes, the backslash and a placeholder's "<".
+_BARE = r"[\w.~+/=%-]"
+_HAS_DIGIT = rf"(?={_BARE}{{0,60}}[0-9])"  # Which a name in a line of code seldom has.
+_FILE_NAME = rf"(?:(?:[A-Z]?[a-z]{{1,15}}|[0-9]{{1,8}})(?:[._/-]|(?!{_BARE}))){{2,20}}(?!{_BARE})"
+
+FIELDS = (
+    re.compile(
+        rf"""(?P<kept>
+            {_FIELD} {_QUOTED} (?i:(?:bearer|basic|token|bot|apikey)\ )? (?={_IN_QUOTES}{{16}})
+          | (?i:password) {_QUOTED} (?={_IN_QUOTES}{{8}}) (?![A-Za-z]*+(?!{_IN_QUOTES}))
+        ) {_IN_QUOTES}+""",
+        re.VERBOSE | re.ASCII,
+    ),
+    re.compile(
+        rf"""(?P<kept>
+            (?:{_FIELD}= | (?i:bearer)\ ) {_HAS_DIGIT} (?={_BARE}{{16}})
+          | (?i:password)= {_HAS_DIGIT} (?={_BARE}{{8}})
+          | [?&] (?:[\w-]{{0,20}}{_FIELD} | (?i:password|appid|sig|key(?!={_FILE_NAME})))= (?={_BARE}{{16}})
+        ) {_BARE}+""",
+        re.VERBOSE | re.ASCII,
+    ),
 )
-"""A value under a name that says it is a secret: in JSON, a `repr`, a form or a query."""
+"""A value under a name that says it is a secret: in quotes, as in JSON or code; and bare, as in a form or a query."""
 
 # The prefixes of each kind of key, and what follows them.
 _KEYS = {
-    "sk-": r"(?=[\w-]*[0-9A-Z])[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter
+    "sk-": r"(?=[\w-]{0,100}[0-9A-Z])[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter
     "sk_live_ sk_test_ rk_live_ rk_test_": r"\w{16,}",  # Stripe
     "AIza": r"[\w-]{35,}",  # Google
     "AKIA ASIA": r"[A-Z0-9]{16}\b",  # AWS

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -25,9 +25,8 @@ _ONLY_PASSING = {"dotenv", "urllib"}
 """They go through every variable, and keep none."""
 
 _watched: set[str] = set()
-_set_by_tests: set[str] = set()
-_reads: dict[str, tuple[str, str | None]] = {}
-"""For each variable, where it was first read, and its value then."""
+_reads: dict[str, str] = {}
+"""For each variable, where its real value was first read."""
 _cleared: dict[Path, set[str]] = {}
 """For each project, the modules that are not suspect: a play imported them, or they name no variable."""
 
@@ -35,39 +34,44 @@ _cleared: dict[Path, set[str]] = {}
 @contextmanager
 def watching(config: Config) -> Iterator[None]:
     """For a whole run of tests, so it cannot be one of the patches, which come and go with plays."""
-    names = set(config.settings.env)
+    env = config.settings.env
+    chosen = set(env.items())  # The values that may be read: these, and those that a test sets.
     environ: Any = type(os.environ)
     real = {method: getattr(environ, method) for method in ("__getitem__", "__iter__", "__setitem__")}
 
-    def note(read: set[str]) -> None:
-        if line := _importing_line(sys._getframe(2)):
-            for name in read - _set_by_tests - _reads.keys():
-                _reads[name] = line, None  # So that reading its value is not noted in turn.
-                _reads[name] = line, os.environ.get(name)
+    def note(name: str) -> None:
+        if name not in _reads and (line := _importing_line(sys._getframe(2))):
+            value = None
+            with suppress(KeyError):
+                value = real["__getitem__"](os.environ, name)
+            if (name, value) not in chosen:
+                _reads[name] = line
 
     def get(self: Any, name: Any) -> Any:
-        if name in names:
-            note({name})
+        if name in env and not _settings_fields(sys._getframe(1)):
+            note(name)
         return real["__getitem__"](self, name)
 
     def iterate(self: Any) -> Any:
-        if any(module_of(frame).startswith("pydantic_settings") for frame in callers(sys._getframe(1))):
-            note(names)
+        for field in _settings_fields(sys._getframe(1)):
+            for name in env:
+                if field.lower() in name.lower():  # It may have a prefix.
+                    note(name)
         return real["__iter__"](self)
 
     def put(self: Any, name: Any, value: Any) -> None:
-        if name in names:
-            setter = next(frame for frame in callers(sys._getframe(1)) if not _is_plumbing(frame))
-            if _is_test(setter.f_code.co_filename):
-                _set_by_tests.add(name)
+        if name in env and value != config.dotenv().get(name):
+            files = (frame.f_code.co_filename for frame in callers(sys._getframe(1)))
+            if _is_test(next((file for file in files if not is_library(file)), "")):
+                chosen.add((name, value))
         real["__setitem__"](self, name, value)
 
     environ.__getitem__, environ.__iter__, environ.__setitem__ = get, iterate, put
-    _watched.update(names)
+    _watched.update(env)
     try:
         yield
     finally:
-        _watched.difference_update(names)
+        _watched.difference_update(env)
         for method, function in real.items():
             setattr(environ, method, function)
 
@@ -76,13 +80,11 @@ def watching(config: Config) -> Iterator[None]:
 def checked(config: Config) -> Iterator[None]:
     """Round a play. Raises GoldenError if the bot may be holding a real value in place of the configured one."""
     env = {name: value for name, value in config.settings.env.items() if not _CREDENTIAL.search(name)}
-    for name in env.keys() & _reads.keys():
-        line, value = _reads[name]
-        if value != env[name]:
-            raise GoldenError(
-                f"{line} read {name} when a test imported it, before golden could set it, so the bot would use the "
-                f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
-            )
+    if name := next((name for name in env if name in _reads), None):
+        raise GoldenError(
+            f"{_reads[name]} read {name} when a test imported it, before golden could set it, so the bot may use the "
+            f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
+        )
     unwatched = [name for name, value in env.items() if name not in _watched and "{tmp}" in value]
     if not unwatched:
         yield
@@ -126,5 +128,10 @@ def _is_test(file: str) -> bool:
     return bool(_TEST_FILE.fullmatch(os.path.basename(file)))
 
 
-def _is_plumbing(frame: FrameType) -> bool:
-    return module_of(frame).partition(".")[0] in ("os", "collections", "_collections_abc", "golden")
+def _settings_fields(frame: FrameType) -> list[str]:
+    """pydantic-settings copies the whole environment, and picks out the fields of its class, or their aliases."""
+    for each in callers(frame):
+        if module_of(each).startswith("pydantic_settings") and (kind := each.f_locals.get("settings_cls")):
+            aliases = " ".join(repr(field.validation_alias or "") for field in kind.model_fields.values())
+            return [*kind.model_fields, *re.findall(r"'(\w+)'", aliases)]
+    return []

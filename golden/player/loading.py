@@ -21,7 +21,7 @@ from golden.player import importing, scratch, terminal, tools
 from golden.player.recorder import Recorder
 from golden.watching import watched
 
-_moved_to: dict[tuple[object, ...], str] = {}
+_moved_to: dict[object, str] = {}
 """The working directory that an import chose. It is put back after each play, so the next must go there again."""
 
 
@@ -89,9 +89,10 @@ class Loader:
         is_new = not all(importing.is_imported(name, root) for name in names)
         if is_new:
             await driver.call(partial(copy_context().run, self._import_apart, names))
+        key = root, frozenset(name.partition(":")[0] for name in names)
         if os.getcwd() != folder:
-            _moved_to[root, *names] = os.getcwd()
-        elif moved := _moved_to.get((root, *names)):
+            _moved_to[key] = os.getcwd()
+        elif moved := _moved_to.get(key):
             os.chdir(moved)
         return is_new
 

@@ -4,8 +4,9 @@ import dataclasses
 import enum
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import partial
+from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
@@ -17,6 +18,18 @@ from golden.providers.messages import blob
 from golden.values import Json, fingerprint
 
 _MAX_NESTING = 60
+_SDKS = (
+    "agents.",
+    "anthropic.",
+    "golden.",
+    "google.",
+    "langchain",
+    "langgraph.",
+    "litellm.",
+    "openai.",
+    "pydantic_ai.",
+)
+"""Their classes change between releases."""
 
 
 class NotJson(Exception):
@@ -74,27 +87,42 @@ def lost_classes(value: Any) -> list[str]:
     if type(value) is str:
         return []
     if content(value) is not value:
-        return [f"an answer of {type(value).__module__.partition('.')[0]}"]  # Its class changes between releases.
-    return list(dict.fromkeys(_own_classes(value, {})))
+        return [f"an answer of {type(value).__module__.partition('.')[0]}"]
+    try:
+        return _classes_in(value, set())
+    except _TooDeep:  # `to_json` has refused it too, or shown it by its type.
+        return []
 
 
-def _own_classes(value: Any, seen: dict[int, Any]) -> Iterator[str]:
-    if type(value) in (str, int, float, bool) or value is None or id(value) in seen:
-        return
-    seen[id(value)] = value
-    parts: Iterable[Any] = ()
-    if isinstance(value, Mapping | list | tuple):
-        parts = value.values() if isinstance(value, Mapping) else value
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    elif hasattr(type(value), "model_dump"):
-        parts = vars(value).values()
-    else:
-        return
-    if _is_the_bots_own(type(value)):
-        yield type(value).__name__
-    for part in parts:
-        yield from _own_classes(part, seen)
+def _classes(parts: Iterable[Any], holders: set[int]) -> list[str]:
+    """In order. Parts that are all alike count once, so that a longer list is no change."""
+    each = [_classes_in(part, holders) for part in parts]
+    return list(chain(*(each[:1] if all(classes == each[0] for classes in each) else each)))
+
+
+def _classes_in(value: Any, holders: set[int]) -> list[str]:
+    kind = type(value)
+    if kind in (str, int, float, bool) or (kind.__module__.startswith(_SDKS) and not _is_the_bots_own(kind)):
+        return []
+    if id(value) in holders or len(holders) > _MAX_NESTING:
+        raise _TooDeep
+    holders = holders | {id(value)}
+    if (fields := _fields(value)) is not None:
+        return [kind.__name__, *_classes([getattr(value, field, None) for field in fields], holders)]
+    if isinstance(value, Mapping):
+        return _classes([value[key] for key in sorted(value, key=str)], holders)
+    return _classes(value, holders) if isinstance(value, list | tuple) else []
+
+
+def _fields(value: Any) -> Iterable[str] | None:
+    """None unless it is a record: of dataclasses, pydantic, attrs or msgspec, or a named tuple."""
+    kind = type(value)
+    if hasattr(kind, "__attrs_attrs__"):
+        return [field.name for field in kind.__attrs_attrs__]
+    for name in ("__dataclass_fields__", "model_fields", "__struct_fields__", "_fields"):
+        if isinstance(fields := getattr(kind, name, None), dict | tuple):
+            return fields
+    return None
 
 
 def join_pieces(pieces: list[Any]) -> Any:

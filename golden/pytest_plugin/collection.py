@@ -1,0 +1,135 @@
+"""Makes a test of each conversation file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from golden.errors import GoldenError
+
+
+class Collection:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._settings = cache(settings_for)
+        self._runner: Any = None
+        self._reopened: set[Path] = set()
+        self._patches, self._is_patched = ExitStack(), False
+        config.add_cleanup(self._patches.close)
+        self.complaints: list[str] = []
+        """About `paths`. They belong to no test, and fail the run."""
+
+    def run(self, coroutine: Any, *, keep_patches: bool) -> Any:
+        """Installing the patches is a tenth of a check, so they stay between files that have no fixtures."""
+        from golden import patching
+
+        if keep_patches and not self._is_patched:
+            self._patches.enter_context(patching.installed())
+            self._is_patched = True
+        if self._runner is None:
+            from golden.blocking import Runner
+
+            self._runner = Runner()
+            self._config.add_cleanup(self._runner.close)
+        return self._runner.run(coroutine)
+
+    def pytest_sessionstart(self) -> None:
+        """A run of everything covers `paths`, though `testpaths` leave them out."""
+        config, here = self._config, self._config.invocation_params.dir
+        if not (ours := self._settings(config.rootpath)):
+            return
+        from golden.conversation.reading import find
+
+        is_everything = config.args_source is not pytest.Config.ArgsSource.ARGS and here == config.rootpath
+        for path in ours.paths:
+            is_asked_for = any(path.is_relative_to(os.path.normpath(here / arg)) for arg in config.args)
+            if not (is_everything or is_asked_for):
+                continue
+            try:
+                find(path)
+            except GoldenError as error:
+                if ours.settings.paths is not None or path.exists():
+                    self.complaints.append(str(error))
+                continue
+            if not is_asked_for:
+                config.args.append(str(path))
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """`norecursedirs` must not hide conversations, as it would those in `.golden`. It still hides other tests."""
+        path, config = collection_path, self._config
+        if path.suffix.lower() == ".json":
+            return None
+        is_inside = bool(self._reopened) and not self._reopened.isdisjoint(path.parents)
+        if not is_inside and not any(map(path.match, config.getini("norecursedirs"))):
+            return None
+        if str(path) not in map(os.path.abspath, config.getoption("ignore") or ()) and self._has_conversations(path):
+            self._reopened.add(path)
+            return False
+        return True if is_inside else None
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.suffix.lower() != ".json":
+            return None
+        ours = self._settings(file_path.parent) or self._settings(self._config.invocation_params.dir)
+        return ConversationFile.from_parent(parent, path=file_path) if ours and ours.covers(file_path) else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> None:
+        if not isinstance(nextitem, Conversation) or nextitem.fixturenames:
+            self._patches.close()
+            self._is_patched = False
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.complaints and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _has_conversations(self, folder: Path) -> bool:
+        if not folder.is_dir() or not (ours := self._settings(self._config.rootpath)):
+            return False
+        if any(path.is_relative_to(folder) for path in ours.paths):
+            return True
+        return ours.covers(folder / "any.json") and any(folder.rglob("*.json"))
+
+
+class ConversationFile(pytest.Module):
+    """An empty module with one test function, so that autouse fixtures of every scope apply."""
+
+    def collect(self) -> Iterator[pytest.Item]:
+        from golden.checking import check
+
+        self.obj = ModuleType(self.path.stem)
+        self.obj.__file__ = str(self.path)
+        plugin: Any = self.config.pluginmanager.get_plugin("golden-collection")
+
+        def replay() -> None:
+            try:
+                plugin.run(check(self.path), keep_patches=not item.fixturenames)  # Left unread, it fails the test.
+                return
+            except GoldenError as error:
+                message = str(error)
+            pytest.fail(message, pytrace=False)
+
+        yield (item := Conversation.from_parent(self, name=self.path.stem, callobj=replay))
+
+
+class Conversation(pytest.Function):
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.path.name
+
+
+def settings_for(folder: Path) -> Any:
+    """The configuration for a folder. golden is not imported unless some pyproject.toml mentions it."""
+    files = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
+    if not any(file.is_file() and b"golden" in file.read_bytes() for file in files):
+        return None
+    from golden.config import nearest
+
+    try:
+        return nearest(folder)
+    except GoldenError as error:
+        raise pytest.UsageError(str(error)) from None

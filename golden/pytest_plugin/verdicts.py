@@ -1,0 +1,93 @@
+"""Fails a test on an unread report, and sums up the run by cause."""
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from golden.session import session
+
+
+class Verdicts:
+    def __init__(self, complaints: list[str]) -> None:
+        self._complaints = complaints
+        self._changes: list[Any] = []
+        self._problems: list[Any] = []
+        self._partial: set[str] = set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        session.in_test = True
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        yield
+        _fail_if_unread()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        try:
+            yield
+            _fail_if_unread()
+        finally:
+            session.in_test = False
+            session.notices.clear()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
+        report = yield
+        if session.notices and not report.passed:
+            report.sections += [("golden", notice.text) for notice in session.notices if notice.text]
+            session.notices.clear()
+        problems = session.problems if report.failed else []
+        if session.changes or session.partial or problems:  # On the report, they reach xdist's controller.
+            report.golden = [list(map(tuple, session.changes)), list(map(tuple, problems)), session.partial]
+            session.changes, session.partial = [], []
+        if problems or report.when == "teardown":
+            session.problems = []
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        changes, problems, partial = getattr(report, "golden", ((), (), ()))
+        self._changes += map(tuple, changes)
+        self._problems += map(tuple, problems)
+        self._partial.update(partial)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
+        yield  # After pytest's own list of failures, so that it is the last thing on the screen.
+        if not (self._changes or self._problems or self._partial or self._complaints):
+            return
+        from golden.reports.colour import for_terminal
+
+        for number, text in enumerate(self._summary()):
+            if not number:
+                terminalreporter.section("golden")
+            terminalreporter.line(for_terminal(text) if terminalreporter.hasmarkup else text)
+
+    def _summary(self) -> Iterator[str]:
+        from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
+        from golden.reports.text import printable
+
+        def in_order(found: list[Any]) -> list[Entry]:
+            return sorted(map(Entry._make, dict.fromkeys(found)), key=lambda entry: entry.path)
+
+        changes, problems = in_order(self._changes), in_order(self._problems)
+        is_widespread = len({entry.path for entry in problems}) > 1  # One file's are just above, as its failure.
+        yield from summarise(changes)
+        if is_widespread:
+            yield from summarise(problems)
+        if self._partial:
+            yield partial_notice(len(self._partial))
+        if changes:
+            yield updated_notice(len({entry.path for entry in changes}))
+        if is_widespread:
+            yield "If the bot is right, re-record: golden review, or pytest --golden-update"
+        yield from (printable(f"FAILED {complaint}") for complaint in self._complaints)
+
+
+def _fail_if_unread() -> None:
+    if unread := [notice for notice in session.notices if not notice.read]:
+        session.notices.clear()
+        pytest.fail("\n".join(notice.text for notice in unread), pytrace=False)
