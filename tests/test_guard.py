@@ -137,6 +137,18 @@ async def test_a_client_built_in_a_play_verifies_as_ever_afterwards(project, lib
                 assert clients[-1].get(url).text == "real"
 
 
+@pytest.mark.parametrize("library", [httpx, httpx2])
+async def test_clients_built_in_a_play_keep_their_own_tls_settings(project, library):
+    authority, own, clients = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), []
+    authority.configure_trust(own)
+    await project.replies(lambda text: clients.extend(library.Client(verify=v) for v in (False, own, True)), "a")
+    for client in clients[:2]:
+        with tls_server(authority) as url:
+            assert client.get(url).text == "real"
+    with tls_server(authority) as url, pytest.raises(library.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+        clients[2].get(url)
+
+
 @contextlib.contextmanager
 def tls_server(authority):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -122,6 +122,15 @@ def test_a_file_edited_during_a_review_is_left_alone(project, two_changes):
 
 
 @on_a_terminal
+def test_a_review_does_not_record_a_bot_that_varies(project):
+    project.configure(bot="import itertools\nplays = itertools.count()\ndef say(text): return next(plays)")
+    path = project.conversation({"say": "a", "reply": -1})
+    before = path.read_bytes()
+    code, seen = review("a")
+    assert (code, "two plays differ" in seen, path.read_bytes()) == (1, True, before)
+
+
+@on_a_terminal
 def test_colour_marks_the_words_and_no_color_is_honoured(project, two_changes):
     two_changes(100)
     coloured = terminal("check", NO_COLOR="").read()

@@ -183,3 +183,11 @@ async def test_a_turn_may_require_a_tool_whose_name_is_like_one_that_the_file_ex
     rules = {"tools": {"excludes": ["refund"]}}
     assert "no tool is called 'refund'" in await project.refused(None, turn, expect=rules)
     await project.record(None, turn | {"expect": {"tools": ["issue_refund"]}}, expect=rules)
+
+
+@pytest.mark.parametrize("rule", [[], ["a"], ["b"], ["b", "a"], ["a", "b", "b"], ["a", "b", "c"]])
+async def test_a_list_of_tools_is_exact(project, rule):
+    bot = "def a(): pass\ndef b(): pass\ndef say(text): return [a(), b()]"
+    project.configure('tools = {a = "bot:a", b = "bot:b"}', bot)
+    await project.record(None, "x", expect={"tools": ["a", "b"]})
+    assert f"expected {rule}, got ['a', 'b']" in await project.refused(None, "x", expect={"tools": rule})

@@ -109,3 +109,12 @@ def test_an_endless_computation_fails_at_the_bots_line(project, kind):
     project.configure("", bot)
     output = project.pytest("--timeout=2").stdout
     assert all(part in output for part in ("Timeout", "# spin", "1 failed, 1 passed"))
+
+
+@everywhere
+async def test_a_turn_that_overruns_fails_even_if_it_ends(project, anyio_backend):
+    async def say(text):
+        sum(range(3_000_000))
+
+    project.configure("timeout = 0.001")
+    assert "took more than 0.001 s" in await project.refused(say, "a")
