@@ -1,5 +1,6 @@
 """`check` and its report."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -72,6 +73,7 @@ async def test_the_same_script_through_the_real_sdk_with_retries_on(project, any
 async def test_a_report_is_a_sequence_of_problems(project):
     report = await check(project.conversation({"say": "a", "reply": "b"}, {"say": "c", "reply": "d"}), bot=echo)
     assert len(report) == 2
+    assert report == tuple(report)
     assert report == list(report) == report[:] != []
     assert report[1].startswith("chat.json turn 2 ('c'):")
     assert (report.quality_ok, report.sla_ok, report.changes) == (False, True, [])
@@ -111,6 +113,51 @@ async def test_a_typed_file_compares_the_keys_it_has_and_a_recorded_one_all(proj
     assert "user message" in (await check(project.conversation(turn | {"sent": [[{"user": "z"}]]}), bot=ask))[0]
     prompts = {"main": {"settings": {"temperature": 2}}}
     assert "temperature" in (await check(project.conversation(turn, prompts=prompts), bot=ask))[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "temperature", "problem"), [("main", 1, None), ("any", 1, None), ("any", 2, "the bot did not use it")]
+)
+async def test_a_typed_prompt_must_be_one_that_the_bot_used(project, name, temperature, problem):
+    prompts = {name: {"settings": {"temperature": temperature}}}
+    report = await check(project.conversation({"say": "a", "script": ["b"], "reply": "b"}, prompts=prompts), bot=ask)
+    assert [problem in each for each in report] == ([True] if problem else [])
+
+
+async def test_a_typed_request_needs_its_prompt_if_the_file_has_any(project):
+    turn = {"say": "a", "script": ["b"], "reply": "b", "sent": [[{"user": "a"}]]}
+    assert "'main' is not recorded" in (await check(project.conversation(turn, prompts={}), bot=ask))[0]
+
+
+async def test_a_typed_slice_cuts_from_a_request_that_is_not_in_the_file(project):
+    async def second(text):
+        history = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}][: len(text)]
+        return (await golden.current().model.complete(history)).text
+
+    turns = [{"say": say, "script": ["b"], "reply": "b"} for say in ("1", "22")]
+    assert await check(project.conversation(turns[0], turns[1] | {"sent": [["..."]]}, {"wait": 1}), bot=second) == []
+
+
+async def test_a_wait_in_which_the_bot_starts_to_call_the_model_fails(project):
+    async def say(text):
+        say.task = asyncio.create_task(later())
+
+    async def later():
+        await asyncio.sleep(1)
+        await ask("Are you there?")
+
+    path = project.conversation({"say": "a", "reply": None}, {"wait": 5, "script": ["b"]}, format=1)
+    assert "number of model calls" in (await check(path, bot=say))[0]
+    assert "'max_calls' fails" in await project.refused(say, "a", {"wait": 5, "script": ["b"]}, expect={"max_calls": 0})
+
+
+@pytest.mark.parametrize(("rule", "verdicts"), [({"max_calls": 0}, (True, False)), ({"excludes": "b"}, (False, True))])
+async def test_a_folders_verdicts_are_those_of_its_worst_file(project, rule, verdicts):
+    turn = {"say": "a", "script": ["b"], "reply": "b"}
+    project.conversation(turn)
+    project.conversation(turn, expect=rule, file="conversations/bad.json")
+    report = await check("conversations", bot=ask)
+    assert (report.quality_ok, report.sla_ok) == verdicts
 
 
 async def test_an_exception_that_comes_or_goes_is_a_difference(project):

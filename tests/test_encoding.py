@@ -15,7 +15,7 @@ from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transc
 from golden.conversation.writing import rerecord
 from golden.providers import openai_chat
 from golden.providers.wire import Wire
-from golden.values import fingerprint
+from golden.values import as_object, fingerprint
 
 # Few and awkward, so that messages repeat and look like the encoding's own marks.
 texts = st.sampled_from(["", "a", "b", "...", "a\nb", "a\n", "\n", "a\r\nb", "x" * 300, "\ud800"]) | st.text(max_size=4)
@@ -297,3 +297,34 @@ def test_a_call_more_or_less_fails():
     once, twice = ([[Exchange(request_of({"messages": []}))] * times] for times in (1, 2))
     assert compare(stored(once).conversation, transcript_of(twice))
     assert compare(stored(twice).conversation, transcript_of(once))
+
+
+def test_the_order_of_other_keys_is_no_difference():
+    first, second = ([[Exchange(request_of({"messages": []} | dict.fromkeys(keys, 1)))]] for keys in ("ab", "ba"))
+    assert compare(stored(first).conversation, transcript_of(second)) == []
+
+
+def test_prompts_that_differ_never_share_a_name():
+    used = [("{}", "main"), ("edited", "main"), ("split", "old"), ("apart", "old"), ("split", "other")]
+    assert list(prompts.choose_names(used, {"main": {}}).values()) == ["main", "old", "prompt2", "prompt3"]
+
+
+def test_a_prompt_may_lack_a_key_of_the_one_that_it_is_like():
+    named = {"main": {"system": ["a", "b"], "model": "m"}, "other": {"system": ["a", "b"]}}
+    assert prompts.encode(named)["other"] == {"like": "main", "model": None}
+    assert prompts.decode(prompts.encode(named), Expander()) == named
+
+
+@pytest.mark.parametrize("spec", [3, {"bak": 1}, {"drop_first": -1}, {"drop_first": 1, "drop_last": 1}, {"back": 2}])
+def test_a_slice_that_names_nothing_is_refused(spec):
+    with pytest.raises(ValueError, match=r'"\.\.\."'):
+        Expander().expand([{"...": spec}], [["a", "b"]])
+
+
+def test_a_slice_with_more_keys_is_not_read_as_one():
+    entry = {"...": {}, "user": "typed beside it"}
+    assert Expander().expand([entry], [["a"]]) == [entry]
+
+
+def test_arguments_that_are_json_but_no_object_stay_text():
+    assert [as_object(text) for text in ('{"a": 1}', '"a"', "[1]")] == [{"a": 1}, '"a"', "[1]"]

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.anyio
         ({"excludes": ["x", "y"]}, "abc", "aby"),
         ({"excludes": "pin"}, {"a": 1}, {"pin": 1}),
         ({"excludes": 'said "no"'}, {"text": "said no"}, {"text": 'I said "no"'}),
+        ({"excludes": 'said "no"'}, ["I", "said no"], ["I", 'said "no"']),
         ({"keywords": "it"}, {"text": "So\nit is"}, {"text": "Sit"}),
         ({"matches": r"^\d+$"}, "12", "a12"),
         (
@@ -130,6 +131,20 @@ async def test_tokens_are_in_plus_out(project):
     assert "took 10 tokens, and the limit is 9" in await project.refused(say, turn, expect={"max_tokens": 9})
 
 
+@pytest.mark.parametrize(
+    ("step", "stop"), [("b", "end_turn"), ({"tool": "f"}, "tool_use"), ({"text": "b", "stop": "length"}, "length")]
+)
+async def test_a_stop_rule_holds_for_one_ending_alone(project, step, stop):
+    def say(text):
+        return golden.current().model.complete_sync(text).text
+
+    turn = {"say": "a", "script": [step]}
+    await project.record(say, turn, expect={"stop": stop})
+    for other in {"end_turn", "tool_use", "length"} - {stop}:
+        assert f"expected {other}, got {stop}" in await project.refused(say, turn, expect={"stop": other})
+        assert "got no model call" in await project.refused(lambda text: text, "a", expect={"stop": other})
+
+
 def test_show_prints_each_request_in_full_and_runs_no_bot(project):
     project.examples()
     project.write("conversations/support/bot.py", "raise SystemExit")
@@ -167,6 +182,7 @@ REFUNDS = """
         ({"excludes": ["refnud"], "includes": ["refund"]}, {"order": 7}, None),
         ({"excludes": ["issue_refunds", "delete_account"]}, {"order": 7}, None),
         (["refund"], {"ordr": 7}, "the watched function did not run"),
+        ({"includes": ["refund", "notify"]}, {"order": 7}, "'notify' is not among ['refund']"),
         ({"includes": ["refund"]}, {"ordr": 7}, "the watched function did not run"),
     ],
 )

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from golden import check
+from golden.compare.masks import Masks
 
 pytestmark = pytest.mark.anyio
 
@@ -150,3 +151,10 @@ def test_an_import_and_a_recorded_stub_hide_dotenv_and_masks_named_as_secrets(pr
     assert project.golden("import", "log.json", "--out", "logs").stdout.endswith("golden check --update logs\n")
     assert project.read()["turns"][0]["stubs"]["login"]["returns"] == "<CRM_KEY> <acme_key1> T-1"
     assert project.read("logs/log-001.json")["turns"][0]["say"] == "<CRM_KEY> <acme_key1> T-1"
+
+
+def test_a_text_met_before_its_secret_was_known_is_hidden_afterwards():
+    masks = Masks({"ticket": "T-1"})
+    assert masks.hide(KEY) == KEY
+    masks.learn({"SHOP_KEY": KEY})
+    assert masks.hide(KEY) == "<SHOP_KEY>"

@@ -9,6 +9,8 @@ import pytest
 
 import golden
 from golden import GoldenError, check
+from golden.conversation.reading import load
+from golden.conversation.writing import with_turns
 
 pytestmark = pytest.mark.anyio
 
@@ -45,7 +47,7 @@ async def test_written_keys_keep_their_values_spelling_and_order(project):
     )
     report = await check(path, update=True, bot=shout)
     assert report.changes == ["chat.json turn 1 ('é'):\n  was: 'old'\n  now: 'É'"]
-    assert path.read_text("utf-8") == (
+    assert path.read_bytes().decode() == (
         '{\n  "format": 1,\n  "turns": [\n    {\n      "note": [1.10, 1e3, 0.12345678901234567890],\n'
         '      "reply": "É",\n      "say": "é",\n      "wait": "1m"\n    }\n  ],\n  "$schema": "s.json",\n  "name": "n"\n}\n'
     )
@@ -219,3 +221,37 @@ async def test_a_second_play_that_breaks_stops_the_update(project):
 async def test_a_recording_that_would_not_read_back_is_not_written(project, monkeypatch):
     monkeypatch.setattr("golden.conversation.writing.render", lambda data: json.dumps(data).replace("LOUD", "lost"))
     assert "would not read back" in await project.refused(shout, "loud")
+
+
+async def test_a_rule_that_only_the_second_play_breaks_stops_the_update(project):
+    project.configure(bot="import time\nwaits = [9, 0]\ndef say(text): time.sleep(waits.pop())")
+    assert "'max_seconds' fails" in await project.refused(None, "a", expect={"max_seconds": 1})
+
+
+async def test_a_recording_too_large_to_open_again_is_not_written(project, monkeypatch):
+    monkeypatch.setattr("golden.conversation.writing.MAX_BYTES", 1000)
+    before = (path := project.conversation("a")).read_bytes()
+    with pytest.raises(GoldenError, match="would grow past"):
+        await check(path, update=True, bot=lambda text: text * 1000)
+    assert path.read_bytes() == before
+
+
+async def test_all_of_the_new_file_is_on_the_disk_before_it_takes_the_old_ones_place(project, monkeypatch):
+    path, synced = project.conversation("a"), []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_size))
+    assert await check(path, update=True, bot=echo) == []
+    assert synced == [path.stat().st_size]
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can give a file away")
+async def test_root_leaves_a_file_to_its_owner(project):
+    os.chown(path := project.conversation("a"), 1234, 5678)
+    assert await check(path, update=True, bot=echo) == []
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+def test_a_real_models_answers_go_in_beside_all_that_the_file_had(project):
+    turn = {"say": "a", "stubs": {"typed": {"returns": 1}}, "reply": "b"}
+    edit = {"script": ["c"], "stubs": {"typed": {"returns": 2}, "heard": {"returns": 3}}}
+    (written,) = json.loads(with_turns(load(project.conversation(turn)), [edit]).content)["turns"]
+    assert written == turn | {"script": ["c"], "stubs": {"typed": {"returns": 1}, "heard": {"returns": 3}}}
