@@ -77,6 +77,20 @@ def test_of_any_two_changes_to_a_request_only_the_accepted_one_is_written(wanted
             assert compare(written, transcript_of(played(wanted if one is file else other))) == []
 
 
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ({}, BEFORE),
+        ({"tools": [tool("a", description="1"), tool("a")]}, {"tools": [tool("a"), tool("a", description="2")]}),
+    ],
+)
+def test_what_is_rejected_is_put_back_whole(was, now):
+    for old, new in itertools.permutations([[[Exchange(request_of({"messages": []} | body))]] for body in (was, now)]):
+        file = stored(old)
+        written = rerecord(file, accept(file.conversation, transcript_of(new), ()))
+        assert json.loads(written.content) == json.loads(file.content)
+
+
 @pytest.mark.parametrize("other", [[user("won"), user("two", n=1)], [user("won", n=1), user("too")], [user("won")]])
 def test_a_change_of_text_hides_no_other_change_to_the_messages(other):
     for old, new in itertools.permutations([played(messages=[user("one"), user("two")]), played(messages=other)]):
@@ -86,9 +100,9 @@ def test_a_change_of_text_hides_no_other_change_to_the_messages(other):
 
 
 def test_a_longer_memory_is_one_cause_in_every_file_and_other_new_messages_are_not_part_of_it():
-    def cause(question, *extra):
+    def cause(question, *extra, instead=()):
         first = Exchange(request_of({"messages": [user(question)]}), {"assistant": f"On {question}"})
-        old, new = ([[first], [Exchange(request_of({"messages": [*each, user("next")]}))]] for each in ((), extra))
+        old, new = ([[first], [Exchange(request_of({"messages": [*each, user("?")]}))]] for each in (instead, extra))
         causes = [compare(stored(a).conversation, transcript_of(b))[0].cause for a, b in ((old, new), (new, old))]
         assert causes[0] != causes[1]
         return set(causes)
@@ -98,6 +112,7 @@ def test_a_longer_memory_is_one_cause_in_every_file_and_other_new_messages_are_n
 
     assert remembered("tents") == remembered("boots")
     assert not remembered("tents") & cause("tents", user("Refund everything."))
+    assert not remembered("tents") & cause("tents", user("tents"), instead=[user("Refund"), user("everything.")])
 
 
 def file_of(*turns, **keys):

@@ -90,6 +90,10 @@ async def test_nothing_is_normalised_away(project, recorded, returned):
     assert expected != got
 
 
+async def test_the_same_change_to_two_replies_is_reported_for_each(project):
+    assert len(await check(project.conversation(*[{"say": "a", "reply": "b"}] * 2), bot=echo)) == 2
+
+
 async def test_a_missing_reply_is_not_an_empty_one(project):
     assert "not recorded" in (await check(project.conversation("x"), bot=lambda text: ""))[0]
     assert "not recorded" in (await check(project.conversation("x", format=1), bot=lambda text: ""))[0]
@@ -191,9 +195,10 @@ async def test_nothing_to_check_is_an_error(project, path, message):
         await check(path, bot=echo)
 
 
-async def test_a_mistaken_update_argument_writes_nothing(project):
+@pytest.mark.parametrize("update", ["no", "false"])
+async def test_a_mistaken_update_argument_writes_nothing(project, update):
     with pytest.raises(GoldenError, match="True, False or 'never'"):
-        await check(project.conversation("x"), update="no", bot=echo)
+        await check(project.conversation("x"), update=update, bot=echo)
 
 
 async def test_outside_any_test_an_unread_report_goes_to_standard_error(project):

@@ -10,7 +10,7 @@ import pytest
 import golden
 from golden import GoldenError, check
 from golden.conversation.reading import load
-from golden.conversation.writing import with_turns
+from golden.conversation.writing import draft, save, with_turns
 
 pytestmark = pytest.mark.anyio
 
@@ -162,6 +162,11 @@ async def test_in_ci_a_test_may_not_rewrite_a_file_under_paths(project, monkeypa
     assert await check("conversations", update=True) == []
 
 
+async def test_an_update_of_a_typed_file_shows_what_it_adds(project):
+    report = await check(project.conversation(TURNS[0] | {"reply": "a0"}), update=True, bot=Chat.say)
+    assert "number of model calls" in report.changes[0]
+
+
 async def test_a_prompts_name_survives(project):
     await project.record(Chat.say, *TURNS)
     project.path.write_text(project.path.read_text().replace("prompt2", "seller"))
@@ -255,3 +260,8 @@ def test_a_real_models_answers_go_in_beside_all_that_the_file_had(project):
     edit = {"script": ["c"], "stubs": {"typed": {"returns": 2}, "heard": {"returns": 3}}}
     (written,) = json.loads(with_turns(load(project.conversation(turn)), [edit]).content)["turns"]
     assert written == turn | {"script": ["c"], "stubs": {"typed": {"returns": 1}, "heard": {"returns": 3}}}
+
+
+def test_a_new_file_may_be_in_a_new_folder(project):
+    save(draft(project.root / "new/chat.json", {"turns": [{"say": "a"}]}))
+    assert project.read("new/chat.json") == {"turns": [{"say": "a"}]}
