@@ -65,5 +65,6 @@ def offline():
         tempfile.tempdir = scratch
         names = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_HOST")
         os.environ.update(dict.fromkeys(names, f"http://127.0.0.1:{own.getsockname()[1]}"))
-        os.environ.pop("CI", None)
+        for name in ("CI", "PYTHONDONTWRITEBYTECODE"):  # An installed package has its bytecode.
+            os.environ.pop(name, None)
         yield
