@@ -5,7 +5,7 @@ import json
 from copy import deepcopy
 
 import pytest
-from test_encoding import request_of, stored, transcript_of
+from test_encoding import one_call, request_of, stored, transcript_of
 
 from golden.compare.snapshot import accept, compare
 from golden.conversation.reading import read
@@ -58,7 +58,7 @@ def played(*changes, **keys):
     body = deepcopy(BEFORE) | keys
     for name in changes:
         CHANGES[name](body)
-    return [[Exchange(request_of(body))]]
+    return one_call(body)
 
 
 def after_accepting(file, transcript, subject):
@@ -68,13 +68,13 @@ def after_accepting(file, transcript, subject):
 
 @pytest.mark.parametrize("wanted", CHANGES)
 def test_of_any_two_changes_to_a_request_only_the_accepted_one_is_written(wanted):
-    file = stored(played())
     for other in CHANGES.keys() - {wanted}:
-        for one, another in ((file, played(wanted, other)), (stored(played(wanted, other)), played())):
-            found = compare(one.conversation, transcript_of(another))
-            assert sorted(each.subject for each in found) == sorted([wanted, other])
-            written = after_accepting(one, transcript_of(another), wanted).conversation
-            assert compare(written, transcript_of(played(wanted if one is file else other))) == []
+        neither, both = played(), played(wanted, other)
+        for old, new, expected in ((neither, both, played(wanted)), (both, neither, played(other))):
+            file, transcript = stored(old), transcript_of(new)
+            assert sorted(each.subject for each in compare(file.conversation, transcript)) == sorted([wanted, other])
+            written = after_accepting(file, transcript, wanted).conversation
+            assert compare(written, transcript_of(expected)) == []
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_of_any_two_changes_to_a_request_only_the_accepted_one_is_written(wanted
     ],
 )
 def test_what_is_rejected_is_put_back_whole(was, now):
-    for old, new in itertools.permutations([[[Exchange(request_of({"messages": []} | body))]] for body in (was, now)]):
+    for old, new in itertools.permutations([one_call(was), one_call(now)]):
         file = stored(old)
         written = rerecord(file, accept(file.conversation, transcript_of(new), ()))
         assert json.loads(written.content) == json.loads(file.content)

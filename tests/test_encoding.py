@@ -58,6 +58,10 @@ def request_of(body):
     return openai_chat.read(Wire("", body))
 
 
+def one_call(body):
+    return [[Exchange(request_of({"messages": []} | body))]]
+
+
 @st.composite
 def plays(draw):
     """Each request is cut and spliced from earlier ones, as real histories are."""
@@ -180,7 +184,7 @@ def single_edits(value, removing=True):
 
 def test_every_single_edit_to_a_body_gives_a_request_of_its_own():
     bodies = [BODY, *(body for body in single_edits(BODY) if "messages" in body)]
-    requests = {identities([[Exchange(request_of(body))]])[0][0] for body in bodies}
+    requests = {identities(one_call(body))[0][0] for body in bodies}
     assert len(bodies) > 120
     assert len(requests) == len(bodies)
 
@@ -288,7 +292,7 @@ def tool_round(*results):
     ],
 )
 def test_the_smallest_differences_fail_both_ways(one, other):
-    first, second = ([[Exchange(request_of({"messages": []} | body))]] for body in (one, other))
+    first, second = one_call(one), one_call(other)
     assert compare(stored(first).conversation, transcript_of(second))
     assert compare(stored(second).conversation, transcript_of(first))
 
@@ -300,7 +304,7 @@ def test_a_call_more_or_less_fails():
 
 
 def test_the_order_of_other_keys_is_no_difference():
-    first, second = ([[Exchange(request_of({"messages": []} | dict.fromkeys(keys, 1)))]] for keys in ("ab", "ba"))
+    first, second = one_call({"a": 1, "b": 1}), one_call({"b": 1, "a": 1})
     assert compare(stored(first).conversation, transcript_of(second)) == []
 
 

@@ -137,8 +137,9 @@ def _restore(prompt: Prompt, key: str, old: Json, part: str | None) -> None:
         elif part in now:
             del now[part]
         else:
-            as_before = (name for name in was if name in now)  # A new tool keeps its place.
-            now = {name: now[name] for name in (next(as_before) if each in was else each for each in now)}
+            as_before = (name for name in was if name in now)
+            order = [next(as_before) if name in was else name for name in now]  # A new tool keeps its place.
+            now = {name: now[name] for name in order}
         old = (list(now.values()) if key == "tools" else now) or None
     if old is None:
         prompt.pop(key, None)
