@@ -18,11 +18,11 @@ from golden.errors import (
 
 if TYPE_CHECKING:
     from golden.checking import check
-    from golden.judging import means
+    from golden.judge.claims import means
     from golden.player.agents import agent
-    from golden.player.stage import current, span
+    from golden.player.bot_api import current, span
     from golden.providers.answers import Answer
-    from golden.report import Report
+    from golden.runner.check_result import Report
 
 __all__ = [
     "Answer",
@@ -47,12 +47,12 @@ __all__ = [
 # pytest imports this package in every project where it is installed, so the rest waits until it is asked for.
 _LAZY = {
     "Answer": "providers.answers",
-    "Report": "report",
+    "Report": "runner.check_result",
     "agent": "player.agents",
     "check": "checking",
-    "current": "player.stage",
-    "means": "judging",
-    "span": "player.stage",
+    "current": "player.bot_api",
+    "means": "judge.claims",
+    "span": "player.bot_api",
 }
 
 if not TYPE_CHECKING:

@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET
 
-from golden import patching, runners
+from golden import patching
 from golden.compare.differences import Difference, Problem, Stale
-from golden.compare.masks import Masks
 from golden.compare.outcome import Outcome
 from golden.compare.rules import broken_rules
 from golden.compare.snapshot import compare
@@ -19,11 +18,13 @@ from golden.conversation.reading import File, find, load
 from golden.conversation.transcript import Fault, Transcript
 from golden.conversation.writing import rerecord, save
 from golden.errors import GoldenError
-from golden.judging import failed_claims
-from golden.player.live import OFF, Live
+from golden.judge.claims import failed_claims
+from golden.masking.masks import Masks
+from golden.player.live_model import OFF, Live
 from golden.player.play import play
-from golden.report import Report
 from golden.reports.text import describe_error, describe_problems
+from golden.runner import unread_reports
+from golden.runner.check_result import Report
 from golden.session import STARTED, session
 from golden.values import suggestion
 
@@ -42,7 +43,7 @@ def check(
     Await it. A failing report that nobody reads fails the test. `update=True` re-records; `update="never"` ignores
     the test runner's update flag. `bot` is a bot, or its name, in place of the configured one.
     """
-    return _check(Path(path), update, bot, runners.expect_await())
+    return _check(Path(path), update, bot, unread_reports.expect_await())
 
 
 async def _check(path: Path, update: bool | Literal["never"], bot: object, on_await: Callable[[], None]) -> Report:
@@ -52,10 +53,10 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
     updating = update != "never" and (update or session.update)
     with patching.installed():  # Once for a whole folder.
         outcomes = [await examine(file, update=updating, bot=bot) for file in find(path)]
-    runners.announce(outcomes)
+    unread_reports.announce(outcomes)
     if errors := [describe_error(outcome) for outcome in outcomes if outcome.error]:
         raise GoldenError("\n".join([*errors, *(text for each in outcomes for text in describe_problems(each))]))
-    return runners.watch(Report(outcomes))
+    return unread_reports.watch(Report(outcomes))
 
 
 async def examine(

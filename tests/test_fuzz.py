@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from chat_logs import ANTHROPIC, OPENAI
 from hypothesis import given
 from hypothesis import strategies as st
-from test_encoding import plays, stored, transcript_of
-from test_import import ANTHROPIC, OPENAI
+from strategies import plays, stored, transcript_of
 
-from golden import GoldenError, importer
+from golden import GoldenError
+from golden.compare.from_file import retell
 from golden.compare.outcome import Outcome
-from golden.compare.retelling import retell
 from golden.compare.revisions import revisions
 from golden.compare.snapshot import compare
 from golden.conversation.reading import read
@@ -21,11 +21,12 @@ from golden.conversation.types import Step
 from golden.conversation.validation import validate
 from golden.conversation.writing import draft, rerecord
 from golden.network.routing import HttpResponse
-from golden.player.live import read_answer
+from golden.player.live_model import read_answer
 from golden.providers import PROVIDERS, answers
 from golden.providers.wire import Wire, documents
 from golden.reports.chat import as_text
 from golden.reports.text import describe_problems
+from golden.workflows import import_logs
 
 junk = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 3) | st.sampled_from(["", "...", "main", "text", "user", "assistant"]),
@@ -73,7 +74,9 @@ def test_a_damaged_recording_can_be_compared_shown_and_mended(turns, data):
 @given(st.sampled_from([OPENAI, ANTHROPIC]), st.data())
 def test_a_damaged_log_imports_or_is_refused(chat, data):
     with suppress(ValueError, GoldenError):
-        assert draft("chat.json", importer.conversation(damaged(data, chat), {"lookup": "lookup"})).conversation.turns
+        assert draft(
+            "chat.json", import_logs.conversation(damaged(data, chat), {"lookup": "lookup"})
+        ).conversation.turns
 
 
 def wire(stream):

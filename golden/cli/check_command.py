@@ -10,9 +10,9 @@ from golden.cli.output import A_LONG_RUN, Reports, playing, progress
 from golden.cli.selection import select
 from golden.compare.outcome import Outcome
 from golden.errors import GoldenError
-from golden.recording import check_live
 from golden.reports.tally import Tally
 from golden.reports.text import printable, relative
+from golden.workflows.record_script import check_live
 
 
 def run(

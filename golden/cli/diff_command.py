@@ -9,8 +9,8 @@ from pathlib import Path
 from golden.cli.output import Reports
 from golden.cli.selection import project
 from golden.compare.differences import Difference
+from golden.compare.from_file import retell
 from golden.compare.outcome import Outcome
-from golden.compare.retelling import retell
 from golden.compare.revisions import WEAKER, revisions
 from golden.compare.rules import has_rules
 from golden.config import Config

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from golden import importer
-from golden.compare.masks import Masks
 from golden.config import config_for
 from golden.conversation.writing import draft, save
 from golden.errors import GoldenError
-from golden.reports.brevity import count, first
+from golden.masking.masks import Masks
+from golden.reports.shortening import count, first
 from golden.reports.text import relative, safe
+from golden.workflows import import_logs
 
 _MOST_SHOWN = 20
 
@@ -27,7 +27,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
     written, refused = 0, []
     masks = Masks.of_environment(config.settings.masks)
     masks.learn(config.dotenv())
-    for number, (place, row) in enumerate(importer.rows(log), 1):
+    for number, (place, row) in enumerate(import_logs.rows(log), 1):
         path = out / f"{stem}-{number:03}.json"
         try:
             if isinstance(row, ValueError):
@@ -35,7 +35,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
             if os.path.lexists(path):
                 raise ValueError(f"{path} is there already, and was left as it is.")
             keys = {"name": f"{log.name}, {place}"} | ({} if bot is None else {"bot": bot})
-            save(draft(path, keys | importer.conversation(masks.hide_secrets(row), watched)))
+            save(draft(path, keys | import_logs.conversation(masks.hide_secrets(row), watched)))
             written += 1
         except (ValueError, GoldenError) as error:
             refused.append(f"{log}, {place}: {error}")

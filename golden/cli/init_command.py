@@ -7,11 +7,11 @@ import click
 
 from golden import config as configs
 from golden.cli.output import playing
-from golden.compare.masks import Masks
 from golden.config import Config
 from golden.conversation.layout import render
 from golden.conversation.types import Conversation, Turn
 from golden.errors import GoldenError
+from golden.masking.masks import Masks
 from golden.player.play import play
 from golden.reports.text import printable, relative
 

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import click
 
 from golden import patching
-from golden.blocking import Runner
 from golden.config import config_for
 from golden.errors import GoldenError
 from golden.reports.colour import for_terminal
 from golden.reports.tally import Tally
+from golden.runner.event_loop import Runner
 
 T = TypeVar("T")
 

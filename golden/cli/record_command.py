@@ -19,11 +19,11 @@ from golden.conversation.reading import is_conversation
 from golden.conversation.times import seconds
 from golden.conversation.transcript import PlayedTurn
 from golden.errors import GoldenError
-from golden.player.live import Live
-from golden.recording import record_chat, record_file
+from golden.player.live_model import Live
 from golden.reports.summary import entries, name_of, summarise
 from golden.reports.text import safe
 from golden.values import Object
+from golden.workflows.record_script import record_chat, record_file
 
 
 def run(file: Path, *, turn: int | None, stubs: bool, max_calls: int, bot: str | None) -> int:

@@ -14,8 +14,8 @@ from golden.compare.differences import Difference
 from golden.compare.outcome import Outcome
 from golden.compare.snapshot import accept, compare
 from golden.errors import GoldenError
-from golden.reports.brevity import count
 from golden.reports.chat import as_text
+from golden.reports.shortening import count
 from golden.reports.summary import Cause, Entry, causes, entries, name_of
 from golden.reports.tally import Tally
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from golden.compare.masks import Masks
+from golden.compare.from_file import retell
 from golden.compare.outcome import Outcome
-from golden.compare.retelling import retell
 from golden.conversation.reading import load
+from golden.masking.masks import Masks
 from golden.reports.chat import as_text
 
 

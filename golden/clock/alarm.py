@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from golden.clock.frames import own_line, thread_frames
 from golden.clock.timeline import Halted, active
+from golden.frames import own_line, thread_frames
 from golden.patching import while_installed
 
 

@@ -10,9 +10,9 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from golden.clock.frames import callers, module_of
-from golden.clock.references import route
+from golden.clock.rebinding import route
 from golden.clock.timeline import Clock, active
+from golden.frames import callers, module_of
 from golden.patching import Function, patch
 
 _SDKS = {

@@ -10,10 +10,10 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from golden.clock.frames import module_of, source_line
 from golden.clock.places import fork
 from golden.clock.timeline import POLL, Clock, Halted, active, current
 from golden.clock.workers import Doubt, Worker
+from golden.frames import module_of, source_line
 from golden.patching import Function, keep_guard_while, patch
 
 # Their threads serve whoever comes next, so it is each job that belongs to a clock.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from traceback import FrameSummary
 
-from golden.clock.frames import lock_wait, own_line, thread_frames
+from golden.frames import lock_wait, own_line, thread_frames
 
 real_monotonic = monotonic
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec import UNSET
 
 from golden.compare.differences import Problem
-from golden.compare.masks import Masks
 from golden.compare.rules import SLA
 from golden.conversation.transcript import Fault, Transcript
 from golden.conversation.types import Conversation
 from golden.errors import GoldenError
+from golden.masking.masks import Masks
 from golden.values import Object
 
 

@@ -11,8 +11,8 @@ from msgspec import UNSET
 
 from golden.compare.alignment import hunks
 from golden.compare.differences import MESSAGES, Absent, Difference, Problem, Stale
+from golden.compare.from_file import retell
 from golden.compare.requests import Requests
-from golden.compare.retelling import retell
 from golden.compare.snapshot import outcome_differences, request_differences, without_followers
 from golden.conversation import prompts, sent
 from golden.conversation.slices import Expander

@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from golden.errors import GoldenError
+from golden.player.bot_api import find_play
 from golden.player.replies import content
-from golden.player.stage import find_play
 from golden.values import Json
 
 

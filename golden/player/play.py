@@ -11,23 +11,24 @@ from golden import clock as clocks
 from golden import patching
 from golden.clock.timeline import Driver, Unstoppable
 from golden.clock.workers import real_monotonic
-from golden.compare.masks import Masks
 from golden.config import Config
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Transcript
 from golden.conversation.types import Conversation, Turn, is_url_stub
 from golden.errors import GoldenError
+from golden.isolation import early_reads
+from golden.isolation.environment import environment
+from golden.masking.masks import Masks
 from golden.network import routing
-from golden.player import bots, early_reads, stage, terminal
-from golden.player.endpoint import Endpoint
-from golden.player.environment import environment
-from golden.player.live import OFF, Live, LiveModel
-from golden.player.loading import Loader, new_clock
-from golden.player.model import ScriptedModel
+from golden.player import bot_api, bots, terminal
+from golden.player.bot_setup import Loader, new_clock
+from golden.player.dispatch import Endpoint
+from golden.player.live_model import OFF, Live, LiveModel
 from golden.player.recorder import Recorder
 from golden.player.replies import NotJson
+from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
-from golden.player.tracebacks import format_error, format_lines, members
+from golden.tracebacks import format_error, format_lines, members
 from golden.values import Json, suggestion
 
 # These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour.
@@ -62,11 +63,11 @@ class Play:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        with routing.opened(self._network), stage.opened(self), self._loader.undo:
+        with routing.opened(self._network), bot_api.opened(self), self._loader.undo:
             yield
 
     async def perform(self, driver: Driver) -> None:
-        stage.playing.set(self)
+        bot_api.playing.set(self)
         routing.enter(self._network)
         first = self._turns[0]
         self._begin(first)

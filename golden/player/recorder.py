@@ -5,10 +5,10 @@ from typing import Any
 
 from golden.clock.places import next_place
 from golden.clock.timeline import Clock
-from golden.compare.masks import Masks
 from golden.conversation import steps
 from golden.conversation.transcript import Fault, PlayedTurn, Transcript
-from golden.player import environment
+from golden.isolation import environment
+from golden.masking.masks import Masks
 from golden.player.replies import NotJson, lost_classes, to_reply
 from golden.values import Json, Object
 

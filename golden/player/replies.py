@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from golden.clock.frames import is_library
+from golden.frames import is_library
 from golden.providers.answers import Answer
 from golden.providers.messages import blob
 from golden.values import Json, fingerprint

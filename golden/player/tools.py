@@ -21,7 +21,7 @@ from golden.conversation.times import seconds
 from golden.conversation.types import Stub
 from golden.errors import GoldenError
 from golden.network import routing
-from golden.player import stage
+from golden.player import bot_api
 from golden.player.replies import lost_classes, to_json
 from golden.player.stubs import exception_for
 from golden.values import Json, Object, fingerprint, parse, strings
@@ -64,7 +64,7 @@ def _held_by(thing: Any) -> list[Any]:
 
 
 def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Callable[[], Any]) -> Any:
-    play = stage.find_play()
+    play = bot_api.find_play()
     if play is None or (name := play.tools.get(function)) is None:
         return call_real()
     given = {key: value for key, value in arguments.items() if key not in ("self", "cls") and not _is_context(value)}
@@ -156,7 +156,7 @@ def _result(stub: Stub, function: FunctionType) -> Any:
     try:
         return msgspec.convert(value, kind, dec_hook=lambda model, data: model.model_validate(data))
     except ValueError as error:
-        if play := stage.find_play():
+        if play := bot_api.find_play():
             play.recorder.complain(f"the stub for {function.__name__} does not fit its return type: {error}")
         raise
 

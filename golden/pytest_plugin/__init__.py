@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from golden.pytest_plugin.collection import Collection, settings_for
-from golden.pytest_plugin.verdicts import Verdicts
+from golden.pytest_plugin.run_hooks import Verdicts
 from golden.session import session
 
 _FLAG = "--golden-update"
@@ -26,7 +26,7 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None, None, None]:
     if (ours := settings_for(early_config.rootpath)) and ours.settings.env:
-        from golden.player.early_reads import watching
+        from golden.isolation.early_reads import watching
 
         early_config.add_cleanup((undo := ExitStack()).close)
         undo.enter_context(watching(ours))

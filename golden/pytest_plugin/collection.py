@@ -32,7 +32,7 @@ class Collection:
             self._patches.enter_context(patching.installed())
             self._is_patched = True
         if self._runner is None:
-            from golden.blocking import Runner
+            from golden.runner.event_loop import Runner
 
             self._runner = Runner()
             self._config.add_cleanup(self._runner.close)

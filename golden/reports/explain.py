@@ -10,7 +10,7 @@ from itertools import islice, zip_longest
 
 from golden.compare.alignment import common_ends, hunks, tokens, word_hunks
 from golden.compare.differences import Absent
-from golden.reports.brevity import WHOLE, first, shorten
+from golden.reports.shortening import WHOLE, first, shorten
 from golden.values import Json, fingerprint, same
 
 _HARD_TO_SCAN = 80

@@ -2,8 +2,8 @@
 
 import re
 
-from golden.reports.brevity import count
 from golden.reports.scorecard import table
+from golden.reports.shortening import count
 from golden.reports.summary import causes
 from golden.reports.tally import Tally
 

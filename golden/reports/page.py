@@ -5,9 +5,9 @@ from importlib.resources import files
 
 import jinja2
 
-from golden.reports.brevity import count
 from golden.reports.colour import spans, word_spans
 from golden.reports.scorecard import COLUMNS
+from golden.reports.shortening import count
 from golden.reports.summary import causes
 from golden.reports.tally import Tally
 from golden.reports.text import printable

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from golden.compare.outcome import Outcome
-from golden.reports.brevity import first
+from golden.reports.shortening import first
 from golden.reports.summary import name_of
 
 COLUMNS = ("quality", "accuracy", "tool_ok", "SLA", "calls", "tokens", "seconds")

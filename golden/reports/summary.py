@@ -8,7 +8,7 @@ from typing import NamedTuple
 from golden.compare.differences import Difference, Problem, digest
 from golden.compare.outcome import Outcome
 from golden.compare.revisions import WEAKER
-from golden.reports.brevity import count, first
+from golden.reports.shortening import count, first
 from golden.reports.text import describe, describe_new, in_order, printable, relative
 
 _PLACES = 3

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
-from golden.reports.brevity import count, first
 from golden.reports.chat import Scene, scenes
 from golden.reports.scorecard import Score, score, table
+from golden.reports.shortening import count, first
 from golden.reports.summary import Entry, entries, name_of, partial_notice, summarise, updated_notice
 from golden.reports.text import (
     describe,

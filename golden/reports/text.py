@@ -9,12 +9,12 @@ from pathlib import Path
 from msgspec import UNSET
 
 from golden.compare.differences import MESSAGES, REPLY, Absent, Difference, Problem, Stale
-from golden.compare.masks import Masks
 from golden.compare.outcome import Outcome
 from golden.conversation.prompts import MAIN
 from golden.conversation.transcript import Fault
-from golden.reports.brevity import first, shorten
+from golden.masking.masks import Masks
 from golden.reports.explain import explain, list_some, show
+from golden.reports.shortening import first, shorten
 from golden.values import Json
 
 _MOST_NEW = 20

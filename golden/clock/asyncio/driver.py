@@ -1,0 +1,114 @@
+"""Runs on a clock under asyncio: in a child task on the caller's own loop, so that the caller's fixtures work."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import Context
+from typing import Any, TypeVar
+
+import anyio
+
+from golden.clock.asyncio.idle_detection import Loop
+from golden.clock.timeline import Clock, Driver, Halted, Unstoppable
+from golden.frames import awaiting_frames, own_line
+
+T = TypeVar("T")
+
+
+class _Driver:
+    def __init__(self, worker: Loop, context: Context) -> None:
+        self._clock, self._loop, self._context = worker.clock, worker.loop, context
+        self._worker, self._stirs_when_idle = worker, worker.stirs
+
+    async def rest(self, seconds: float) -> None:
+        if not seconds and self._is_still_idle():
+            return self._clock.check_deadline()
+        rested = self._loop.create_future()
+
+        def wake() -> None:
+            on_loop = asyncio._get_running_loop() is self._loop
+            call_soon = self._loop.call_soon if on_loop else self._loop.call_soon_threadsafe
+            call_soon(_finish, rested, context=self._context)
+
+        self._clock.schedule(self._clock.monotonic() + seconds, wake, last=True)
+        await rested
+        self._stirs_when_idle = self._worker.stirs
+
+    def _is_still_idle(self) -> bool:
+        """Most turns run straight through, and leave nothing that the loop need be asked about."""
+        worker = self._worker
+        is_alone = len(worker.tasks) == 1 and all(future.done() for future in worker.futures) and not worker.outsider
+        return worker.stirs == self._stirs_when_idle and is_alone and self._clock.is_empty()
+
+    async def call(self, function: Callable[[], T]) -> T:
+        called = self._loop.create_future()
+        outcome: Future[T] = Future()
+
+        def call_with_no_loop() -> None:
+            # From a plain callback no task is current, and with this hook for loops neither is a loop.
+            asyncio._set_running_loop(None)
+            try:
+                outcome.set_result(function())
+            except BaseException as error:
+                outcome.set_exception(error)
+            finally:
+                asyncio._set_running_loop(self._loop)
+                _finish(called)
+
+        self._loop.call_soon(call_with_no_loop, context=self._context)
+        await called
+        return outcome.result()
+
+
+async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
+    loop = asyncio.get_running_loop()
+    worker = Loop.of(clock, loop)
+    context = clock.context()
+    over = loop.create_future()
+    clock.on_halt = lambda: loop.call_soon_threadsafe(_finish, over, context=Context())
+
+    async def run_main() -> BaseException | None:
+        try:
+            await main(_Driver(worker, context))
+        except BaseException as error:  # Raised in the caller's task, where pytest's and KeyboardInterrupt belong.
+            return error
+        finally:
+            _finish(over)
+        return None
+
+    with clock.working(worker):
+        task = loop.create_task(run_main(), context=context)
+        try:
+            await over
+        finally:
+            with anyio.CancelScope(shield=True):
+                await _stop_tasks(worker)
+    if task.done() and not task.cancelled() and (error := task.result()) and not clock.stall:
+        raise error
+
+
+async def _stop_tasks(worker: Loop) -> None:
+    """Cancel what is left and await it. Its clean-up still runs on the clock, and may start more tasks."""
+    clock = worker.clock
+    for _ in range(3):
+        if not (tasks := [task for task in worker.tasks if not task.done()]):
+            return
+        for task in tasks:
+            task.cancel()
+        _, stubborn = await asyncio.wait(tasks, timeout=2 * clock.grace)
+        for task in stubborn:
+            clock.crashed(Unstoppable(own_line(awaiting_frames(task.get_coro()))), clock.label)
+        if stubborn:
+            clock.close()  # Its next sleep is then a real one, which can be broken into.
+            await asyncio.sleep(0.01)
+            for task in stubborn:
+                with suppress(AttributeError, RuntimeError, asyncio.InvalidStateError):
+                    task._fut_waiter.set_exception(Halted())  # type: ignore[attr-defined]
+            await asyncio.wait(stubborn, timeout=clock.grace)
+            return
+
+
+def _finish(future: asyncio.Future[Any]) -> None:
+    if not future.done():
+        future.set_result(None)

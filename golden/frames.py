@@ -1,0 +1,75 @@
+"""Finds the user's own code in a stack, among the frames of libraries."""
+
+import linecache
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterator
+from itertools import takewhile
+from traceback import FrameSummary
+from types import FrameType
+from typing import Any
+
+_GOLDEN = os.path.dirname(__file__) + os.sep
+_LOCKING = re.compile(r"^\s*with [^(]*:|\.acquire\(")
+_STANDARD = sysconfig.get_path("stdlib") + os.sep
+
+
+def is_golden(filename: str) -> bool:
+    return filename.startswith(_GOLDEN)
+
+
+def is_library(filename: str) -> bool:
+    return filename.startswith((_GOLDEN, _STANDARD, "<")) or "site-packages" in filename or "dist-packages" in filename
+
+
+def module_of(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__") or ""
+
+
+def callers(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def thread_frames(thread: object) -> list[FrameType]:
+    """Innermost first, and only as far out as an event loop: whoever runs the loop is not part of the play."""
+    frames = callers(sys._current_frames().get(thread))  # type: ignore[call-overload]
+    loops = (
+        "asyncio.base_events",
+        "asyncio.runners",
+        "trio._core._run",
+        "golden.clock.asyncio.driver",
+        "golden.player.play",
+    )
+    return list(takewhile(lambda frame: module_of(frame) not in loops, frames))
+
+
+def awaiting_frames(coroutine: Any) -> list[FrameType]:
+    """Innermost first."""
+    frames = []
+    while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
+        frames.append(frame)
+        coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
+    return frames[::-1]
+
+
+def own_line(frames: list[FrameType]) -> FrameSummary | None:
+    for frame in frames:
+        if not is_library(frame.f_code.co_filename):
+            return FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    return None
+
+
+def lock_wait(thread: object) -> object | None:
+    """Where a thread is, if that is in C below `with lock:` or `lock.acquire()`."""
+    frame = sys._current_frames().get(thread)  # type: ignore[call-overload]
+    if frame and not is_golden(frame.f_code.co_filename) and _LOCKING.search(source_line(frame)):
+        return id(frame), frame.f_lasti
+    return None
+
+
+def source_line(frame: FrameType) -> str:
+    return linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)

@@ -1,0 +1,137 @@
+"""Finds a module that read a variable of `env` before golden could set it.
+
+A test that imports the bot does so in the real environment. A play would then write to the real database, and record
+what it holds. Under pytest such reads are seen as they happen. Elsewhere, a module that names the variable is suspect.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from golden.clock.timeline import active
+from golden.config import Config
+from golden.errors import GoldenError
+from golden.frames import callers, is_library, module_of
+
+_TEST_FILE = re.compile(r"test.*\.py|.*_test\.py|conftest\.py")
+_CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
+"""A real one does no harm: the guard keeps it in, and it is hidden."""
+_ONLY_PASSING = {"dotenv", "urllib"}
+"""They go through every variable, and keep none."""
+
+_watched: set[str] = set()
+_reads: dict[str, str] = {}
+"""For each variable, where its real value was first read."""
+_cleared: dict[Path, set[str]] = {}
+"""For each project, the modules that are not suspect: a play imported them, or they name no variable."""
+
+
+@contextmanager
+def watching(config: Config) -> Iterator[None]:
+    """For a whole run of tests, so it cannot be one of the patches, which come and go with plays."""
+    env = config.settings.env
+    chosen = set(env.items())  # The values that may be read: these, and those that a test sets.
+    environ: Any = type(os.environ)
+    real = {method: getattr(environ, method) for method in ("__getitem__", "__iter__", "__setitem__")}
+
+    def note(name: str) -> None:
+        if name not in _reads and (line := _importing_line(sys._getframe(2))):
+            value = None
+            with suppress(KeyError):
+                value = real["__getitem__"](os.environ, name)
+            if (name, value) not in chosen:
+                _reads[name] = line
+
+    def get(self: Any, name: Any) -> Any:
+        if name in env and not _settings_fields(sys._getframe(1)):
+            note(name)
+        return real["__getitem__"](self, name)
+
+    def iterate(self: Any) -> Any:
+        for field in _settings_fields(sys._getframe(1)):
+            for name in env:
+                if field.lower() in name.lower():  # It may have a prefix.
+                    note(name)
+        return real["__iter__"](self)
+
+    def put(self: Any, name: Any, value: Any) -> None:
+        if name in env and value != config.dotenv().get(name):
+            files = (frame.f_code.co_filename for frame in callers(sys._getframe(1)))
+            if _is_test(next((file for file in files if not is_library(file)), "")):
+                chosen.add((name, value))
+        real["__setitem__"](self, name, value)
+
+    environ.__getitem__, environ.__iter__, environ.__setitem__ = get, iterate, put
+    _watched.update(env)
+    try:
+        yield
+    finally:
+        _watched.difference_update(env)
+        for method, function in real.items():
+            setattr(environ, method, function)
+
+
+@contextmanager
+def checked(config: Config) -> Iterator[None]:
+    """Round a play. Raises GoldenError if the bot may be holding a real value in place of the configured one."""
+    env = {name: value for name, value in config.settings.env.items() if not _CREDENTIAL.search(name)}
+    if name := next((name for name in env if name in _reads), None):
+        raise GoldenError(
+            f"{_reads[name]} read {name} when a test imported it, before golden could set it, so the bot may use the "
+            f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
+        )
+    unwatched = [name for name, value in env.items() if name not in _watched and "{tmp}" in value]
+    if not unwatched:
+        yield
+        return
+    cleared = _cleared.setdefault(config.root, {"__main__"})
+    for module in sorted(sys.modules.keys() - cleared):
+        _refuse_if_naming(sys.modules[module], unwatched, config.root)
+    try:
+        yield
+    finally:
+        cleared.update(sys.modules)
+
+
+def _importing_line(frame: FrameType) -> str | None:
+    """The line of the project's whose import is what reads the variable, outside a play."""
+    for each in callers(frame):
+        if active() or module_of(each).partition(".")[0] in _ONLY_PASSING:
+            break
+        if each.f_code.co_name == "<module>":
+            file = each.f_code.co_filename
+            is_the_projects = not (is_library(file) or _is_test(file) or module_of(each) == "__main__")
+            return f"{file}:{each.f_lineno}" if is_the_projects else None
+    return None
+
+
+def _refuse_if_naming(module: object, names: list[str], root: Path) -> None:
+    file = str(getattr(module, "__dict__", {}).get("__file__"))
+    if not file.startswith(f"{root}{os.sep}") or is_library(file) or _is_test(file) or not os.path.isfile(file):
+        return
+    source = Path(file).read_text("utf-8", "replace")
+    for name in names:
+        in_quotes_or_as_a_field = rf"""["']{re.escape(name)}["']|^\s+(?i:{re.escape(name)}):"""
+        if re.search(in_quotes_or_as_a_field, source, re.MULTILINE):
+            raise GoldenError(
+                f"{file} was imported before golden could set {name}, so the bot may use the real one. Leave the "
+                "import to golden, or run pytest from the project's folder, which sees whether it was read."
+            )
+
+
+def _is_test(file: str) -> bool:
+    return bool(_TEST_FILE.fullmatch(os.path.basename(file)))
+
+
+def _settings_fields(frame: FrameType) -> list[str]:
+    """pydantic-settings copies the whole environment, and picks out the fields of its class, or their aliases."""
+    for each in callers(frame):
+        if module_of(each).startswith("pydantic_settings") and (kind := each.f_locals.get("settings_cls")):
+            aliases = " ".join(repr(field.validation_alias or "") for field in kind.model_fields.values())
+            return [*kind.model_fields, *re.findall(r"'(\w+)'", aliases)]
+    return []

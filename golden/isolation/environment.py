@@ -1,0 +1,136 @@
+"""The environment variables and working directory of a play.
+
+A process has one environment, so plays that overlap must want the same one; any other waits its turn.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+
+from golden.clock.timeline import active
+from golden.config import Config
+from golden.errors import GoldenError
+from golden.frames import is_library
+from golden.isolation import scratch
+from golden.masking.masks import Masks
+from golden.patching import Function, patch
+
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY")
+_OFFLINE = {
+    **{name: f"golden-dummy-{name.lower()}" for name in _KEYS},
+    # A proxy on loopback would carry a request past the socket guard.
+    **dict.fromkeys(("NO_PROXY", "no_proxy"), "*"),
+}
+_QUIET = {
+    # The frameworks' own uploads and downloads. A dummy key would otherwise turn the first of them on.
+    **dict.fromkeys(("OPENAI_AGENTS_DISABLE_TRACING", "PYDANTIC_AI_NO_BANNER", "PYDANTIC_AI_NO_VERSION_CHECK"), "1"),
+    **dict.fromkeys(
+        ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"), "false"
+    ),
+    **dict.fromkeys(("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"), "True"),
+}
+_TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", "NO_COLOR": "1"}
+
+changes = 0
+"""Goes up whenever a variable is set during a play."""
+
+_lock = threading.Lock()
+_plays = 0
+_wanted: dict[str, str] | None = None
+_displaced: dict[str, str | None] = {}
+_folder = ""
+
+
+@asynccontextmanager
+async def environment(config: Config, masks: Masks, *, terminal: bool, live: bool) -> AsyncIterator[None]:
+    configured = config.settings.env
+    has_folder = config.has_scratch_folder
+    if live:  # A made-up key for replays must not hide the real one.
+        real = os.environ.keys() | config.dotenv().keys()
+        configured = {k: v for k, v in configured.items() if not (k.upper().endswith("KEY") and k in real)}
+    async with _entered(
+        _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured, terminal or has_folder
+    ):
+        masks.learn({name: value for name, value in _displaced.items() if value})
+        masks.learn(config.dotenv())
+        if has_folder:
+            masks.replace(scratch.folder(), "<tmp>")
+            try:
+                scratch.reset(config.root)
+            except OSError as error:  # On Windows, a file that is still open.
+                raise GoldenError(f"{{tmp}} cannot be emptied ({error}). Have the bot close its files.") from None
+        yield
+
+
+def undisturbed() -> AbstractAsyncContextManager[None]:
+    """Wait until no replay has its dummy keys in place, and keep it so."""
+    return _entered(_QUIET, alone=False)
+
+
+@asynccontextmanager
+async def _entered(values: dict[str, str], alone: bool) -> AsyncIterator[None]:
+    while not _join(values, alone):
+        await anyio.sleep(0.001)
+    try:
+        yield
+    finally:
+        _leave()
+
+
+def _join(values: dict[str, str], alone: bool) -> bool:
+    global _plays, _wanted, _folder
+    with _lock:
+        if _plays and (alone or values != _wanted):
+            return False
+        if not _plays:
+            _folder = os.getcwd()
+            for name, value in values.items():
+                _displaced[name] = os.environ.get(name)
+                os.environ[name] = value.replace("{tmp}", scratch.folder()) if "{tmp}" in value else value
+        _plays, _wanted = _plays + 1, None if alone else values
+        return True
+
+
+def _leave() -> None:
+    global _plays
+    with _lock:
+        _plays -= 1
+        if _plays:
+            return
+        with suppress(FileNotFoundError):
+            os.chdir(_folder)  # The bot may have left it, and the files' paths start there.
+        while _displaced:
+            name, value = _displaced.popitem()
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@patch("os:_Environ.__setitem__")
+def _set_variable(set_variable: Function) -> Function:
+    """`load_dotenv(override=True)` would otherwise point the bot at its real database, with its real keys."""
+
+    def set_unless_ours(environ: Any, name: Any, value: Any) -> None:
+        global changes
+        if not (name in _displaced and active()):
+            changes += 1
+            set_variable(environ, name, value)
+
+    return set_unless_ours
+
+
+@patch("atexit:register")
+def _at_exit(register: Function) -> Function:
+    """The bot's own handler would run when the process ends, with the real environment and no guard."""
+
+    def register_unless_the_bots(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        is_the_bots = active() and not is_library(sys._getframe(1).f_code.co_filename)
+        return function if is_the_bots else register(function, *args, **kwargs)
+
+    return register_unless_the_bots

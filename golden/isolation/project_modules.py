@@ -1,0 +1,113 @@
+"""Imports the code that a project names."""
+
+import importlib
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import Context
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from golden.errors import GoldenError
+from golden.frames import is_library
+from golden.tracebacks import format_error
+from golden.values import suggestion
+
+_NAME = re.compile(r"([\w.]+):([\w.]+)")
+
+_root: Path | None = None
+_imported: dict[str, Path] = {}
+"""The modules that were imported from a project's folders, each with its project."""
+_verified: set[str] = set()
+
+
+def is_imported(name: str, root: Path) -> bool:
+    module = name.partition(":")[0]
+    return root == _root and module in _verified and module in sys.modules
+
+
+def resolve(name: str, root: Path) -> list[Any]:
+    """For `module:a.b`, the module, `a` and `b`."""
+    if not (parts := _NAME.fullmatch(name)):
+        raise GoldenError(
+            f"{name!r} does not name any code. Write it like 'shop.bot:Bot.say', or 'chat.py' for a program."
+        )
+    found = [sys.modules[parts[1]] if is_imported(name, root) else _import(parts[1], root)]
+    for attribute in parts[2].split("."):
+        if not hasattr(found[-1], attribute):
+            known = [each for each in dir(found[-1]) if not each.startswith("_")]
+            raise GoldenError(f"{name!r} names {attribute!r}, which is not there. {suggestion(attribute, known)}")
+        found.append(getattr(found[-1], attribute))
+    return found
+
+
+@contextmanager
+def afresh(root: Path) -> Iterator[None]:
+    """Forget the project's modules that are imported meanwhile, so that a program starts as in a new process."""
+    folders, before = _enter(root), set(sys.modules)
+    try:
+        yield
+    finally:
+        _note(added := set(sys.modules) - before, root, folders)
+        for name in added:
+            origin = getattr(sys.modules.get(name), "__file__", None) or ""
+            if _imported.pop(name, None) or (origin.startswith(str(root)) and not is_library(origin)):
+                sys.modules.pop(name, None)
+
+
+def _import(name: str, root: Path) -> ModuleType:
+    folders = _enter(root)
+    top = name.partition(".")[0]
+    ours, loaded = PathFinder.find_spec(top, folders), getattr(sys.modules.get(top), "__file__", None)
+    if ours and ours.origin and loaded and not (os.path.exists(loaded) and os.path.samefile(ours.origin, loaded)):
+        raise GoldenError(f"{top!r} is already imported from {loaded}, and hides {ours.origin}. Rename one of them.")
+    before = set(sys.modules)
+    try:
+        module = importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise GoldenError(f"there is no module {name!r} in {root} or its src/. Correct the name.") from None
+        raise GoldenError(f"importing {name!r} failed. Mend it, and check again.\n{format_error(error)}") from None
+    finally:
+        _note(set(sys.modules) - before, root, folders)
+    _verified.add(name)
+    return module
+
+
+def _enter(root: Path) -> list[str]:
+    """Put a project first on the path, and forget another project's modules that have the same names as its own."""
+    global _root
+    folders = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
+    sys.path[:] = folders + [entry for entry in sys.path if entry not in folders]
+    importlib.invalidate_caches()
+    if root != _root:
+        _root = root
+        _verified.clear()
+        for name, project in list(_imported.items()):
+            if project != root and PathFinder.find_spec(name.partition(".")[0], folders):
+                del _imported[name]
+                sys.modules.pop(name, None)
+    return folders
+
+
+def _note(names: set[str], root: Path, folders: list[str]) -> None:
+    own = {top for top in {name.partition(".")[0] for name in names} if PathFinder.find_spec(top, folders)}
+    for name in names:
+        spec = getattr(sys.modules.get(name), "__spec__", None) if name.partition(".")[0] in own else None
+        if spec is None:
+            continue
+        _imported[name] = root
+        # Python trusts its compiled copy while the source keeps its size and its second. A tool that edits one word and
+        # checks again within that second would be testing the old bot.
+        with suppress(OSError):
+            if spec.cached and _real_time() - os.path.getmtime(spec.origin) < 2:
+                os.unlink(spec.cached)
+
+
+def _real_time() -> float:
+    return Context().run(time.time)

@@ -1,0 +1,152 @@
+"""`golden.current()` and `golden.span()`: what a bot may ask of the play that it is in.
+
+Nothing here holds a play, so a bot may keep `current().model` from one conversation to the next.
+"""
+
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from types import FunctionType
+from typing import Any, Protocol
+
+import anyio
+
+from golden.clock import turnstile
+from golden.errors import GoldenError
+from golden.player.recorder import Recorder
+from golden.player.replies import NotJson, to_json
+from golden.player.scripted_model import Attempt, Fate, ScriptedModel
+from golden.player.stubs import Stubber
+from golden.providers import openai_chat
+from golden.providers.answers import Answer
+from golden.providers.wire import Wire
+
+
+class Performance(Protocol):
+    recorder: Recorder
+    model: ScriptedModel
+    stubber: Stubber
+    tools: dict[FunctionType, str]
+
+
+playing: ContextVar[Performance | None] = ContextVar("golden.play", default=None)
+_running: list[Performance] = []
+
+_OWN_STEPS = ("model", "tool", "wait", "reply")
+
+
+class Model:
+    """The scripted model. Messages and settings are recorded as Chat Completions has them, or else as they are."""
+
+    async def complete(self, messages: Iterable[Any], **settings: Any) -> Answer:
+        """Take the next step: return its answer, or raise its error."""
+        await turnstile.wait_async()
+        fate = _attempt(messages, settings, stream=False)
+        await anyio.sleep(fate.delay)
+        return _answer(fate)
+
+    def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
+        turnstile.wait()
+        fate = _attempt(messages, settings, stream=False)
+        if fate.delay:
+            time.sleep(fate.delay)
+        return _answer(fate)
+
+    async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:
+        """Take the next step, and yield its text in pieces."""
+        await turnstile.wait_async()
+        fate = _attempt(messages, settings, stream=True)
+        await anyio.sleep(fate.delay)
+        for piece in fate.answer.chunks if fate.answer else ():
+            yield piece
+        _answer(fate)
+
+
+class PlayClock:
+    """The play's clock, for a bot that is handed one. `time` and `datetime` read the same."""
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def time(self) -> float:
+        return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    async def sleep(self, seconds: float) -> None:
+        await anyio.sleep(seconds)
+
+
+class Stage:
+    model = Model()
+    clock = PlayClock()
+
+    def send(self, value: Any) -> None:
+        """Answer through a channel. The turn's reply is the list of all that was sent and returned."""
+        recorder = _play().recorder
+        recorder.sent.append(recorder.convert(value))
+
+
+def current() -> Stage:
+    """The model, clock and channel of the conversation that is being played."""
+    _play()
+    return Stage()
+
+
+def span(name: str, /, **data: Any) -> None:
+    """Add a step to the trace. Outside a play it does nothing."""
+    if playing.get() and (play := find_play()):
+        if name in _OWN_STEPS:
+            play.recorder.complain(f"the bot's span {name!r} has the name of one of golden's own steps. Rename it.")
+        else:
+            data = {key: to_json(value, lenient=True) for key, value in data.items()}
+            play.recorder.trace(play.recorder.hide(name), **play.recorder.hide(data))
+
+
+@contextmanager
+def opened(play: Performance) -> Iterator[None]:
+    _running.append(play)
+    try:
+        yield
+    finally:
+        _running.remove(play)
+
+
+def find_play() -> Performance | None:
+    """A thread that is older than the play is taken to work for it, if only one is running."""
+    play = playing.get()
+    if play in _running:
+        return play
+    return _running[0] if len(_running) == 1 else None
+
+
+def _play() -> Performance:
+    if play := find_play():
+        return play
+    raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")
+
+
+def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> Fate:
+    play = _play()
+    timeout = settings.get("timeout")
+    listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+    if isinstance(settings.get("system"), str):
+        listed.insert(0, {"role": "system", "content": settings.pop("system")})
+    try:
+        body = to_json(settings | {"messages": listed, "stream": stream})
+    except NotJson as error:
+        play.recorder.not_json(error, "a model call")
+        raise GoldenError("this model call cannot be stored as JSON.") from None
+    return play.model.attempt(
+        Attempt(openai_chat, Wire("", body), timeout=timeout if isinstance(timeout, int | float) else None)
+    )
+
+
+def _answer(fate: Fate) -> Answer:
+    if fate.failure:
+        raise fate.failure.exception()
+    assert fate.answer
+    return fate.answer

@@ -1,0 +1,128 @@
+"""Finds a play's bot and starts to watch its tools, importing them if no earlier play has."""
+
+import os
+import sys
+from contextlib import ExitStack
+from contextvars import copy_context
+from functools import lru_cache, partial
+from operator import attrgetter
+from types import FunctionType, ModuleType
+from typing import Any
+
+from golden.clock import timeline
+from golden.clock.threads import Park
+from golden.clock.timeline import Clock, Driver
+from golden.clock.workers import Worker
+from golden.config import Config
+from golden.conversation.times import DEFAULT_START, instant, seconds
+from golden.errors import GoldenError
+from golden.isolation import project_modules, scratch
+from golden.patching.code_swap import watched
+from golden.patching.import_hook import on_import
+from golden.player import terminal, tools
+from golden.player.recorder import Recorder
+
+_moved_to: dict[object, str] = {}
+"""The working directory that an import chose. It is put back after each play, so the next must go there again."""
+
+
+def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
+    settings = config.settings
+    return Clock(instant(start), grace=seconds(settings.grace), real=settings.clock == "real", importing=importing)
+
+
+class Loader:
+    def __init__(self, config: Config, recorder: Recorder) -> None:
+        self._config, self._recorder = config, recorder
+        self.tools: dict[FunctionType, str] = {}
+        """Each watched function, with its name in the configuration."""
+        self.undo = ExitStack()
+
+    async def load(self, bot: object, driver: Driver) -> list[Any]:
+        """The bot, after whatever it is an attribute of."""
+        if terminal.is_program(bot):
+            return [await self._load_program(str(bot), driver)]
+        named = [bot] if isinstance(bot, str) else []
+        if await self._import(named, driver) and self._config.has_scratch_folder:
+            scratch.keep(self._config.root)
+        self._watch_tools()
+        return project_modules.resolve(bot, self._config.root) if isinstance(bot, str) else [bot]
+
+    async def _load_program(self, command: str, driver: Driver) -> terminal.Program:
+        self.undo.enter_context(project_modules.afresh(self._config.root))
+        program = terminal.Program(command, self._config.root, self._recorder)
+        await self._import([], driver)
+        self._watch_tools()
+        for function, name in self.tools.items():
+            if program.defines(function):
+                path = self._config.settings.tools[name]
+                raise GoldenError(f"the tool {path!r} is defined anew each time the program runs. Move it to a module.")
+        return program
+
+    def _watch_tools(self) -> None:
+        """A file that is imported under two names, as `tools` and `app.tools`, is two modules. Both are watched."""
+        if not (named := self._config.settings.tools):
+            return
+        for name, path in named.items():
+            self._watch(name, project_modules.resolve(path, self._config.root)[-1])
+        endings = frozenset(path.partition(":")[0].rpartition(".")[2] for path in named.values())
+        for module in _modules_ending(endings, len(sys.modules)):
+            self._watch_copies(module, sys.modules.get(module))
+        self.undo.enter_context(on_import(lambda module: module.rpartition(".")[2] in endings, self._watch_copies))
+
+    def _watch_copies(self, module_name: str, module: ModuleType | None) -> None:
+        for name, path in self._config.settings.tools.items():
+            original, _, attribute = path.partition(":")
+            if module_name != original and _is_same_file(module, sys.modules.get(original)):
+                self._watch(name, attrgetter(attribute)(module), f"{module_name}:{attribute}")
+
+    def _watch(self, name: str, tool: Any, path: str | None = None) -> None:
+        function = tools.function_of(path or self._config.settings.tools[name], tool)
+        self.tools[function] = name
+        self._recorder.transcript.watched.setdefault(function.__name__, name)
+        self._recorder.transcript.watched[name] = name
+        self.undo.enter_context(watched(function, tools.intercept))
+
+    async def _import(self, names: list[str], driver: Driver) -> bool:
+        """These, and the tools. Returns whether any was new."""
+        names = [*names, *self._config.settings.tools.values()]
+        root, folder = self._config.root, os.getcwd()
+        is_new = not all(project_modules.is_imported(name, root) for name in names)
+        if is_new:
+            await driver.call(partial(copy_context().run, self._import_apart, names))
+        key = root, frozenset(name.partition(":")[0] for name in names)
+        if os.getcwd() != folder:
+            _moved_to[key] = os.getcwd()
+        elif moved := _moved_to.get(key):
+            os.chdir(moved)
+        return is_new
+
+    def _import_apart(self, names: list[str]) -> None:
+        """Only the first play imports the bot, so the import must neither see nor leave anything of that play's."""
+        recorder, clock = self._recorder, new_clock(self._config, DEFAULT_START, importing=True)
+        timeline.current.set(clock)
+        recorder.importing = True
+        try:
+            with clock.working(Worker()):
+                for name in names:
+                    project_modules.resolve(name, self._config.root)
+                if len(clock.workers) > 1:  # Let its threads get as far as waiting for work.
+                    Park(clock).wait(0, place=())
+        finally:
+            clock.close()
+            recorder.importing = False
+            recorder.learn_secrets()  # An import that fails may quote one that it has just loaded.
+        if recorder.turn.steps("model"):
+            raise GoldenError("the bot calls a model as it is imported, which happens just once. Do it in a factory.")
+        recorder.turn.trace.clear()
+
+
+@lru_cache(maxsize=8)
+def _modules_ending(endings: frozenset[str], modules: int) -> list[str]:
+    """Looked for again only when the number of modules changes."""
+    return [name for name in list(sys.modules) if name.rpartition(".")[2] in endings]
+
+
+def _is_same_file(*modules: ModuleType | None) -> bool:
+    one, other = (getattr(module, "__file__", None) for module in modules)
+    return bool(one and other and os.path.realpath(one) == os.path.realpath(other))

@@ -1,0 +1,1 @@
+"""Connects `check` to the test runner or command that calls it."""

@@ -1,0 +1,62 @@
+"""Ties `check` to whatever is running it, so that a failing report which nobody reads still fails the test."""
+
+import sys
+import weakref
+from collections.abc import Callable
+
+from golden.compare.outcome import Outcome
+from golden.frames import callers
+from golden.reports.summary import entries, summarise
+from golden.runner.check_result import Notice, Report
+from golden.session import session
+
+
+def announce(outcomes: list[Outcome]) -> None:
+    """Have what an update wrote printed."""
+    changes = [entry for outcome in outcomes for entry in entries(outcome, outcome.changes, written=True)]
+    if session.in_test:
+        session.changes += changes
+        session.problems += [entry for outcome in outcomes for entry in entries(outcome, outcome.problems)]
+        session.partial += [str(outcome.path) for outcome in outcomes if outcome.is_partial]
+    elif changes:
+        print("\n".join(summarise(changes)), file=sys.stderr)
+
+
+def expect_await() -> Callable[[], None]:
+    """Fail the test unless the result is called. Python's own warning is easily turned off, and fails nothing."""
+    caller = sys._getframe(2)
+    place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+    _fail_with_test(notice := Notice(f"{place}: golden.check was never awaited, so it checked nothing. Add `await`."))
+    return notice.withdraw
+
+
+def watch(report: Report) -> Report:
+    if (notice := report._notice).text and not _fail_with_test(notice):
+        weakref.finalize(report, _print_if_unread, notice)
+    return report
+
+
+def _fail_with_test(notice: Notice) -> bool:
+    """Have the test fail if the notice is unread when it ends. Returns whether there is a test."""
+    if session.in_test:
+        session.notices.append(notice)
+        return True
+
+    def fail_if_unread() -> None:
+        if not notice.read:
+            raise AssertionError(notice.text)
+
+    # Without the plugin, look up the stack for the test: unittest's, or pytest's.
+    runners = (("unittest", "TestCase", "addCleanup"), ("pytest", "Function", "addfinalizer"))
+    for frame in callers(sys._getframe()):
+        test = frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
+        for module, kind, on_finish in runners:
+            if isinstance(test, getattr(sys.modules.get(module), kind, ())):
+                getattr(test, on_finish)(fail_if_unread)
+                return True
+    return False
+
+
+def _print_if_unread(notice: Notice) -> None:
+    if not notice.read:
+        print(notice.text, file=sys.stderr)

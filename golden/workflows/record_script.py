@@ -1,0 +1,86 @@
+"""Plays against the real model: to record its answers as a script, or to check the rules alone."""
+
+import itertools
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import UNSET
+
+from golden.checking import Subject
+from golden.compare.outcome import Outcome
+from golden.compare.rules import has_rules
+from golden.compare.snapshot import compare
+from golden.config import config_for
+from golden.conversation.reading import File, load
+from golden.conversation.transcript import PlayedTurn
+from golden.conversation.types import Turn
+from golden.conversation.validation import validate
+from golden.conversation.writing import draft, with_turns
+from golden.errors import GoldenError
+from golden.masking.masks import Masks
+from golden.player.live_model import Live
+from golden.values import Object
+
+
+async def check_live(path: Path, max_calls: int) -> Outcome | None:
+    """None if the file has no rules, so that there is nothing to check."""
+    with Outcome(path, is_live=True).noting_error() as outcome:
+        subject = Subject.at(path)
+        if not has_rules(subject.file.conversation):
+            return None
+        outcome.problems = [*await subject.play_into(outcome, Live(max_calls))]
+    return outcome
+
+
+async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
+    """Ask for the turns that have no script, or for one turn."""
+    file = load(path)
+    turns = file.conversation.turns
+    if file.conversation.script is not None:
+        raise GoldenError(f"{path}: it has one script for the whole file. Give each turn its own, to record some.")
+    if turn is not None and turn > len(turns):
+        raise GoldenError(f"{path}: there is no turn {turn}; the last is {len(turns)}.")
+    wanted = {turn} if turn else {number for number, each in enumerate(turns, 1) if each.script is None}
+    if not wanted:
+        raise GoldenError(f"{path}: every turn has a script, so there is nothing to record. Name one with --turn.")
+    return await _record(file, replace(live, record=wanted), [])
+
+
+async def record_chat(
+    path: Path, keys: Object, typed: list[Object], ask: Callable[[PlayedTurn | None], Object | None], live: Live
+) -> Outcome:
+    """`ask` is shown each turn and gives the next, which is added to `typed`, so the caller has it whatever happens."""
+    if (first := ask(None)) is None:
+        raise GoldenError("nothing was said, so nothing was recorded.")
+    typed.append(first)
+
+    def chat(played: PlayedTurn) -> Turn | None:
+        if (turn := ask(played)) is None:
+            return None
+        typed.append(turn)
+        return validate(turn, Turn)
+
+    file = draft(path, keys | {"turns": [first]})
+    return await _record(file, replace(live, record=range(1, sys.maxsize), chat=chat), typed)
+
+
+async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
+    config = config_for(file.path)
+    outcome = Outcome(file.path, Masks(config.settings.masks))
+    outcome.transcript = heard = await Subject(file, config).play(outcome.masks, live)
+    edits: list[Object] = []
+    for number, played, said in zip(itertools.count(1), heard.turns, typed or itertools.repeat({}), strict=False):
+        kept = {"script": played.script or UNSET} | ({"stubs": played.stubs} if played.stubs else {})
+        edits.append(outcome.masks.hide_secrets(said) | (kept if live.covers(number) else {}))
+    subject = Subject(with_turns(file, edits), config)
+    outcome.conversation = subject.file.conversation
+    if heard.faults:
+        outcome.problems = [*heard.faults]
+        return outcome
+    # From here it is an update like any other, offline.
+    outcome.problems = [*await subject.play_into(outcome)] or await subject.write(outcome.transcript)
+    if not outcome.problems:
+        outcome.changes = [*compare(subject.file.conversation, outcome.transcript, whole=True)]
+    return outcome

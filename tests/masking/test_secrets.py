@@ -1,0 +1,160 @@
+"""Secrets are never stored or shown."""
+
+import json
+import re
+
+import pytest
+
+from golden import check
+from golden.masking.masks import Masks
+
+pytestmark = pytest.mark.anyio
+
+KEY = "made-up/Key+1234567890"
+BOT = """
+    import os, urllib.parse, openai
+    def say(text):
+        key = os.environ["WEATHER_API_KEY"]
+        if text == "crash":
+            raise ValueError(f"refused {key}")
+        chat = openai.OpenAI().chat.completions
+        messages = [{"role": "system", "content": f"The key is {key}."}, {"role": "user", "content": text}]
+        message = chat.create(model="m", messages=messages).choices[0].message
+        url = "http://localhost/?key=" + urllib.parse.quote(key, safe="")
+        result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": url}
+        return {key: chat.create(model="m", messages=[*messages, message, result]).choices[0].message.content + key}
+"""
+
+
+def test_a_key_is_in_no_file_and_no_output_and_the_file_replays_with_another(project):
+    project.configure(bot=BOT)
+    path = project.conversation({"say": "a", "script": [{"tool": "weather"}, "Your key: "]})
+    project.conversation("crash", file="conversations/crash.json")
+    outputs = [
+        project.golden("check", "--json", "before.json", WEATHER_API_KEY=KEY).output,
+        project.pytest("--junitxml=junit.xml", WEATHER_API_KEY=KEY).output,
+        project.golden("check", "--update", "--json", "after.json", WEATHER_API_KEY=KEY).output,
+    ]
+    assert all("ValueError: refused <WEATHER_API_KEY>" in output for output in outputs)
+    files = [file.read_text("latin-1") for file in project.root.rglob("*") if file.is_file()]
+    assert not any("1234567890" in text for text in outputs + files)
+    assert path.read_text().count("<WEATHER_API_KEY>") == 4
+    assert project.golden("check", str(path), WEATHER_API_KEY="another-made-up-0").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "sk-proj-" + "Ab1" * 12,
+        "AIza" + "x" * 35,
+        "ghp_" + "a1" * 18,
+        "-----BEGIN PRIVATE KEY-----\nAAAA\nBBBB\n-----END PRIVATE KEY-----",
+    ],
+)
+async def test_a_well_known_shape_is_hidden_without_a_variable(project, key):
+    assert await project.replies(lambda text: f"use {key}.", "a") == ["use <secret1>."]
+    report = await check(project.conversation({"say": f"mine is {key}", "reply": key}), bot=lambda text: "no")
+    assert key[8:24] not in report[0]
+
+
+async def test_plain_text_is_not_taken_for_a_secret(project, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "password")
+    monkeypatch.setenv("SORT_KEY", "id")
+    text = "Reset your password by id, or ask-the-help-desk-about-your-account."
+    assert await project.replies(lambda _: text, "a") == [text]
+
+
+async def test_a_secret_that_the_bot_loads_for_itself_is_hidden(project, monkeypatch):
+    monkeypatch.delenv("LATE_TOKEN", raising=False)
+
+    def say(text):
+        monkeypatch.setenv("LATE_TOKEN", KEY)
+        return KEY
+
+    assert await project.replies(say, "a") == ["<LATE_TOKEN>"]
+
+
+async def test_a_rule_sees_the_secret_that_it_forbids(project):
+    key = "sk-" + "Ab1" * 12
+    problems = await project.refused(lambda text: key, {"say": "a", "expect": {"excludes": "sk-"}})
+    assert "'sk-' is in '<secret1>'" in problems
+
+
+async def test_secrets_in_a_dotenv_file_or_a_field_that_names_one(project):
+    project.configure()
+    project.write(
+        ".env", "weather_api_key=made-up-0001\nexport MAPS_KEY_PROD='made-up-0002'\nKEY_FILE=service-account.json"
+    )
+    link = "https://localhost/help?article_key=returns-policy-for-books"
+    said = ["made-up-0001 made-up-0002 service-account.json", {"api_key": "made-up-000000003"}, link]
+    assert await project.replies(lambda text: said, "a") == [
+        ["<weather_api_key> <MAPS_KEY_PROD> service-account.json", {"api_key": "<secret1>"}, link]
+    ]
+
+
+VALUE = "madeUp0123456789abcd"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"refresh_token": VALUE},
+        {"user": {"sessionToken": VALUE}},
+        {"X-Api-Key": VALUE},
+        {"Authorization": f"Basic {VALUE}"},
+        {"Authorization": f"Token {VALUE}"},
+        {"client_secret": f"madeUp&{VALUE}"},
+        {"password": "madeUp01"},
+        {"password": "madeUp&!"},
+        "Password=madeUp01;Database=staging",
+        "http://localhost/?key=madeUp-mP7vL4_nR8tY1-wB5cD3",
+        "http://localhost/?key=madeUpOfLettersAlone",
+        f'OpenAI(api_key="{VALUE}")',
+        json.dumps({"api_key": VALUE}),
+        json.dumps(json.dumps({"secret": VALUE})),
+        repr({"client_secret": VALUE}),
+        f"client_secret={VALUE}&grant_type=x",
+        f"user=u&token={VALUE}",
+        f"http://localhost/?key={VALUE}",
+        f"http://localhost/?a=1&appid={VALUE}",
+        f"curl -H 'Authorization: Bearer {VALUE}'",
+    ],
+)
+async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, said):
+    (reply,) = await project.replies(lambda text: said, "a")
+    assert json.dumps(reply) == re.sub(r"madeUp[\w!-]*(&madeUp\w+|&!)?", "<secret1>", json.dumps(said))
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "http://localhost/download?key=invoice-2025-grace.pdf",
+        {"next_page_token": VALUE, "max_tokens": VALUE, "password": "Password", "sort_key": VALUE},
+        "Your token: it is in the settings. The bearer instrument is secret.",
+        "Sorted by price_ascending.",
+        "请使用 Bearer 令牌进行身份验证，令牌的有效期为30天，过期后请重新申请。",  # noqa: RUF001
+        "OpenAI(api_key=settings.openai_api_key,timeout=5), with password=os.environ['DB']",
+    ],
+)
+async def test_what_only_looks_like_a_secret_is_compared(project, said, monkeypatch):
+    monkeypatch.setenv("DEFAULT_SORT_KEY", "price_ascending")
+    assert await project.replies(lambda text: said, "a") == [said]
+
+
+def test_an_import_and_a_recorded_stub_hide_dotenv_and_masks_named_as_secrets(project):
+    bot = "def login(): return 'made-up-0001 acme_0123 T-1'\ndef say(text): return login()"
+    project.configure("tools = {login = 'bot:login'}\nmasks = {acme_key = 'acme_\\d+', ticket = 'T-\\d'}", bot)
+    project.write(".env", "CRM_KEY=made-up-0001")
+    project.write("log.json", json.dumps([{"role": "user", "content": "made-up-0001 acme_0123 T-1"}]))
+    project.conversation("a")
+    assert project.golden("record", "conversations/chat.json", "--stubs").returncode == 0
+    assert project.golden("import", "log.json", "--out", "logs").stdout.endswith("golden check --update logs\n")
+    assert project.read()["turns"][0]["stubs"]["login"]["returns"] == "<CRM_KEY> <acme_key1> T-1"
+    assert project.read("logs/log-001.json")["turns"][0]["say"] == "<CRM_KEY> <acme_key1> T-1"
+
+
+def test_a_text_met_before_its_secret_was_known_is_hidden_afterwards():
+    masks = Masks({"ticket": "T-1"})
+    assert masks.hide(KEY) == KEY
+    masks.learn({"SHOP_KEY": KEY})
+    assert masks.hide(KEY) == "<SHOP_KEY>"
