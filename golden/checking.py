@@ -2,37 +2,31 @@
 
 import os
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import UNSET
 
 from golden import patching
-from golden.compare.differences import Difference, Problem, Stale
+from golden.compare.differences import Difference, Problem
 from golden.compare.outcome import Outcome
-from golden.compare.rules import broken_rules
+from golden.compare.rules import broken_rules, has_rules
 from golden.compare.snapshot import compare
 from golden.config import Config, config_for
 from golden.conversation.reading import File, find, load
-from golden.conversation.transcript import Fault, Transcript
+from golden.conversation.transcript import Transcript
 from golden.conversation.writing import rerecord, save
 from golden.errors import GoldenError
 from golden.judge.claims import failed_claims
 from golden.masking.masks import Masks
 from golden.player.live_model import OFF, Live
 from golden.player.play import play
+from golden.problems import Fault, Stale
 from golden.reports.text import describe_error, describe_problems
 from golden.runner import unread_reports
 from golden.runner.check_result import Report
 from golden.session import STARTED, session
-from golden.values import suggestion
-
-_NOT_IN_CI = "CI is set, so a test may not rewrite this file. Remove the update, or run `golden check --update`."
-_VARIES = (
-    "two plays differ, so it cannot be recorded. Keep the bot's state out of its module, put its storage under {tmp} "
-    "in [tool.golden.env], or mask what varies in [tool.golden.masks]."
-)
 
 
 def check(
@@ -60,97 +54,86 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
 
 
 async def examine(
-    path: Path, *, update: bool, bot: object = None, repeat: int = 1, by_command: bool = False
+    path: Path, *, update: bool = False, bot: object = None, repeat: int = 1, by_command: bool = False
 ) -> Outcome:
-    """Check one file. A bad file or set-up is the outcome's `error`."""
+    """Check one file. A bad file or set-up is not raised: it becomes the outcome's `error`."""
     with Outcome(path).noting_error() as outcome:
-        subject = Subject.at(path, bot)
-        conversation = subject.file.conversation
-        faults = await subject.play_into(outcome)
-        differences = compare(conversation, outcome.transcript, whole=update and not faults)
+        file = load(path)
+        faults = await play_into(outcome, file, bot)
+        differences = compare(file, outcome.transcript, whole=update and not faults)
         if faults:
             outcome.problems = [*faults] if update else [*differences, *faults]
-        elif not update or not (differences or conversation.format is UNSET):
-            outcome.problems = await subject.variation(outcome.transcript, repeat) or [*differences]
-        elif _in_ci() and not by_command and _is_the_projects(path, subject.config):
-            outcome.problems = [*differences, Fault(None, _NOT_IN_CI)]
-        elif refusal := await subject.write(outcome.transcript, plays=repeat):
+        elif not update or not (differences or file.conversation.format is UNSET):
+            outcome.problems = await _variation(file, bot, outcome.transcript, repeat) or [*differences]
+        elif _in_ci() and not by_command and _belongs_to_project(path):
+            outcome.problems = [*differences, Fault("update_in_ci")]
+        elif refusal := await write(file, outcome.transcript, bot, plays=repeat):
             outcome.problems = refusal
         else:
-            outcome.changes = [*differences] or [Stale(None, "it had no `format`.")]
+            outcome.changes = [*differences] or [Stale("no_format")]
     return outcome
 
 
-@dataclass(frozen=True)
-class Subject:
-    """A file, and what it is played with."""
+async def examine_live(path: Path, max_calls: int) -> Outcome | None:
+    """Check one file's rules against the real model. Return None if it has no rules."""
+    with Outcome(path, is_live=True).noting_error() as outcome:
+        if not has_rules((file := load(path)).conversation):
+            return None
+        outcome.problems = [*await play_into(outcome, file, live=Live(max_calls))]
+    return outcome
 
-    file: File
-    config: Config
-    bot: object = None
 
-    @classmethod
-    def at(cls, path: Path, bot: object = None) -> "Subject":
-        return cls(load(path), config_for(path), bot)
+async def play_into(outcome: Outcome, file: File, bot: object = None, live: Live = OFF) -> list[Fault]:
+    """Play the file, keep the transcript in the outcome, and return every fault, failed rules included."""
+    config, conversation = config_for(file.path), file.conversation
+    outcome.file, outcome.masks = file, Masks(config.settings.masks)
+    outcome.transcript = transcript = await play_file(file, config, outcome.masks, bot, live)
+    claims = [fault async for fault in failed_claims(conversation, transcript, config)]
+    return [*transcript.faults, *broken_rules(conversation, transcript), *claims]
 
-    async def play_into(self, outcome: Outcome, live: Live = OFF) -> list[Fault]:
-        """Play it, and apply its rules. Returns what re-recording could not mend."""
-        outcome.conversation = conversation = self.file.conversation
-        outcome.masks = Masks(self.config.settings.masks)
-        outcome.transcript = transcript = await self.play(outcome.masks, live)
-        claims = [fault async for fault in failed_claims(conversation, transcript, self.config)]
-        return [*transcript.faults, *broken_rules(conversation, transcript), *claims]
 
-    async def play(self, masks: Masks, live: Live = OFF) -> Transcript:
-        try:
-            bot = self._configured_bot() if self.bot is None else self.bot
-            return await play(self.file.conversation, self.config, bot, masks, live)
-        except GoldenError as error:
-            raise GoldenError(f"{self.file.path}: {error}") from None
+async def play_file(file: File, config: Config, masks: Masks, bot: object = None, live: Live = OFF) -> Transcript:
+    try:
+        bot = config.bot_named(file.conversation.bot) if bot is None else bot
+        return await play(file.conversation, config, bot, masks, live)
+    except GoldenError as error:
+        raise GoldenError(str(error), file.path) from None
 
-    async def write(self, transcript: Transcript, *, plays: int = 1, part: Transcript | None = None) -> list[Problem]:
-        """The one place that writes a recording: of a play with no fault, or `part` of one. Returns why it did not."""
-        if varied := await self.variation(transcript, max(plays, 2 if self.bot is None else 1)):
-            return varied
-        new = rerecord(self.file, part or transcript)
-        if lost := compare(new.conversation, part or transcript):
-            return [Fault(None, "the recording would not read back as it was played, so nothing was written."), *lost]
-        save(new)
+
+async def write(
+    file: File, transcript: Transcript, bot: object = None, *, plays: int = 1, part: Transcript | None = None
+) -> list[Problem]:
+    """Record a play that had no fault, or the accepted `part` of one. Return the problems that prevented it, if any."""
+    if varied := await _variation(file, bot, transcript, max(plays, 2 if bot is None else 1)):
+        return varied
+    new = rerecord(file, part or transcript)
+    if lost := compare(new, part or transcript):
+        return [Fault("recording_lossy"), *lost]
+    save(new)
+    return []
+
+
+async def _variation(file: File, bot: object, first: Transcript, plays: int) -> list[Problem]:
+    """Play the file again, up to `plays` times in all, and return how a later play differs from the first."""
+    if plays < 2:
         return []
-
-    async def variation(self, first: Transcript, plays: int) -> list[Problem]:
-        """How a later play differs from the first, if any does."""
-        if plays < 2:
-            return []
-        recorded = rerecord(self.file, first).conversation
-        for number in range(2, plays + 1):
-            later = await self.play(Masks(self.config.settings.masks))
-            for played, earlier in zip(later.turns, first.turns, strict=False):
-                played.judged = earlier.judged  # If the reply is another, that is reported.
-            if problems := [*compare(recorded, later), *later.faults, *broken_rules(recorded, later)]:
-                numbered = (replace(each, play=number) if isinstance(each, Difference) else each for each in problems)
-                return [Fault(None, _VARIES), *numbered]
-        return []
-
-    def _configured_bot(self) -> str:
-        name, settings = self.file.conversation.bot, self.config.settings
-        if name is None:
-            if settings.bot is None:
-                raise GoldenError(
-                    "no bot is configured. Run `golden init module:Class.method`, or pass `bot=` to check."
-                )
-            return settings.bot
-        if name not in settings.bots:
-            remedy = suggestion(name, list(settings.bots))
-            raise GoldenError(f"the bot {name!r} is not a name in [tool.golden.bots]. {remedy}")
-        return settings.bots[name]
+    config, recorded = config_for(file.path), rerecord(file, first)
+    for number in range(2, plays + 1):
+        later = await play_file(file, config, Masks(config.settings.masks), bot)
+        for played, earlier in zip(later.turns, first.turns, strict=False):
+            played.judged = earlier.judged  # The judge is not asked again. A changed reply is reported anyway.
+        if problems := [*compare(recorded, later), *later.faults, *broken_rules(recorded.conversation, later)]:
+            numbered = (replace(each, play=number) if isinstance(each, Difference) else each for each in problems)
+            return [Fault("plays_differ"), *numbered]
+    return []
 
 
 def _in_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
-def _is_the_projects(path: Path, config: Config) -> bool:
-    """As opposed to a file that a test has made for itself."""
+def _belongs_to_project(path: Path) -> bool:
+    """Whether the file is one of the project's, and not one that a test has just made for itself."""
+    config = config_for(path)
     is_checked_out = path.resolve().is_relative_to(config.root.resolve()) and path.stat().st_ctime < STARTED
     return is_checked_out or config.covers(path)

@@ -16,6 +16,7 @@ from golden.conversation.times import seconds
 from golden.conversation.types import Duration, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
+from golden.values import suggestion
 
 
 class ModelJudge(Strict):
@@ -64,6 +65,15 @@ class Config:
     @property
     def has_scratch_folder(self) -> bool:
         return any("{tmp}" in value for value in self.settings.env.values())
+
+    def bot_named(self, name: str | None) -> str:
+        """Return where the bot with this name is defined, or the default bot if there is no name."""
+        if name is None and self.settings.bot is None:
+            raise GoldenError("no bot is configured. Run `golden init module:Class.method`, or pass `bot=` to check.")
+        if name is not None and name not in self.settings.bots:
+            remedy = suggestion(name, list(self.settings.bots))
+            raise GoldenError(f"the bot {name!r} is not a name in [tool.golden.bots]. {remedy}")
+        return str(self.settings.bot) if name is None else self.settings.bots[name]
 
     def dotenv(self) -> dict[str, str]:
         """What the project's .env files hold. A bot may read its secrets there without setting any variable."""

@@ -6,6 +6,10 @@ import builtins
 class GoldenError(Exception):
     """A bad file or set-up. The message names the file, the place and the remedy."""
 
+    def __init__(self, reason: str = "", path: object = None) -> None:
+        super().__init__(reason if path is None else f"{path}: {reason}")
+        self.reason = reason  # Without the file's name, so that files which fail alike can be reported together.
+
 
 class ModelError(Exception):
     """A scripted failure, as `golden.current().model` raises it."""

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
+from hashlib import sha256
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -30,6 +31,10 @@ def parse(text: str) -> Json:
 def fingerprint(value: Json) -> str:
     """A string that two values share only if they are the same, whatever the order of their keys."""
     return to_bytes(value, order="sorted").decode()
+
+
+def digest(text: str) -> str:
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def to_bytes(value: Json, order: Literal["sorted"] | None = None) -> bytes:

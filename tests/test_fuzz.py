@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from strategies import plays, stored, transcript_of
 
 from golden import GoldenError
-from golden.compare.from_file import retell
+from golden.compare.from_file import transcript_from_file
 from golden.compare.outcome import Outcome
 from golden.compare.revisions import revisions
 from golden.compare.snapshot import compare
@@ -59,16 +59,16 @@ def test_a_damaged_recording_can_be_compared_shown_and_mended(turns, data):
         file = read("chat.json", json.dumps(damaged(data, json.loads(whole.content))).encode())
         conversation = file.conversation
         path = Path("chat.json")
-        shown = Outcome(path, conversation=conversation, transcript=retell(conversation))
-        shown.problems = revisions(whole.conversation, conversation, shown.transcript)
+        shown = Outcome(path, file=file, transcript=transcript_from_file(file))
+        shown.problems = revisions(whole, file, shown.transcript)
         assert list(as_text(shown, requests=True))
-        revisions(conversation, whole.conversation, retell(whole.conversation))
+        revisions(file, whole, transcript_from_file(whole))
         if len(conversation.turns) == len(turns) and all(turn.say == "" for turn in conversation.turns):
-            problems = compare(conversation, transcript)
-            assert len(
-                describe_problems(Outcome(path, conversation=conversation, transcript=transcript, problems=problems))
-            ) == len(problems)
-            assert compare(rerecord(file, transcript).conversation, transcript) == []
+            problems = compare(file, transcript)
+            assert len(describe_problems(Outcome(path, file=file, transcript=transcript, problems=problems))) == len(
+                problems
+            )
+            assert compare(rerecord(file, transcript), transcript) == []
 
 
 @given(st.sampled_from([OPENAI, ANTHROPIC]), st.data())

@@ -5,14 +5,13 @@ from pathlib import Path
 import anyio
 import click
 
-from golden.checking import examine
+from golden.checking import examine, examine_live
 from golden.cli.output import A_LONG_RUN, Reports, playing, progress
 from golden.cli.selection import select
 from golden.compare.outcome import Outcome
 from golden.errors import GoldenError
 from golden.reports.tally import Tally
 from golden.reports.text import printable, relative
-from golden.workflows.record_script import check_live
 
 
 def run(
@@ -56,7 +55,7 @@ async def _live(files: list[Path], tally: Tally, repeat: int, concurrency: int, 
 
     async def work() -> None:
         for number, file in waiting:
-            outcomes[number] = await check_live(file, max_calls)
+            outcomes[number] = await examine_live(file, max_calls)
             advance()
 
     with progress(len(plays), shown=True) as advance:

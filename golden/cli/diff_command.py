@@ -1,128 +1,22 @@
-"""`golden diff`: reads git, and runs no bot."""
+"""`golden diff`."""
 
 import os
-import subprocess
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from golden.cli.output import Reports
 from golden.cli.selection import project
-from golden.compare.differences import Difference
-from golden.compare.from_file import retell
-from golden.compare.outcome import Outcome
-from golden.compare.revisions import WEAKER, revisions
-from golden.compare.rules import has_rules
-from golden.config import Config
-from golden.config import read as read_config
-from golden.conversation.reading import load, read
-from golden.conversation.transcript import Fault
-from golden.conversation.types import Conversation
 from golden.errors import GoldenError
 from golden.reports.tally import Tally
-from golden.reports.text import relative
+from golden.workflows.git_diff import changes_since, commit_named
 
 
 def run(rev: str, **targets: str | None) -> int:
     reports, config = Reports(**targets), project()
-    tally = Tally(detailed=reports.need_details, is_diff=True)
-    top = Path(os.fsdecode(_git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip(b"\n")))
-    commit = _commit(top, rev)
     for kind, target in targets.items():
-        if target and target != "-" and not os.path.exists(target) and _resolve(top, target):
+        if target and target != "-" and not os.path.exists(target) and commit_named(target):
             raise GoldenError(f"{target!r} is a revision, not a file for --{kind}. Put the revision first.")
-    configs = [config, *_old_config(top, commit, config)]
-    changed = _git(top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
-    untracked = _git(top, "ls-files", "--others", "--exclude-standard", "-z")
-    names = sorted(
-        name
-        for name in map(os.fsdecode, set((changed + untracked).split(b"\0")))
-        if name and any(each.covers(top / name) for each in configs)
-    )
-    old: dict[Path, Conversation] = {}
-    for name, content in zip(names, _contents(top, commit, names), strict=True):
-        if content is not None:
-            with suppress(GoldenError):  # One that could not be read then is taken as new.
-                old[top / name] = read(top / name, content).conversation
-    for outcome in _outcomes([top / name for name in names], old):
-        if outcome.changes or outcome.error:
-            outcome.masks.learn(os.environ)
-            tally.add(outcome)
+    tally = Tally(detailed=reports.need_details, is_diff=True)
+    for outcome in changes_since(rev, config):
+        outcome.masks.learn(os.environ)
+        tally.add(outcome)
     reports.deliver(tally)
     return 0
-
-
-def _outcomes(paths: list[Path], old: dict[Path, Conversation]) -> Iterator[Outcome]:
-    removed = {path: old[path] for path in paths if path in old and not path.exists()}
-    for path in filter(Path.exists, paths):
-        try:
-            new = load(Path(relative(path))).conversation
-        except GoldenError as error:
-            yield Outcome(Path(relative(path)), error=str(error))
-            continue
-        outcome = Outcome(path, conversation=new, transcript=retell(new))
-        if source := path if path in old else _renamed_from(new, removed):
-            removed.pop(source, None)
-            moved = [] if source == path else [Difference(None, "renamed", relative(source), relative(path))]
-            outcome.changes = [*moved, *revisions(old[source], new, outcome.transcript)]
-        else:
-            outcome.changes = [Fault(None, "a new file.")]
-        yield outcome
-    for path, gone in removed.items():
-        message = f"{WEAKER}: the file was removed, and its rules with it." if has_rules(gone) else "a removed file."
-        yield Outcome(path, changes=[Fault(None, message)])
-
-
-def _renamed_from(new: Conversation, removed: dict[Path, Conversation]) -> Path | None:
-    """The removed file with most of the same user messages. git sees no rename until it is staged."""
-    says = {repr(turn.say) for turn in new.turns}
-
-    def likeness(path: Path) -> float:
-        others = {repr(turn.say) for turn in removed[path].turns}
-        return len(says & others) / len(says | others)
-
-    return best if (best := max(removed, key=likeness, default=None)) and likeness(best) >= 0.5 else None
-
-
-def _old_config(top: Path, commit: str, config: Config) -> Iterator[Config]:
-    """Files that were under `paths` count, wherever it points now."""
-    with suppress(GoldenError, ValueError):
-        name = (config.root.resolve() / "pyproject.toml").relative_to(top).as_posix()
-        if old := read_config(config.root, _git(top, "cat-file", "blob", f"{commit}:{name}")):
-            yield old
-
-
-def _commit(top: Path, rev: str) -> str:
-    if commit := _resolve(top, rev):
-        return commit
-    if rev != "HEAD":
-        raise GoldenError(f"git knows no revision {rev!r}. Check its name, and that it has been fetched.")
-    return _git(top, "hash-object", "-t", "tree", "--stdin").decode().strip()  # No commit yet: the empty tree.
-
-
-def _resolve(top: Path, rev: str) -> str | None:
-    with suppress(GoldenError):
-        return _git(top, "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}").decode().strip()
-    return None
-
-
-def _contents(top: Path, commit: str, names: list[str]) -> Iterator[bytes | None]:
-    listing = (row.partition(b"\t") for row in _git(top, "ls-tree", "-r", "-z", commit).split(b"\0") if row)
-    ids = {os.fsdecode(name): about.split()[2] for about, _, name in listing}
-    batch = _git(top, "cat-file", "--batch", stdin=b"".join(ids[name] + b"\n" for name in names if name in ids))
-    position = 0
-    for name in names:
-        if name in ids:
-            start = batch.index(b"\n", position) + 1
-            position = start + int(batch[position:start].split()[2]) + 1
-        yield batch[start : position - 1] if name in ids else None
-
-
-def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
-    try:
-        return subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=True).stdout
-    except FileNotFoundError:
-        raise GoldenError("golden diff needs git. Install it.") from None
-    except subprocess.CalledProcessError as error:
-        said = error.stderr.decode(errors="replace").strip()
-        raise GoldenError(f"golden diff reads git, which said: {said}") from None

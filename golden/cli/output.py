@@ -14,7 +14,7 @@ import click
 from golden import patching
 from golden.config import config_for
 from golden.errors import GoldenError
-from golden.reports.colour import for_terminal
+from golden.reports.styles import Styled, for_terminal, plain
 from golden.reports.tally import Tally
 from golden.runner.event_loop import Runner
 
@@ -31,9 +31,9 @@ _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
 """How each report is made, and a mark near its start by which an earlier one is known."""
 
 
-def say(text: str, *, err: bool = False) -> None:
+def say(text: Styled, *, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
-    click.echo(for_terminal(text) if stream.isatty() and not os.environ.get("NO_COLOR") else text, stream)
+    click.echo(for_terminal(text) if stream.isatty() and not os.environ.get("NO_COLOR") else plain(text), stream)
 
 
 def playing(work: Coroutine[Any, Any, T]) -> T:
@@ -65,7 +65,8 @@ class Reports:
     def deliver(self, tally: Tally) -> None:
         err = "-" in self._targets.values()
         for block in tally.blocks():
-            say(f"{block}\n", err=err)
+            say(block, err=err)
+            say("", err=err)
         click.echo("\n".join(tally.closing()), err=err)
         for kind, target in self._targets.items():
             text = _FORMATS[kind][0](tally)

@@ -76,13 +76,12 @@ def _ask(played: PlayedTurn | None) -> Object | None:
 
 
 def _finish(outcome: Outcome) -> int:
-    texts = list(summarise([*entries(outcome, outcome.changes, written=True), *entries(outcome, outcome.problems)]))
-    for text in texts:
-        say(f"{text}\n")
+    for text in summarise([*entries(outcome, outcome.changes, written=True), *entries(outcome, outcome.problems)]):
+        say(text)
+        say("")
     if outcome.problems:
-        is_outside = any(word in text for text in texts for word in ("allow_hosts", "two plays differ"))
-        remedy = " To keep what tools and servers give, add --stubs." if is_outside else ""
-        click.echo(f"Nothing was written.{remedy}")
+        is_outside = any(problem.kind in ("host_not_allowed", "plays_differ") for problem in outcome.problems)
+        click.echo("Nothing was written." + " To keep what tools and servers give, add --stubs." * is_outside)
         return 1
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
     done = "Recorded" if outcome.changes else "Nothing is new in"

@@ -25,7 +25,7 @@ def select(paths: tuple[Path, ...], keyword: str | None, tally: Tally) -> list[P
         try:
             files.update({os.path.abspath(file): file for file in find(path)})
         except GoldenError as error:
-            tally.add(Outcome(path, error=str(error)))
+            tally.add(Outcome(path, error=error))
     chosen = [file for file in files.values() if keyword is None or _matches(file, keyword.casefold())]
     if not chosen and not tally.errors:
         reason = f"no conversation's path or name has {keyword!r}" if files else "`paths` in [tool.golden] is empty"

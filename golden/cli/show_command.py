@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from golden.compare.from_file import retell
+from golden.compare.from_file import transcript_from_file
 from golden.compare.outcome import Outcome
 from golden.conversation.reading import load
 from golden.masking.masks import Masks
@@ -12,8 +12,8 @@ from golden.reports.chat import as_text
 
 
 def run(file: Path) -> int:
-    conversation = load(file).conversation
-    outcome = Outcome(file, Masks.of_environment(), conversation, retell(conversation))
+    loaded = load(file)
+    outcome = Outcome(file, Masks.of_environment(), loaded, transcript_from_file(loaded))
     for text in as_text(outcome, requests=True):
         click.echo(text)
     return 0

@@ -16,11 +16,12 @@ from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from traceback import FrameSummary
 from typing import Any, Protocol, TypeVar
 
+from golden import tracebacks
 from golden.clock.places import fork
 from golden.clock.workers import Worker, Workers, real_monotonic
+from golden.problems import Fault, FaultKind
 
 T = TypeVar("T")
 
@@ -69,19 +70,6 @@ class Timer:
     """For one that is only queueing, the real time at which it began to."""
 
 
-class Unstoppable(Exception):
-    """Stands for a task that would not be cancelled."""
-
-    def __init__(self, line: FrameSummary | None) -> None:
-        self.line = line
-
-
-@dataclass(frozen=True)
-class Stall:
-    reason: str
-    lines: list[FrameSummary]
-
-
 class Clock:
     def __init__(self, start: datetime, *, grace: float, real: bool = False, importing: bool = False) -> None:
         self.start_us = round(start.timestamp() * 1e6)
@@ -95,11 +83,11 @@ class Clock:
         """What the patches keep for this clock: about a loop, a thread, a pool or a random stream."""
         self.closed = False
         self.on_close = ExitStack()
-        self.stall: Stall | None = None
+        self.stall: Fault | None = None
         self.on_halt: Callable[[], object] = _ignore
         self.label = 0
         """The user's name for the present stretch of work, which is handed back with a crash."""
-        self.crashed: Callable[[BaseException, int], object] = _ignore
+        self.on_fault: Callable[[Fault], object] = _ignore
         """Told of each exception in the background that nobody caught."""
         self.cut_short = False
         """A timeout fired while real work may have been in flight."""
@@ -157,6 +145,9 @@ class Clock:
         with self.lock:
             heapq.heappush(self._timers, (0, place, next(self._order), timer))
         return timer
+
+    def crashed(self, error: BaseException, turn: int) -> None:
+        self.on_fault(Fault("raised_in_background", turn, {"error": type(error).__name__}, tracebacks.of_error(error)))
 
     def suspect(self, is_unread: Callable[[], bool], error: Callable[[], BaseException | None]) -> None:
         """Some background work failed. That is a crash, unless someone reads its error before the end."""
@@ -246,20 +237,20 @@ class Clock:
 
     def check_deadline(self) -> None:
         if real_monotonic() > self._deadline and not self._holds:
-            self.halt(f"took more than {self._limit:g} s of real time; if it needs longer, raise `timeout`")
+            self.halt("too_slow", limit=self._limit)
 
-    def halt(self, reason: str) -> None:
+    def halt(self, kind: FaultKind, **facts: object) -> None:
         """Give up: note where everything is waiting, and have it unwound."""
         with self.lock:
             if self.stall is None:
-                self.stall = Stall(reason, self.workers.lines())
+                self.stall = Fault(kind, None, facts, tracebacks.of_lines(self.workers.lines()))
                 self.on_halt()
 
     def close(self) -> None:
         with self.lock:
             self.closed = True
             self._timers.clear()
-            self.crashed = self.on_halt = _ignore  # They hold the whole play, which would wait for the collector.
+            self.on_fault = self.on_halt = _ignore  # They hold the whole play, which would wait for the collector.
         self.on_close.close()
 
     def _fire(self) -> None:
@@ -269,7 +260,7 @@ class Clock:
             self.progress()
             self._wake_ups_left -= 1
             if self._wake_ups_left < 0:
-                self.halt(f"slept {_MAX_WAKE_UPS:,} times without finishing, so it seems to be in an endless loop")
+                self.halt("endless_sleeping", times=_MAX_WAKE_UPS)
             timer.fire()
 
     def _in_doubt(self, timer: Timer) -> bool:
@@ -289,7 +280,7 @@ class Clock:
         elif self._quiet_since is None:
             self._quiet_since = real_monotonic()
         elif real_monotonic() - self._quiet_since > _GRACES_BEFORE_DEADLOCK * self.grace:
-            self.halt("is deadlocked: it is waiting, and nothing is left that could wake it")
+            self.halt("deadlock")
 
 
 def _ignore(*_: object) -> None:

@@ -160,7 +160,7 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
             clock.check_deadline()  # The play's thread may be stuck where it cannot check for itself.
     finally:
         if not finished.is_set():
-            clock.halt("was cancelled")
+            clock.halt("cancelled")
             with trio.CancelScope(shield=True, relative_deadline=2 * clock.grace):
                 await finished.wait()
     if not clock.stall:

@@ -1,19 +1,19 @@
-"""Differences, as data. Only `reports` makes text of them."""
+"""Differences between a file and a play, as data. Only `reports` makes text of them."""
 
 import enum
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha256
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from golden.compare.alignment import edits
-from golden.conversation.transcript import Fault
-from golden.values import Json, fingerprint
+from golden.problems import Fault, Stale
+from golden.values import Json, digest, fingerprint
 
-REPLY = "reply"
-MESSAGES = "messages"
-"""The subject of a difference between two lists of messages: those no longer sent, and those newly sent."""
+DifferenceKind: TypeAlias = (
+    Literal["reply", "raised", "called", "judged", "call_count", "messages", "message_text", "tool_result"]
+    | Literal["system_text", "prompt_key", "setting", "setting_order", "tool", "tool_order", "order_of_tools"]
+    | Literal["new_turn", "removed_turn", "renamed", "rule", "written_key"]
+)
 
 
 class Absent(enum.Enum):
@@ -21,23 +21,35 @@ class Absent(enum.Enum):
     NOTHING = "nothing"
 
 
+class Undo(NamedTuple):
+    """Where in a played turn a difference lies, and what the file has there. `accepting.py` puts that back."""
+
+    value: Json
+    at: str | slice
+    """An attribute of the turn; or, if there is a `call`, a key of its prompt or a stretch of its messages."""
+    call: int | None = None
+    part: str | None = None
+    """The name of one setting or tool under that key, or "" for the order of the tools."""
+
+
 @dataclass(frozen=True)
 class Difference:
-    """Something that is not as recorded, and that update can mend."""
+    """Something that is not as recorded, and that an update can mend."""
 
     turn: int | None
-    subject: str
+    kind: DifferenceKind
     expected: Json
     got: Json
+    name: str = ""
+    """Which tool, setting, rule, key or role it is about, for the kinds that have several."""
     call: int | None = None
     prompt: str | None = None
     """The name of the prompt that it is in."""
     play: int | None = None
     """Which later play it is, if the difference is from the first play rather than from the file."""
     follows: str | None = None
-    """Its cause, if that is another change than its own."""
-    undo: Callable[[], object] | None = field(default=None, compare=False)
-    """Puts what was recorded back into the transcript."""
+    """The cause of another difference, if this one is only a consequence of that."""
+    undo: Undo | None = field(default=None, compare=False)
 
     @cached_property
     def change(self) -> str:
@@ -48,24 +60,12 @@ class Difference:
 
     @property
     def cause(self) -> str:
-        """Equal for differences that are one change, such as the same word edited in two texts."""
-        return self.follows or digest(self.subject + self.change)
+        """A key that is equal for differences that are one change, such as the same word edited in two texts."""
+        return self.follows or digest(fingerprint([self.kind, self.name]) + self.change)
 
     @property
     def is_new(self) -> bool:
         return self.expected is Absent.NOT_RECORDED
 
 
-@dataclass(frozen=True)
-class Stale:
-    """A recording that cannot be compared as it stands, which update mends too."""
-
-    turn: int | None
-    message: str
-
-
 Problem: TypeAlias = Difference | Stale | Fault
-
-
-def digest(text: str) -> str:
-    return sha256(text.encode(errors="surrogatepass")).hexdigest()

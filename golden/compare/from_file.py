@@ -5,22 +5,24 @@ from itertools import count
 
 from msgspec import UNSET
 
-from golden.conversation import prompts, sent
+from golden.conversation import sent
+from golden.conversation.reading import File
 from golden.conversation.script import Prompter
-from golden.conversation.slices import Expander
 from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transcript
-from golden.conversation.types import Conversation, Step, Turn
+from golden.conversation.types import Step, Turn
 from golden.providers import answers
 from golden.values import Json, strings
 
 
-def retell(conversation: Conversation) -> Transcript:
+def transcript_from_file(file: File) -> Transcript:
     """If the recorded requests cannot be read, the turns from there on have none."""
+    conversation, known = file.conversation, file.prompts
     turns = [_outcome(turn) for turn in conversation.turns]
-    prompter, expander = Prompter(conversation.script), Expander()
+    if file.prompts_error:
+        return Transcript(turns)
+    prompter = Prompter(conversation.script)
     with suppress(ValueError):
-        known = prompts.decode(conversation.prompts or {}, expander)
-        decoder = sent.Decoder(expander)
+        decoder = sent.Decoder()
         for number, (turn, played) in enumerate(zip(conversation.turns, turns, strict=True), 1):
             prompter = Prompter(turn.script) if conversation.script is None else prompter
             prompter.end_turn()

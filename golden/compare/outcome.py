@@ -1,4 +1,4 @@
-"""What checking one file came to."""
+"""The result of checking one file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec import UNSET
 
 from golden.compare.differences import Problem
-from golden.compare.rules import SLA
-from golden.conversation.transcript import Fault, Transcript
-from golden.conversation.types import Conversation
+from golden.compare.rules import SLA, in_force, likeness
+from golden.conversation.reading import File
+from golden.conversation.transcript import Transcript
 from golden.errors import GoldenError
 from golden.masking.masks import Masks
+from golden.problems import Fault
 from golden.values import Object
 
 
@@ -34,12 +35,12 @@ class TurnResult:
 class Outcome:
     path: Path
     masks: Masks = field(default_factory=lambda: Masks({}))
-    conversation: Conversation | None = None
+    file: File | None = None
     transcript: Transcript = field(default_factory=Transcript)
     problems: list[Problem] = field(default_factory=list)
     changes: list[Problem] = field(default_factory=list)
     """What an update wrote."""
-    error: str | None = None
+    error: GoldenError | None = None
     """Why the file could not be checked."""
     is_live: bool = False
 
@@ -49,7 +50,7 @@ class Outcome:
         try:
             yield self
         except GoldenError as error:
-            self.error = str(error)
+            self.error = error.with_traceback(None)
 
     @property
     def passed(self) -> bool:
@@ -70,7 +71,7 @@ class Outcome:
     @property
     def is_partial(self) -> bool:
         """It passed, but was typed by hand, so only the keys in it were compared."""
-        is_typed = self.conversation is not None and self.conversation.format is UNSET
+        is_typed = self.file is not None and self.file.conversation.format is UNSET
         return is_typed and self.passed and not self.changes and not self.is_live
 
     @property
@@ -79,22 +80,28 @@ class Outcome:
 
     @property
     def turns(self) -> list[TurnResult]:
-        if self.conversation is None:
+        if self.file is None:
             return []
         by_turn: dict[int | None, list[Problem]] = {}
         for problem in self.problems:
             by_turn.setdefault(problem.turn, []).append(problem)
-        results = []
-        for number, (turn, played) in enumerate(zip(self.conversation.turns, self.transcript.turns, strict=False), 1):
+        conversation, results = self.file.conversation, []
+        accuracies = {
+            number: round(likeness(each, played), 2)
+            for number, _, played, rules in in_force(conversation, self.transcript)
+            for each in rules
+            if each.like is not None
+        }
+        for number, (turn, played) in enumerate(zip(conversation.turns, self.transcript.turns, strict=False), 1):
             problems, calls = by_turn.get(number, []), played.steps("model")
-            has_tools = any(rules and rules.tools is not None for rules in (turn.expect, self.conversation.expect))
-            tools_held = played.finished and not any(isinstance(p, Fault) and p.rule == "tools" for p in problems)
+            has_tools = any(rules and rules.tools is not None for rules in (turn.expect, conversation.expect))
+            tools_held = played.finished and not any(_rule(problem) == "tools" for problem in problems)
             results.append(
                 TurnResult(
                     turn=number,
                     quality_ok=all(map(_is_sla, problems)),
                     sla_ok=not any(map(_is_sla, problems)),
-                    accuracy=played.accuracy,
+                    accuracy=accuracies.get(number),
                     tool_ok=tools_held if has_tools else None,
                     calls=len(calls),
                     tokens=sum(call["tokens"] for call in calls),
@@ -105,4 +112,8 @@ class Outcome:
 
 
 def _is_sla(problem: Problem) -> bool:
-    return isinstance(problem, Fault) and problem.rule in SLA
+    return _rule(problem) in SLA
+
+
+def _rule(problem: Problem) -> str | None:
+    return problem.facts.get("rule") if isinstance(problem, Fault) else None

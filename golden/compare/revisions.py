@@ -10,40 +10,39 @@ import msgspec
 from msgspec import UNSET
 
 from golden.compare.alignment import hunks
-from golden.compare.differences import MESSAGES, Absent, Difference, Problem, Stale
-from golden.compare.from_file import retell
+from golden.compare.differences import Absent, Difference, Problem
+from golden.compare.from_file import transcript_from_file
 from golden.compare.requests import Requests
 from golden.compare.snapshot import outcome_differences, request_differences, without_followers
 from golden.conversation import prompts, sent
-from golden.conversation.slices import Expander
-from golden.conversation.transcript import Fault, PlayedTurn, Prompt, Transcript
+from golden.conversation.reading import File
+from golden.conversation.transcript import PlayedTurn, Prompt, Transcript
 from golden.conversation.types import Conversation, Rules, Turn, listed
+from golden.problems import Fault, Stale
 from golden.values import Json, fingerprint, same
 
 _FILE_KEYS = ("name", "note", "bot", "options", "start", "script", "stubs")
 _TURN_KEYS = ("say", "with_", "wait", "note", "script", "stubs")
-WEAKER = "WEAKER RULE"
 
 _Pair: TypeAlias = tuple[Turn | None, int | None]
 
 
-def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[Problem]:
-    """Turns are numbered as in the new version. A rule that now asks for less is a `Fault`."""
+def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Problem]:
+    """`transcript` is made from the new file, whose turn numbers are used. A rule that asks for less is a `Fault`."""
+    old, new = old_file.conversation, new_file.conversation
     found: list[Problem] = [*_written(None, old, new, _FILE_KEYS), *_rule_changes(None, old.expect, new.expect)]
     if old.format is not UNSET and new.format is UNSET:
-        found.append(
-            Fault(None, f"{WEAKER}: `format` was removed, so only the keys present are compared.", rule="format")
-        )
+        found.append(Fault("format_removed"))
     pairs = list(_pairs(old.turns, new.turns))
     requests, recorded = Requests(), list[Difference]()
-    known = [exchange.request.prompt for turn in retell(old).turns for exchange in turn.exchanges]
+    known = [exchange.request.prompt for turn in transcript_from_file(old_file).turns for exchange in turn.exchanges]
     for turn, number in pairs:
         if number is None:
             assert turn
-            found += [Difference(None, "removed turn", _plain(turn.say), Absent.NOTHING)]
+            found += [Difference(None, "removed_turn", _plain(turn.say), Absent.NOTHING)]
             found += _rule_changes(None, turn.expect, None)
             continue
-        now, played = new.turns[number - 1], retold.turns[number - 1]
+        now, played = new.turns[number - 1], transcript.turns[number - 1]
         found += _rule_changes(number, turn.expect if turn else None, now.expect)
         if turn is None:
             recorded += _new_turn(number, known, played)
@@ -53,10 +52,10 @@ def revisions(old: Conversation, new: Conversation, retold: Transcript) -> list[
             found += _written(number, turn, now, ("judged",))
         unjudged = msgspec.structs.replace(turn, judged=UNSET)
         recorded += outcome_differences(number, unjudged, played, requests, whole=True)
-    recorded += _beyond_the_turns(_requests(old, pairs, retold, requests), pairs)
+    recorded += _beyond_the_turns(_requests(old_file, pairs, transcript, requests), pairs)
     found += without_followers(recorded)
     if not found and not same(_recording(old), _recording(new)):
-        found.append(Stale(None, "the recorded requests are written differently."))
+        found.append(Stale("requests_rewritten"))
     return found
 
 
@@ -70,19 +69,20 @@ def _beyond_the_turns(found: Iterator[Difference], pairs: list[_Pair]) -> Iterat
             first_removed = position + 1  # Every pair before it has a number.
     for each in found:
         since = first_added if not each.expected else first_removed if not each.got else math.inf
-        if each.subject != MESSAGES or (each.turn or 0) < since:
+        if each.kind != "messages" or (each.turn or 0) < since:
             yield each
 
 
 def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[Difference]:
-    """What it did, and any prompt that the file did not have."""
-    yield Difference(number, "new turn", Absent.NOTHING, _plain(played.reply))
-    for key, value in (("raised", "".join(played.raised)), ("called", played.called)):
-        if value:
-            yield Difference(number, key, Absent.NOTHING, value)
+    """Report what an added turn did, and any prompt that the file did not have."""
+    yield Difference(number, "new_turn", Absent.NOTHING, _plain(played.reply))
+    if played.raised:
+        yield Difference(number, "raised", Absent.NOTHING, played.raised[0])
+    if played.called:
+        yield Difference(number, "called", Absent.NOTHING, played.called)
     for prompt in (exchange.request.prompt for exchange in played.exchanges):
         if not any(prompts.is_same(prompt, each) for each in known):
-            yield from Requests().prompts(number, prompts.MAIN, known[-1] if known else {}, prompt)
+            yield from Requests().prompts(number, 1, prompts.MAIN, known[-1] if known else {}, prompt)
             known.append(prompt)
 
 
@@ -96,10 +96,11 @@ def _rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Ite
         if same(was, now):
             continue
         if _is_stricter(rule, was, now):
-            yield Difference(turn, f"rule {rule!r}", Absent.NOTHING if was is None else was, now)
+            yield Difference(turn, "rule", Absent.NOTHING if was is None else was, now, rule)
         else:
-            change = "was deleted" if now is None else f"became {now!r}"
-            yield Fault(turn, f"{WEAKER}: {rule!r}: {was!r} {change}.", rule=rule)
+            yield Fault(
+                "rule_deleted" if now is None else "rule_weakened", turn, {"rule": rule, "was": was, "now": now}
+            )
 
 
 def _is_stricter(rule: str, was: Json, now: Json) -> bool:
@@ -124,23 +125,26 @@ def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[_Pair]:
         at_old, at_new = before.stop, after.stop
 
 
-def _requests(old: Conversation, pairs: list[_Pair], retold: Transcript, requests: Requests) -> Iterator[Difference]:
+def _requests(old: File, pairs: list[_Pair], transcript: Transcript, requests: Requests) -> Iterator[Difference]:
     """The old requests are read with the new script's answers, so that an edited answer is reported once."""
     kept = [(turn, number) for turn, number in pairs if turn]
-    played = [retold.turns[number - 1].exchanges if number else [] for _, number in kept]
+    played = [transcript.turns[number - 1].exchanges if number else [] for _, number in kept]
+    if old.prompts_error:
+        return
     with suppress(ValueError):
-        known = prompts.decode(old.prompts or {}, expander := Expander())
-        decoded = sent.decode([turn.sent or [] for turn, _ in kept], played, expander)
+        decoded = sent.decode([turn.sent or [] for turn, _ in kept], played)
         for (turn, number), expected in zip(kept, decoded, strict=True):
             if number and (turn.reply is not UNSET or turn.say is UNSET):
-                yield from request_differences(number, expected or [], known, retold.turns[number - 1], requests)
+                yield from request_differences(
+                    number, expected or [], old.prompts, transcript.turns[number - 1], requests
+                )
 
 
 def _written(turn: int | None, old: object, new: object, keys: tuple[str, ...]) -> Iterator[Difference]:
     for key in keys:
         was, now = _plain(getattr(old, key)), _plain(getattr(new, key))
         if not same(was, now):
-            yield Difference(turn, key.rstrip("_"), was, now)
+            yield Difference(turn, "written_key", was, now, key.rstrip("_"))
 
 
 def _plain(value: Json) -> Json:

@@ -8,13 +8,16 @@ from itertools import chain
 
 from msgspec import UNSET
 
-from golden.conversation.transcript import Fault, PlayedTurn, Transcript
+from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import Conversation, Rules, ToolRule, Turn, listed
 from golden.conversation.words import accuracy, missing, words
-from golden.values import Json
+from golden.problems import Fault, FaultKind
+from golden.values import Json, Object
 
 SLA = ("max_seconds", "max_calls", "max_tokens")
 _NONE = Rules()
+_Broken = Iterator[tuple[str, FaultKind, Object]]
+"""For each rule that fails: its key in `expect`, the kind of fault, and the facts."""
 
 
 def has_rules(conversation: Conversation) -> bool:
@@ -24,7 +27,7 @@ def has_rules(conversation: Conversation) -> bool:
 
 
 def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tuple[int, Turn, PlayedTurn, list[Rules]]]:
-    """Each turn that was played to its end, with its number and its rules. A file's pass over a silent wait."""
+    """Yield each finished turn that has rules. The file's rules do not apply to a wait in which nothing happened."""
     for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=False), 1):
         was_silent = played.reply is UNSET and not played.trace[turn.wait is not None :]
         rules = [each for each in (None if was_silent else conversation.expect, turn.expect) if each and each != _NONE]
@@ -33,40 +36,38 @@ def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tup
 
 
 def broken_rules(conversation: Conversation, transcript: Transcript) -> Iterator[Fault]:
-    """All but `means`, which needs a judge. Also puts each turn's accuracy into the transcript."""
+    """Check every rule except `means`, which needs a judge."""
     for number, _, played, rules in in_force(conversation, transcript):
         required = [tool for each in rules for tool in _required(each)]
         for each in rules:
             tools = _tools(each, required, played, transcript)
             broken = _wording(each, played), tools, _ending(each, played), _sla(each, played)
-            for rule, message in chain(*broken):
-                yield Fault(number, f"the rule {rule!r} fails: {message}.", rule=rule)
+            yield from (Fault(kind, number, {"rule": rule} | facts) for rule, kind, facts in chain(*broken))
 
 
-def _wording(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
-    text, shown = text_of(played.unmasked_reply), repr(text_of(played.reply)[:300])
-    yield from (("contains", f"{part!r} is not in {shown}") for part in listed(rules.contains) if part not in text)
-    yield from (("excludes", f"{part!r} is in {shown}") for part in listed(rules.excludes) if part in text)
-    for pattern in listed(rules.matches):
-        if not re.search(pattern, text):
-            yield "matches", f"{pattern!r} does not match {shown}"
+def likeness(rules: Rules, played: PlayedTurn) -> float:
+    return accuracy(rules.like or "", text_of(played.unmasked_reply))
+
+
+def _wording(rules: Rules, played: PlayedTurn) -> _Broken:
+    text, shown = text_of(played.unmasked_reply), {"reply": text_of(played.reply)[:300]}
+    yield from (("contains", "text_missing", shown | {"text": x}) for x in listed(rules.contains) if x not in text)
+    yield from (("excludes", "text_forbidden", shown | {"text": x}) for x in listed(rules.excludes) if x in text)
+    yield from (("matches", "no_match", shown | {"text": x}) for x in listed(rules.matches) if not re.search(x, text))
     if rules.keywords and (absent := missing(words(" ".join(listed(rules.keywords))), text)):
-        yield "keywords", f"{shown} lacks {', '.join(map(repr, absent))}"
-    if rules.like is not None:
-        share, least = accuracy(rules.like, text), rules.min_accuracy or 0.5
-        played.accuracy = round(share, 2)
-        if share < least:
-            yield "like", f"{shown} has {share:.0%} of the words of {rules.like!r}, and needs {least:.0%}"
+        yield "keywords", "keywords_missing", shown | {"words": absent}
+    if rules.like is not None and (share := likeness(rules, played)) < (least := rules.min_accuracy or 0.5):
+        yield "like", "not_alike", shown | {"text": rules.like, "share": share, "least": least}
 
 
 def _required(rules: Rules) -> list[str]:
     return rules.tools.includes if isinstance(rules.tools, ToolRule) else rules.tools or []
 
 
-def _tools(rules: Rules, required: list[str], played: PlayedTurn, transcript: Transcript) -> Iterator[tuple[str, str]]:
+def _tools(rules: Rules, required: list[str], played: PlayedTurn, transcript: Transcript) -> _Broken:
     """A watched tool goes by its name in the configuration and by its function's.
 
-    `required` is of all the turn's rules. Such a tool is not what a name in `excludes` was meant to be.
+    `required` has the tools that any of the turn's rules ask for. A name in `excludes` is no misspelling of those.
     """
 
     def named(tools: Iterable[str]) -> list[str]:
@@ -77,24 +78,21 @@ def _tools(rules: Rules, required: list[str], played: PlayedTurn, transcript: Tr
     used = named(step["tool"] for step in played.steps("tool"))
     if isinstance(rules.tools, ToolRule):
         wanted, forbidden = named(rules.tools.includes), named(rules.tools.excludes)
-        yield from (("tools", f"{tool!r} is not among {used}") for tool in wanted if tool not in used)
-        yield from (("tools", f"{tool!r} is among {used}") for tool in forbidden if tool in used)
+        yield from (("tools", "tool_missing", {"tool": x, "used": used}) for x in wanted if x not in used)
+        yield from (("tools", "tool_forbidden", {"tool": x, "used": used}) for x in forbidden if x in used)
         others = [tool for tool in used + played.unaccounted if tool not in named(required) + forbidden]
         others += [name for name, key in transcript.watched.items() if key in others]
         for tool in forbidden:
             if (meant := _resembling(tool, others)) and not _is_known(tool, transcript):
-                remedy = f"Correct the name, or put {meant!r} in `includes`"
-                yield "tools", f"no tool is called {tool!r}, and {meant!r} was called. {remedy}"
+                yield "tools", "tool_misspelled", {"tool": tool, "meant": meant}
     else:
         wanted, forbidden = named(rules.tools), played.unaccounted
         if wanted != used:
-            yield "tools", f"expected {wanted}, got {used}"
-    for tool in played.unaccounted:
-        if tool in forbidden:
-            yield "tools", f"the model called {tool!r}, and whether it ran is not known. Name it in [tool.golden.tools]"
+            yield "tools", "unexpected", {"expected": wanted, "got": used}
+    yield from (("tools", "tool_not_watched", {"tool": tool}) for tool in played.unaccounted if tool in forbidden)
     for tool in dict.fromkeys(played.skipped):
         if wanted.count(tool) > used.count(tool) - played.skipped.count(tool):
-            yield "tools", f"the bot sent back a result for {tool!r}, but the watched function did not run"
+            yield "tools", "tool_not_run", {"tool": tool}
 
 
 def _resembling(name: str, tools: list[str]) -> str | None:
@@ -104,24 +102,24 @@ def _resembling(name: str, tools: list[str]) -> str | None:
 
 
 def _is_known(name: str, transcript: Transcript) -> bool:
-    """It is watched, or was offered to the model."""
+    """Whether the tool is watched, or was offered to the model."""
     prompts = (exchange.request.prompt for turn in transcript.turns for exchange in turn.exchanges)
     return name in transcript.watched or any(t.get("name") == name for each in prompts for t in each.get("tools", ()))
 
 
-def _ending(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
+def _ending(rules: Rules, played: PlayedTurn) -> _Broken:
     stop = next((step["stop_reason"] for step in reversed(played.steps("model"))), "no model call")
     if rules.stop is not None and rules.stop != stop:
-        yield "stop", f"expected {rules.stop}, got {stop}"
+        yield "stop", "unexpected", {"expected": rules.stop, "got": stop}
     if rules.raises is not None and rules.raises not in played.raised:
-        yield "raises", f"expected {rules.raises}, got {next(iter(played.raised), 'no exception')}"
+        yield "raises", "unexpected", {"expected": rules.raises, "got": next(iter(played.raised), "no exception")}
 
 
-def _sla(rules: Rules, played: PlayedTurn) -> Iterator[tuple[str, str]]:
+def _sla(rules: Rules, played: PlayedTurn) -> _Broken:
     calls = played.steps("model")
     for rule, spent in zip(SLA, (played.seconds, len(calls), sum(call["tokens"] for call in calls)), strict=True):
         if (limit := getattr(rules, rule)) is not None and spent > limit:
-            yield rule, f"the turn took {spent:g} {rule.removeprefix('max_')}, and the limit is {limit:g}"
+            yield rule, "over_limit", {"spent": spent, "unit": rule.removeprefix("max_"), "limit": limit}
 
 
 def text_of(reply: Json) -> str:

@@ -1,24 +1,23 @@
 """Compares a play with the recorded keys of its file."""
 
-from collections.abc import Collection, Iterable, Iterator
-from copy import deepcopy
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 from msgspec import UNSET
 
-from golden.compare.differences import REPLY, Absent, Difference, Stale
+from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
 from golden.compare.requests import Requests
 from golden.conversation import prompts, sent
-from golden.conversation.slices import Expander
+from golden.conversation.reading import File
 from golden.conversation.transcript import Exchange, PlayedTurn, Prompt, Request, Transcript
-from golden.conversation.types import Conversation, Turn
+from golden.conversation.types import Turn
+from golden.problems import Stale
 from golden.values import Json, same
 
 
-def compare(conversation: Conversation, transcript: Transcript, *, whole: bool = False) -> list[Difference | Stale]:
-    """A file with a `format` is whole: a key that it lacks says that nothing happened. `whole` treats any file so."""
-    return without_followers(every_difference(conversation, transcript, whole=whole))
+def compare(file: File, transcript: Transcript, *, whole: bool = False) -> list[Difference | Stale]:
+    """In a file with a `format`, a missing key says that nothing happened. `whole` reads any file in that way."""
+    return without_followers(every_difference(file, transcript, whole=whole))
 
 
 def without_followers(found: Iterable[Difference | Stale]) -> list[Difference | Stale]:
@@ -34,56 +33,43 @@ def without_followers(found: Iterable[Difference | Stale]) -> list[Difference | 
     return kept
 
 
-def accept(conversation: Conversation, transcript: Transcript, causes: Collection[str]) -> Transcript | None:
-    """The transcript with only these changes in it, and the rest as recorded. None if they cannot be parted."""
-    merged = deepcopy(transcript)
-    found = every_difference(conversation, merged)
-    for each in reversed(found):  # From the last, so that positions in lists still hold.
-        if isinstance(each, Stale) or each.is_new or conversation.format is UNSET:
-            return None
-        if each.cause not in causes:
-            if each.undo is None:
-                return None
-            each.undo()
-    return merged
-
-
-def every_difference(
-    conversation: Conversation, transcript: Transcript, *, whole: bool = False
-) -> list[Difference | Stale]:
+def every_difference(file: File, transcript: Transcript, *, whole: bool = False) -> list[Difference | Stale]:
+    conversation = file.conversation
     whole = whole or conversation.format is not UNSET
     found: list[Difference | Stale] = []
     requests = Requests()
     for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=False), 1):
         if played.finished:
             found += outcome_differences(number, turn, played, requests, whole=whole)
-    found += _requests(conversation, transcript, requests, whole)
+    found += _requests(file, transcript, requests, whole)
     if not whole and all(turn.say is turn.reply is turn.sent is turn.called is UNSET for turn in conversation.turns):
-        found.append(Stale(None, "nothing is recorded, so nothing was compared."))
+        found.append(Stale("nothing_recorded"))
     return sorted(found, key=lambda problem: problem.turn or len(conversation.turns) + 1)
 
 
 def outcome_differences(
     number: int, turn: Turn, played: PlayedTurn, requests: Requests, *, whole: bool
 ) -> Iterator[Difference]:
-    """All of a turn but its requests."""
-    raised = next(iter(played.raised), UNSET)
-    if _is_new(turn):
-        found = ((REPLY, played.reply), ("raised", raised))
-        yield from (Difference(number, key, Absent.NOT_RECORDED, got) for key, got in found if got is not UNSET)
-        return
+    """Compare everything in a turn except its requests."""
     verdicts = UNSET if any(each["holds"] is not True for each in played.judged) else played.judged
+    raised = next(iter(played.raised), UNSET)
+    found: dict[DifferenceKind, Json] = {"called": played.called, "reply": played.reply, "raised": raised}
+    if _is_new(turn):
+        new = (key for key in found if key != "called" and found[key] is not UNSET)
+        yield from (Difference(number, key, Absent.NOT_RECORDED, found[key]) for key in new)
+        return
+    found["judged"] = verdicts
     reply: Difference | None = None
-    for key, got in (("called", played.called), (REPLY, played.reply), ("raised", raised), ("judged", verdicts)):
+    for key, got in found.items():
         recorded = getattr(turn, key)
         expected = [] if recorded is UNSET and key in ("called", "judged") else recorded
         if (recorded is UNSET and not whole) or (key == "judged" and got is UNSET) or _agree(expected, got):
             continue
         restored = ([] if expected is UNSET else [expected]) if key == "raised" else expected
-        old, new = (Absent.NOTHING if side is UNSET else side for side in (expected, got))
-        difference = Difference(number, key, old, new, undo=partial(setattr, played, key, restored))
-        if key == REPLY:
-            requests.leads(reply := difference)
+        before, after = (Absent.NOTHING if side is UNSET else side for side in (expected, got))
+        difference = Difference(number, key, before, after, undo=Undo(restored, key))
+        if key == "reply":
+            requests.note_cause(reply := difference)
         yield replace(difference, follows=reply.cause, call=0) if key == "judged" and reply else difference
 
 
@@ -95,36 +81,31 @@ def _agree(expected: Json, got: Json) -> bool:
     return expected is got if expected is UNSET or got is UNSET else same(expected, got)
 
 
-def _requests(
-    conversation: Conversation, transcript: Transcript, requests: Requests, whole: bool
-) -> Iterator[Difference | Stale]:
-    expander = Expander()
-    try:
-        recorded_prompts = prompts.decode(conversation.prompts or {}, expander)
-    except ValueError as error:
-        yield Stale(None, f"the recorded `prompts` cannot be read: {error}.")
+def _requests(file: File, transcript: Transcript, requests: Requests, whole: bool) -> Iterator[Difference | Stale]:
+    if file.prompts_error:
+        yield Stale("prompts_unreadable", None, {"reason": file.prompts_error})
         return
     # A file typed by hand may record some turns' requests and not others; a slice then cuts from what was played.
     recorded = [
         (turn.sent or []) if turn.sent is not UNSET or (whole and not _is_new(turn)) else None
-        for turn in conversation.turns
+        for turn in file.conversation.turns
     ]
-    decoded = sent.decode(recorded, [played.exchanges for played in transcript.turns], expander)
+    decoded = sent.decode(recorded, [played.exchanges for played in transcript.turns])
     named: set[str] = set()
     for number, played in enumerate(transcript.turns, 1):
         try:
             expected = next(decoded)
         except ValueError as error:
-            yield Stale(number, f"the recorded `sent` cannot be read: {error}.")
+            yield Stale("sent_unreadable", number, {"reason": str(error)})
             return
         for name in dict.fromkeys(old.prompt for old in expected or ()):
-            if name not in recorded_prompts and name not in named and (whole or conversation.prompts is not UNSET):
-                yield Stale(number, f"the prompt {name!r} is not recorded.")
+            if name not in file.prompts and name not in named and (whole or file.conversation.prompts is not UNSET):
+                yield Stale("prompt_not_recorded", number, {"prompt": name})
             named.add(name)
         if expected is not None:
-            yield from request_differences(number, expected, recorded_prompts, played, requests)
+            yield from request_differences(number, expected, file.prompts, played, requests)
     if not transcript.faults:
-        yield from _unnamed({k: v for k, v in recorded_prompts.items() if k not in named}, transcript, requests)
+        yield from _unnamed({k: v for k, v in file.prompts.items() if k not in named}, transcript, requests)
 
 
 def request_differences(
@@ -133,11 +114,11 @@ def request_differences(
     exchanges = played.exchanges
     if played.finished and len(expected) != len(exchanges):
         missing = [Exchange(Request(known.get(old.prompt, {}), old.messages), sent.UNKNOWN_ANSWER) for old in expected]
-        undo = partial(setattr, played, "exchanges", exchanges[: len(expected)] + missing[len(exchanges) :])
-        yield Difference(number, "number of model calls", len(expected), len(exchanges), undo=undo)
+        undo = Undo(exchanges[: len(expected)] + missing[len(exchanges) :], "exchanges")
+        yield Difference(number, "call_count", len(expected), len(exchanges), undo=undo)
     for call, (old, new) in enumerate(zip(expected, exchanges, strict=False), 1):
         if old.prompt in known:
-            yield from requests.prompts(number, old.prompt, known[old.prompt], new.request.prompt)
+            yield from requests.prompts(number, call, old.prompt, known[old.prompt], new.request.prompt)
         yield from requests.messages(number, call, old.messages, new.request, new.answer)
 
 
@@ -151,6 +132,6 @@ def _unnamed(recorded: dict[str, Prompt], transcript: Transcript, requests: Requ
         if prompts.identity(prompt) in identities:
             continue
         if name == prompts.MAIN and used:
-            yield from requests.prompts(None, name, prompt, used[0])
+            yield from requests.prompts(None, 1, name, prompt, used[0])
         else:
-            yield Stale(None, f"the prompt {name!r} is recorded, but the bot did not use it.")
+            yield Stale("prompt_unused", None, {"prompt": name})

@@ -68,8 +68,9 @@ def encode(prompts: dict[str, Prompt]) -> dict[str, Object]:
     return stored
 
 
-def decode(stored: dict[str, Object], expander: Expander) -> dict[str, Prompt]:
-    """Raises ValueError on a prompt that is like nothing."""
+def decode(stored: dict[str, Object]) -> dict[str, Prompt]:
+    """Raises ValueError if a `like` or a slice names something that is not there."""
+    expander = Expander()
     prompts = {name: prompt for name, prompt in stored.items() if "like" not in prompt}
     for name in stored:
         chain: dict[str, Object] = {}

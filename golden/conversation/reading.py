@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from golden.conversation import prompts
+from golden.conversation.transcript import Prompt
 from golden.conversation.types import FORMAT, Conversation
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
@@ -26,6 +28,9 @@ class File:
     conversation: Conversation
     on_disk: bytes | None
     """What was there when it was read; None if it is new."""
+    prompts: dict[str, Prompt]
+    """The recorded prompts, decoded. If they cannot be, there are none, and `prompts_error` says why."""
+    prompts_error: str | None = None
 
 
 def is_ignored(name: str) -> bool:
@@ -40,7 +45,7 @@ def find(path: Path) -> list[Path]:
     """The file itself, or the conversations below a folder. Never none."""
     if not path.is_dir():
         if not os.path.lexists(path):
-            raise GoldenError(f"{path}: no such file or folder. Check the spelling.")
+            raise GoldenError("no such file or folder. Check the spelling.", path)
         return [path]
 
     def refuse(error: OSError) -> None:
@@ -55,17 +60,17 @@ def find(path: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not is_ignored(name))
         found += [Path(folder, name) for name in sorted(names) if is_conversation(name)]
     if not found:
-        raise GoldenError(f"{path}: no conversation files, so nothing to check. Add a *.json, or run `golden init`.")
+        raise GoldenError("no conversation files, so nothing to check. Add a *.json, or run `golden init`.", path)
     return found
 
 
 def load(path: Path) -> File:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise GoldenError(f"{path}: larger than {MAX_BYTES // 10**6} MB. Split it into shorter conversations.")
+            raise GoldenError(f"larger than {MAX_BYTES // 10**6} MB. Split it into shorter conversations.", path)
         return read(path, path.read_bytes())
     except OSError as error:
-        raise GoldenError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+        raise GoldenError(f"cannot be read ({error.strerror}). Check the path and its permissions.", path) from None
 
 
 def read(path: Path, content: bytes) -> File:
@@ -73,9 +78,13 @@ def read(path: Path, content: bytes) -> File:
         data = _parse(content)
         if isinstance(data, dict) and type(version := data.get("format")) is int and version > FORMAT:
             raise ValueError(f"unknown format {version}; this golden reads format {FORMAT}. Upgrade golden.")
-        return File(path, content, validate(data, Conversation), content)
+        conversation = validate(data, Conversation)
     except ValueError as error:
-        raise GoldenError(f"{path}: {error}") from None
+        raise GoldenError(str(error), path) from None
+    try:
+        return File(path, content, conversation, content, prompts.decode(conversation.prompts or {}))
+    except ValueError as error:  # An update can still mend the file.
+        return File(path, content, conversation, content, {}, str(error))
 
 
 def decode(content: bytes) -> str:

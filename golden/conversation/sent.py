@@ -7,7 +7,6 @@ Answers are not stored, for the script has them. Decoding is handed the answers 
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from golden.conversation import prompts
@@ -31,11 +30,13 @@ class Recorded:
 
 
 def encode(
-    turns: list[list[Exchange]], old_sent: list[Sent], old_prompts: dict[str, Object]
+    turns: list[list[Exchange]], old_sent: list[Sent], old_prompts: dict[str, Prompt]
 ) -> tuple[list[Sent], dict[str, Object]]:
-    """Each turn's `sent`, and the file's `prompts`. The old ones lend only their names."""
+    """Each turn's `sent`, and the file's `prompts`. The old recording is used only to keep the prompts' names."""
     keys = [[prompts.identity(exchange.request.prompt) for exchange in turn] for turn in turns]
-    names = _name_prompts(keys, old_sent, old_prompts)
+    old = {(turn, call): _split(request)[0] for turn, sent in enumerate(old_sent) for call, request in enumerate(sent)}
+    places = [(key, old.get((turn, call))) for turn, calls in enumerate(keys) for call, key in enumerate(calls)]
+    names = prompts.choose_names(places, old_prompts)
     used: dict[str, Prompt] = {}
     slicer, answers = Slicer(), set()
     sent: list[Sent] = [[] for _ in turns]
@@ -57,8 +58,8 @@ def encode(
 class Decoder:
     """Reads requests in order. Raises ValueError on one that cannot be read."""
 
-    def __init__(self, expander: Expander) -> None:
-        self._expander = expander
+    def __init__(self) -> None:
+        self._expander = Expander()
         self._earlier: list[list[Message]] = []
 
     def read(self, request: list[Json]) -> Recorded:
@@ -70,11 +71,9 @@ class Decoder:
         self._earlier.append(messages if answer is None else [*messages, answer])
 
 
-def decode(
-    sent: list[Sent | None], played: list[list[Exchange]], expander: Expander
-) -> Iterator[list[Recorded] | None]:
+def decode(sent: list[Sent | None], played: list[list[Exchange]]) -> Iterator[list[Recorded] | None]:
     """Each turn's requests, or None if it records none."""
-    decoder = Decoder(expander)
+    decoder = Decoder()
     for requests, exchanges in zip(sent, played, strict=False):
         if requests is None:
             for exchange in exchanges:
@@ -93,12 +92,3 @@ def _split(request: list[Json]) -> tuple[str, list[Json]]:
         case [{"prompt": str(name), **rest}] if not rest:
             return name, request[1:]
     return prompts.MAIN, request
-
-
-def _name_prompts(keys: list[list[str]], old_sent: list[Sent], old_prompts: dict[str, Object]) -> dict[str, str]:
-    recorded: dict[str, Prompt] = {}
-    with suppress(ValueError):
-        recorded = prompts.decode(old_prompts, Expander())
-    old = {(turn, call): _split(request)[0] for turn, sent in enumerate(old_sent) for call, request in enumerate(sent)}
-    used = [(key, old.get((turn, call))) for turn, calls in enumerate(keys) for call, key in enumerate(calls)]
-    return prompts.choose_names(used, recorded)

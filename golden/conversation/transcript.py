@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from msgspec import UNSET
 
+from golden.problems import Fault
 from golden.values import Json, Object
 
 Message: TypeAlias = Object
@@ -46,24 +47,12 @@ class PlayedTurn:
     """What real tools and servers gave, as stubs."""
     trace: list[Object] = field(default_factory=list)
     seconds: float = 0
-    accuracy: float | None = None
     finished: bool = False
     cut_short: bool = False
     """A timeout fired on the fake clock while real work may have been in flight."""
 
     def steps(self, name: str) -> list[Object]:
         return [step for step in self.trace if step["name"] == name]
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A problem that re-recording cannot mend."""
-
-    turn: int | None
-    message: str
-    detail: str = ""
-    rule: str | None = None
-    """The key in `expect` that failed, if that is what this is."""
 
 
 @dataclass

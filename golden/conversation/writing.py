@@ -25,17 +25,12 @@ _RECORDED = ("sent", "called", "reply", "raised", "judged")
 
 def rerecord(file: File, transcript: Transcript) -> File:
     """The file as it would be after an update, read back from its new bytes."""
-    conversation = file.conversation
-    requests, prompts = sent.encode(
-        [turn.exchanges for turn in transcript.turns],
-        [turn.sent or [] for turn in conversation.turns],
-        conversation.prompts or {},
-    )
+    old_sent = [turn.sent or [] for turn in file.conversation.turns]
+    requests, prompts = sent.encode([turn.exchanges for turn in transcript.turns], old_sent, file.prompts)
     data = json.loads(file.content, parse_float=Number)
     turns = zip(data["turns"], transcript.turns, requests, strict=True)
     data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
     data = _merge(data if "format" in data else {"format": FORMAT} | data, {"prompts": prompts or UNSET})
-
     return _rewritten(file, data)
 
 
@@ -68,12 +63,12 @@ def save(new: File) -> None:
                 stream.flush()
                 os.fsync(stream.fileno())
             if (target.read_bytes() if target.exists() else None) not in (new.on_disk, new.content):
-                raise GoldenError(f"{new.path}: changed during the update, so it was left alone. Update again.")
+                raise GoldenError("changed during the update, so it was left alone. Update again.", new.path)
             os.replace(temporary, target)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise GoldenError(f"{new.path}: cannot be written ({error.strerror}), so it is as it was.") from None
+        raise GoldenError(f"cannot be written ({error.strerror}), so it is as it was.", new.path) from None
 
 
 def _rewritten(file: File, data: Object) -> File:
@@ -81,7 +76,7 @@ def _rewritten(file: File, data: Object) -> File:
     newline = "\r\n" if "\r\n" in file.content.decode(encoding) else "\n"
     content = render(data).replace("\n", newline).encode(encoding)
     if len(content) > MAX_BYTES:
-        raise GoldenError(f"{file.path}: would grow past {MAX_BYTES // 10**6} MB. Split it into shorter conversations.")
+        raise GoldenError(f"would grow past {MAX_BYTES // 10**6} MB. Split it into shorter conversations.", file.path)
     return replace(read(file.path, content), on_disk=file.on_disk)
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from golden import tracebacks
 from golden.errors import GoldenError
 from golden.frames import is_library
-from golden.tracebacks import format_error
 from golden.values import suggestion
 
 _NAME = re.compile(r"([\w.]+):([\w.]+)")
@@ -72,7 +72,8 @@ def _import(name: str, root: Path) -> ModuleType:
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise GoldenError(f"there is no module {name!r} in {root} or its src/. Correct the name.") from None
-        raise GoldenError(f"importing {name!r} failed. Mend it, and check again.\n{format_error(error)}") from None
+        detail = tracebacks.as_text(tracebacks.of_error(error))
+        raise GoldenError(f"importing {name!r} failed. Mend it, and check again.\n{detail}") from None
     finally:
         _note(set(sys.modules) - before, root, folders)
     _verified.add(name)

@@ -2,19 +2,20 @@
 
 from collections.abc import AsyncIterator
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 from golden import config as configs
 from golden.compare.rules import in_force, text_of
 from golden.config import Config, ModelJudge
-from golden.conversation.transcript import Fault, Transcript
+from golden.conversation.transcript import Transcript
 from golden.conversation.types import Conversation, listed
 from golden.isolation import project_modules
 from golden.isolation.environment import undisturbed
 from golden.judge import Judge, NoVerdict, ask
 from golden.masking.masks import Masks
 from golden.network import routing
+from golden.problems import Fault
+from golden.values import digest
 
 
 async def means(reply: str, claim: str, *, judge: Judge | str | None = None) -> bool:
@@ -36,18 +37,17 @@ async def failed_claims(conversation: Conversation, transcript: Transcript, conf
         if not (claims := dict.fromkeys(claim for each in rules for claim in listed(each.means))):
             continue
         reply = text_of(played.reply)
-        digest = sha256(reply.encode(errors="surrogatepass")).hexdigest()[:32]
         for claim in claims:
-            verdict = {"means": claim, "reply": digest, "holds": True}
+            verdict = {"means": claim, "reply": digest(reply)[:32], "holds": True}
             try:
                 if not any(stored == verdict and stored["holds"] is True for stored in turn.judged or ()):
                     verdict["holds"] = await _verdict(config.settings.judge, config, reply, claim)
             except NoVerdict as error:
-                yield Fault(number, f"there is no verdict on {claim!r}: {error}.", rule="means")
+                yield Fault("no_verdict", number, {"rule": "means", "claim": claim, "reason": str(error)})
                 continue
             played.judged.append(verdict)
             if not verdict["holds"]:
-                yield Fault(number, f"the rule 'means' fails: {reply[:300]!r} does not say {claim!r}.", rule="means")
+                yield Fault("claim_false", number, {"rule": "means", "claim": claim, "reply": reply[:300]})
 
 
 async def _verdict(named: Judge | ModelJudge | str | None, config: Config, reply: str, claim: str) -> bool:

@@ -11,12 +11,12 @@ from golden.network.routing import networks
 from golden.patching import Function, guard
 
 
-def check_host(host: Any, port: Any = None) -> None:
+def check_host(host: Any, port: Any = None, *, grpc: bool = False) -> None:
     if host is None or not (candidates := networks()):
         return
     host = host.decode() if isinstance(host, bytes | bytearray) else str(host)
     if not any(network.allows(host) for network in candidates):
-        messages = [network.refuse(f"{host}:{port}" if port else host) for network in candidates]
+        messages = [network.refuse(f"{host}:{port}" if port else host, grpc) for network in candidates]
         raise ConnectionRefusedError(messages[0])
 
 

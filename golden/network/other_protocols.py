@@ -28,7 +28,7 @@ def _channel(open_channel: Function) -> Function:
     def open_or_refuse(target: str, *args: Any, **kwargs: Any) -> Any:
         if not target.startswith("unix"):
             host, port = re.fullmatch(r"(?:.*/|ipv[46]:|dns:)?\[?(.*?)\]?(?::(\d+))?", target).groups()  # type: ignore[union-attr]
-            check_host(host, f"{port or 443} (gRPC, which cannot be stubbed; choose the client's REST transport)")
+            check_host(host, port or 443, grpc=True)
         return open_channel(target, *args, **kwargs)
 
     return open_or_refuse

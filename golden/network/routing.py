@@ -8,10 +8,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from http.client import responses
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
 import anyio
+
+from golden.problems import FaultKind
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Owner(Protocol):
     def claims(self, request: HttpRequest) -> bool:
         """Whether the request must be answered even though it comes from a thread that belongs to no play."""
 
-    def complain(self, message: str) -> None: ...
+    def report(self, kind: FaultKind, **facts: Any) -> None: ...
 
 
 class Network:
@@ -95,11 +97,8 @@ class Network:
         names = [host, "localhost"] if _is_loopback(host) else [host]
         return any(fnmatchcase(name, pattern) for name in names for pattern in self.allowed)
 
-    def refuse(self, what: str) -> str:
-        self.owner.complain(
-            f"the bot tried to reach {what}, which a replay does not allow. "
-            "Stub it, or add its host to `allow_hosts` in [tool.golden]."
-        )
+    def refuse(self, what: str, grpc: bool = False) -> str:
+        self.owner.report("host_not_allowed", address=what, grpc=grpc)
         return f"golden refused a connection to {what}"
 
 
@@ -155,10 +154,7 @@ def route(head: HttpRequest) -> Callable[[bytes], HttpResponse | Forward | None]
         request = replace(head, body=body)
         if len(candidates) > 1 and any(network.owner.claims(request) for network in candidates):
             for network in candidates:
-                network.owner.complain(
-                    "a model was called from a thread that was running before the conversation began, while several "
-                    "were being checked. Check them one at a time, or start the thread with the bot."
-                )
+                network.owner.report("call_from_shared_thread")
             return HttpResponse(failure="connect")
         if candidates[0] not in _open and candidates[0].owner.claims(request):
             return HttpResponse(failure="connect")

@@ -100,7 +100,7 @@ def span(name: str, /, **data: Any) -> None:
     """Add a step to the trace. Outside a play it does nothing."""
     if playing.get() and (play := find_play()):
         if name in _OWN_STEPS:
-            play.recorder.complain(f"the bot's span {name!r} has the name of one of golden's own steps. Rename it.")
+            play.recorder.report("reserved_span", name=name)
         else:
             data = {key: to_json(value, lenient=True) for key, value in data.items()}
             play.recorder.trace(play.recorder.hide(name), **play.recorder.hide(data))
@@ -138,7 +138,7 @@ def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool)
     try:
         body = to_json(settings | {"messages": listed, "stream": stream})
     except NotJson as error:
-        play.recorder.not_json(error, "a model call")
+        play.recorder.report("request_not_json", found=str(error))
         raise GoldenError("this model call cannot be stored as JSON.") from None
     return play.model.attempt(
         Attempt(openai_chat, Wire("", body), timeout=timeout if isinstance(timeout, int | float) else None)

@@ -81,7 +81,7 @@ async def build(found: list[Any], shop: Workshop) -> Bot:
 async def _program(program: Program, shop: Workshop) -> Bot:
     async def say(said: Json, extra: Object) -> Any:
         if extra:
-            raise CannotSay("a program takes no `with`. Remove it.")
+            raise CannotSay("program_given_keywords")
         return await shop.call(program.say, said)
 
     if shop.options:
@@ -183,7 +183,7 @@ def _check_turn(function: Callable[..., Any], extra: Object) -> None:
     try:
         inspect.signature(function).bind("say", **extra)
     except TypeError as error:
-        raise CannotSay(f"the turn does not fit the bot: {error}. Correct its `with`, or name a factory.") from None
+        raise CannotSay("turn_does_not_fit", reason=str(error)) from None
 
 
 def _is_async(function: Any) -> bool:

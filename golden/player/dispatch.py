@@ -12,6 +12,7 @@ from golden.network.routing import Forward, HttpRequest, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, ScriptedModel
 from golden.player.stubs import Stubber
+from golden.problems import FaultKind
 from golden.providers import PROVIDERS, Provider, messages, openai_responses, side_calls
 from golden.providers.answers import Failure, failure
 from golden.providers.wire import Wire, json_response
@@ -28,8 +29,8 @@ class Endpoint:
         self._recorder, self._model, self._stubber = recorder, model, stubber
         self._memory = openai_responses.Memory()
 
-    def complain(self, message: str) -> None:
-        self._recorder.complain(message)
+    def report(self, kind: FaultKind, **facts: Json) -> None:
+        self._recorder.report(kind, **facts)
 
     def claims(self, request: HttpRequest) -> bool:
         return bool(
@@ -51,11 +52,8 @@ class Endpoint:
             return Forward(partial(self._keep, request), self._recorder.clock.held)
         if not _is_for_a_model(request):
             return None
-        if "upgrade" in request.headers:
-            what, remedy = "opened a WebSocket to", "Have the bot use plain HTTP in tests."
-        else:
-            what, remedy = f"called {request.method}", f'Stub it as "{request.method} *{_path(request)}".'
-        self.complain(f"the bot {what} {_path(request)}, which golden cannot answer from a script. {remedy}")
+        kind: FaultKind = "model_websocket" if "upgrade" in request.headers else "unknown_model_call"
+        self.report(kind, method=request.method, path=_path(request))
         return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
 
     def _from_script(self, provider: Provider, wire: Wire, request: HttpRequest) -> HttpResponse | Forward:

@@ -10,10 +10,11 @@ from golden.conversation.types import Script, Step, Turn
 from golden.network.routing import Forward, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, Call, Fate, ScriptedModel
+from golden.problems import Fault, FaultKind
 from golden.providers import Provider, answers
 from golden.providers.answers import Failure
 from golden.providers.wire import documents
-from golden.values import Json, strings
+from golden.values import Json, Object, strings
 
 _LONGEST_PAUSE = 60
 
@@ -72,14 +73,14 @@ class LiveModel(ScriptedModel):
         steps = [written(heard.step, when) for heard, when in zip(answered, whens, strict=True) if heard.step]
         self._recorder.turn.script = self._recorder.hide_secrets(steps)
 
-    def real_failure(self) -> str | None:
+    def real_failure(self) -> Object | None:
         """Why a call in this turn got no answer from the real model, unless the bot's own retry then got one."""
         for heard in self._heard.values():
             if not any(other.step and other.texts == heard.texts for other in self._heard.values()):
-                return f"model call {heard.call.step['call']} failed: {heard.error}."
+                return {"call": heard.call.step["call"], "reason": heard.error}
         return None
 
-    def unused(self, *, in_turn: bool) -> list[str]:
+    def unused(self, *, in_turn: bool) -> list[Fault]:
         return [] if self._live.is_run else super().unused(in_turn=in_turn)
 
     @property
@@ -94,9 +95,9 @@ class LiveModel(ScriptedModel):
             if call.cue and call.cue.step.error is not None:
                 return self._perform(call, call.cue.step, attempt)
         if attempt.key is None:
-            return self._refuse("the bot uses golden.current().model, which has no real model behind it.")
+            return self._refuse("live_without_http")
         if len(self._calls) > self._live.max_calls:
-            return self._refuse(f"the bot made more than {self._live.max_calls} model calls. See --max-calls.")
+            return self._refuse("live_too_many_calls", limit=self._live.max_calls)
         heard = self._heard.setdefault(id(call), _Heard(call, list(strings(attempt.wire.body))))
         self._in_flight.append(heard)
         if len(self._in_flight) > 1:
@@ -107,10 +108,10 @@ class LiveModel(ScriptedModel):
         forward = Forward(partial(self._hear, heard, attempt), self._recorder.clock.held, pause)
         return Fate(None, None, forward=forward)
 
-    def _refuse(self, message: str) -> Fate:
+    def _refuse(self, kind: FaultKind, **facts: Json) -> Fate:
         self.ran_out = True
-        self._recorder.complain(message)
-        return Fate(None, Failure("BadRequest", 400, f"golden: {message}"))
+        self._recorder.report(kind, **facts)
+        return Fate(None, Failure("BadRequest", 400, "golden: this call was not sent to the real model."))
 
     def _hear(self, heard: _Heard, attempt: Attempt, response: HttpResponse) -> HttpResponse:
         clock = self._recorder.clock

@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from copy import deepcopy
+from dataclasses import replace
 
 from msgspec import UNSET
 
 from golden import clock as clocks
-from golden import patching
-from golden.clock.timeline import Driver, Unstoppable
+from golden import patching, tracebacks
+from golden.clock.timeline import Driver
 from golden.clock.workers import real_monotonic
 from golden.config import Config
 from golden.conversation.times import seconds
@@ -28,7 +29,7 @@ from golden.player.recorder import Recorder
 from golden.player.replies import NotJson
 from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
-from golden.tracebacks import format_error, format_lines, members
+from golden.problems import Fault
 from golden.values import Json, suggestion
 
 # These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour.
@@ -51,7 +52,7 @@ class Play:
         self._turns = list(conversation.turns)
         self._timeout = seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
-        self.clock.crashed = self._crashed
+        self.clock.on_fault = self._report_background
         self.recorder = recorder = Recorder(self.clock, masks)
         script = conversation.script
         self.model = ScriptedModel(recorder, script) if live is OFF else LiveModel(recorder, script, live)
@@ -93,11 +94,11 @@ class Play:
         recorder = self.recorder
         if stall := self.clock.stall:
             recorder.turn.finished = False
-            recorder.complain(f"the bot {stall.reason}.", format_lines(stall.lines).rstrip())
+            recorder.add_fault(replace(stall, turn=recorder.number))
         self._end()
         if recorder.turn.finished:
-            for message in (*self.model.unused(in_turn=False), *self.stubber.unused(in_turn=False)):
-                recorder.complain(message, turn=None)
+            for fault in (*self.model.unused(in_turn=False), *self.stubber.unused(in_turn=False)):
+                recorder.add_fault(fault)
         return recorder.transcript
 
     @property
@@ -131,9 +132,9 @@ class Play:
             try:
                 played.unmasked_reply = recorder.convert(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
             except NotJson as error:
-                recorder.not_json(error)
+                recorder.report("reply_not_json", found=str(error))
             except terminal.CannotSay as error:
-                return recorder.complain(str(error))
+                return recorder.report(error.kind, None, **error.facts)
             except (Exception, SystemExit) as error:
                 if not self._is_expected(error, turn):
                     return self._broke(error)
@@ -143,7 +144,7 @@ class Play:
             played.seconds = round(max(played.seconds, real_monotonic() - really_started), 3)
         await driver.rest(0)
         if failure := self.model.real_failure():
-            return recorder.complain(failure)
+            return recorder.report("live_call_failed", **failure)
         if printed := bot.printed():
             played.unmasked_reply = f"{played.unmasked_reply}\n{printed}" if played.unmasked_reply else printed
         played.finished = not self._ran_out and not self.clock.stall
@@ -168,28 +169,24 @@ class Play:
         if played.finished:
             if played.reply is not UNSET:
                 recorder.trace("reply", reply=played.reply, **({"raised": played.raised[0]} if played.raised else {}))
-            for message in (*self.model.unused(in_turn=True), *self.stubber.unused(in_turn=True)):
-                recorder.complain(message)
+            for fault in (*self.model.unused(in_turn=True), *self.stubber.unused(in_turn=True)):
+                recorder.add_fault(replace(fault, turn=recorder.number))
 
     def _is_expected(self, error: BaseException, turn: Turn) -> bool:
         names = {kind.__name__ for kind in type(error).__mro__}
         if any(rules and rules.raises in names for rules in (turn.expect, self._conversation.expect)):
             return True
-        is_a_bug = any(isinstance(each, _PROGRAMMING_ERRORS) for each in members(error))
+        is_a_bug = ExceptionGroup("", [error]).subgroup(_PROGRAMMING_ERRORS) if isinstance(error, Exception) else None
         return (self.model.has_failed or self.stubber.has_failed) and not is_a_bug
 
     def _broke(self, error: BaseException) -> None:
         self.recorder.turn.finished = False
         if not self._ran_out and not self.clock.stall:  # Either would be the cause, and has been reported.
-            self.recorder.complain(f"the bot raised {type(error).__name__}.", format_error(error))
+            self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
 
-    def _crashed(self, error: BaseException, turn: int) -> None:
-        if isinstance(error, Unstoppable):
-            message = "a task of the bot's ignored its cancellation. Let CancelledError through."
-            self.recorder.complain(message, format_lines([error.line]).rstrip() if error.line else "", turn)
-        elif not self._ran_out:
-            message = f"the bot raised {type(error).__name__} in the background."
-            self.recorder.complain(message, format_error(error), turn)
+    def _report_background(self, fault: Fault) -> None:
+        if not (self._ran_out and fault.kind == "raised_in_background"):  # The missing step or value is the cause.
+            self.recorder.add_fault(fault)
 
 
 def _check_stubs(conversation: Conversation, config: Config) -> None:

@@ -1,15 +1,18 @@
 """Takes down what happens in a play. Everything that enters the transcript is masked here."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from golden.clock.places import next_place
 from golden.clock.timeline import Clock
 from golden.conversation import steps
-from golden.conversation.transcript import Fault, PlayedTurn, Transcript
+from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.isolation import environment
 from golden.masking.masks import Masks
 from golden.player.replies import NotJson, lost_classes, to_reply
+from golden.problems import Fault, FaultKind
+from golden.tracebacks import Traceback
 from golden.values import Json, Object
 
 _When = tuple[float, tuple[int, ...]]
@@ -77,10 +80,13 @@ class Recorder:
             step = self.trace("tool") if "tool" in entry else None
             self._called.append(((self.clock.elapsed, next_place()), entry, step))
 
-    def complain(self, message: str, detail: str = "", turn: int | None = 0) -> None:
-        """The turn is the present one, unless another is given, or None for the whole file."""
-        self.learn_secrets()
-        fault = Fault(self.number if turn == 0 else turn, *self._masks.hide_secrets([message, detail]))
+    def report(self, kind: FaultKind, traceback: Traceback | None = None, **facts: Json) -> None:
+        """Note a fault in the present turn. It is not raised, since the bot or its SDK might catch it."""
+        self.add_fault(Fault(kind, self.number, facts, traceback or []))
+
+    def add_fault(self, fault: Fault) -> None:
+        *values, traceback = self.hide_secrets([*fault.facts.values(), fault.traceback])
+        fault = replace(fault, facts=dict(zip(fault.facts, values, strict=True)), traceback=traceback)
         if fault not in self.transcript.faults[:100]:
             self.transcript.faults.append(fault)
 
@@ -88,14 +94,11 @@ class Recorder:
         try:
             converted = to_reply(reply)
         except NotJson as error:
-            return self.not_json(error)
+            self.report("reply_not_json", found=str(error))
+            return ""
         if classes := lost_classes(reply):
             self.note_call({"returned": classes})
         return converted
-
-    def not_json(self, error: NotJson, what: str = "the reply") -> str:
-        self.complain(f"{what} holds {error}, which cannot be stored as JSON. Convert it, in the bot or a factory.")
-        return ""
 
     def learn_secrets(self) -> None:
         if environment.changes != self._variables:  # The bot may load its secrets at any time, as from a .env file.

@@ -12,6 +12,7 @@ from golden.conversation.transcript import Exchange, Request
 from golden.conversation.types import Script, Step
 from golden.network.routing import Forward
 from golden.player.recorder import Recorder
+from golden.problems import Fault, FaultKind
 from golden.providers import Provider, answers
 from golden.providers.answers import Answer, Failure
 from golden.providers.wire import Wire
@@ -84,13 +85,14 @@ class ScriptedModel:
         self._recorder.turn.unaccounted = sorted(asked - self._recorder.transcript.watched.keys())
         self._recorder.turn.exchanges = [call.exchange for call in sorted(self._calls, key=lambda call: call.first_cue)]
 
-    def unused(self, *, in_turn: bool) -> list[str]:
+    def unused(self, *, in_turn: bool) -> list[Fault]:
         if in_turn == self._shared or not (unused := self._prompter.unused):
             return []
-        first, more = unused[0], f", nor were the {len(unused) - 1} after it" if unused[1:] else ""
-        partly = isinstance(first.step.times, int) and first.left < first.step.times
-        used = f"was not used up ({first.left} of its attempts never came)" if partly else "was never used"
-        return [f"step {first.number} of the script {used}{more}. Remove it, if the bot is right to make fewer calls."]
+        first = unused[0]
+        facts = {"step": first.number, "later": len(unused) - 1}
+        if isinstance(first.step.times, int) and first.left < first.step.times:
+            return [Fault("step_partly_used", None, facts | {"left": first.left})]
+        return [Fault("step_unused", None, facts)]
 
     def count_as_used(self, *names: str) -> bool:
         """Tick off the model's latest call for a tool, so that it is traced only once."""
@@ -112,7 +114,7 @@ class ScriptedModel:
             self._note(call, attempt, fate)
             return fate
 
-    def real_failure(self) -> str | None:
+    def real_failure(self) -> Object | None:
         return None
 
     def _note(self, call: Call, attempt: Attempt, fate: Fate) -> None:
@@ -166,15 +168,10 @@ class ScriptedModel:
     def _run_out(self, call: Call, attempt: Attempt) -> Failure:
         if not self.ran_out:
             self.ran_out = True
-            if self._prompter.unused:
-                remedy = "Its request contains the `when` of no step that is left."
-            elif not self._prompter.size:
-                remedy = "If the bot is right to make it, add a step, or ask the real model with `golden record`."
-            elif call.step["attempts"] and attempt.retries is None:
-                remedy = 'It is a retry. To fail every attempt, give the error step "times": "always".'
-            else:
-                remedy = "Add a step for it, if the bot is right to make it."
-            self._recorder.complain(f"model call {call.step['call']} has no step in the script. {remedy}")
+            kind: FaultKind = "no_step_for_retry" if call.step["attempts"] and attempt.retries is None else "no_step"
+            if self._prompter.unused or not self._prompter.size:
+                kind = "no_step_matches" if self._prompter.unused else "no_script"
+            self._recorder.report(kind, call=call.step["call"])
         return Failure("BadRequest", 400, "golden: the script has no step for this call.")
 
     def _note_failure(self, call: Call, attempt: Attempt, failure: Failure) -> None:
@@ -183,9 +180,7 @@ class ScriptedModel:
             self._failed.setdefault(attempt.key, []).append(call)
         self._failures += 1
         if self._failures >= _MOST_FAILURES:
-            self._recorder.clock.halt(
-                f"made {_MOST_FAILURES:,} model calls that failed, and seems to be in an endless loop"
-            )
+            self._recorder.clock.halt("endless_failures", times=_MOST_FAILURES)
             raise Halted
 
     def _note_answer(self, call: Call, answer: Answer) -> None:

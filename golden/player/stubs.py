@@ -11,6 +11,7 @@ from typing import cast
 
 from golden.conversation.types import Stub, Stubs, is_url_stub
 from golden.player.recorder import Recorder
+from golden.problems import Fault
 from golden.providers.answers import failure, is_error_name
 
 
@@ -28,12 +29,6 @@ class _Supply:
                 self.used.add(number)
                 return stub
         return None
-
-    def unused(self) -> str | None:
-        if not self.used:
-            return "was never called"
-        left = len(self.value) - len(self.used) if isinstance(self.value, list) else 0
-        return f"has {left} of its values left over" if left else None
 
 
 class Stubber:
@@ -75,20 +70,20 @@ class Stubber:
             stub = supply.value[-1] if isinstance(supply.value, list) else supply.value
         if stub is None:
             self.ran_out = True
-            self._recorder.complain(
-                f"the stub {key!r} has no value for this call. Add one, if the bot is right to call."
-            )
+            self._recorder.report("stub_ran_out", stub=key)
             return Stub(error="BadRequest")
         self.has_failed |= stub.error is not None or (stub.status or 0) >= 400
         return stub
 
-    def unused(self, *, in_turn: bool) -> Iterator[str]:
+    def unused(self, *, in_turn: bool) -> Iterator[Fault]:
         if self._live:
             return
         for key, supply in (self._of_turn if in_turn else self._of_file).items():
-            if reason := supply.unused():
-                seen = f" No stub matched {self._unmatched}." if self._unmatched and is_url_stub(key) else ""
-                yield f"the stub {key!r} {reason}. Remove what is not needed, if the bot is right.{seen}"
+            facts = {"stub": key, "unmatched": self._unmatched if is_url_stub(key) else None}
+            if not supply.used:
+                yield Fault("stub_unused", None, facts)
+            elif isinstance(supply.value, list) and (left := len(supply.value) - len(supply.used)):
+                yield Fault("stub_partly_used", None, facts | {"left": left})
 
     def _levels(self) -> list[dict[str, _Supply]]:
         return [self._shared] if self._recorder.importing else [self._of_turn, self._of_file, self._shared]

@@ -24,6 +24,7 @@ from golden.clock.timeline import Halted
 from golden.clock.workers import Worker
 from golden.errors import GoldenError
 from golden.player.recorder import Recorder
+from golden.problems import FaultKind
 
 _streams: ContextVar[dict[str, Any] | None] = ContextVar("golden.streams", default=None)
 
@@ -34,6 +35,9 @@ def is_program(bot: object) -> bool:
 
 class CannotSay(Exception):
     """The turn asks for something that the bot cannot be given."""
+
+    def __init__(self, kind: FaultKind, **facts: str) -> None:
+        self.kind, self.facts = kind, facts
 
 
 class Program:
@@ -75,7 +79,7 @@ class Program:
 
     def say(self, line: Any) -> str:
         if self._has_ended:
-            raise CannotSay("the program has ended, so it cannot be told more. Remove the turns that follow its end.")
+            raise CannotSay("program_ended")
         self._typed.put(f"{line if isinstance(line, str) else json.dumps(line)}\n".encode(errors="replace"))
         self._wait()
         return self.printed()

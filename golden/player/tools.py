@@ -157,7 +157,7 @@ def _result(stub: Stub, function: FunctionType) -> Any:
         return msgspec.convert(value, kind, dec_hook=lambda model, data: model.model_validate(data))
     except ValueError as error:
         if play := bot_api.find_play():
-            play.recorder.complain(f"the stub for {function.__name__} does not fit its return type: {error}")
+            play.recorder.report("stub_wrong_type", function=function.__name__, reason=str(error))
         raise
 
 

@@ -59,14 +59,14 @@ class Verdicts:
         yield  # After pytest's own list of failures, so that it is the last thing on the screen.
         if not (self._changes or self._problems or self._partial or self._complaints):
             return
-        from golden.reports.colour import for_terminal
+        from golden.reports.styles import for_terminal, plain
 
         for number, text in enumerate(self._summary()):
             if not number:
                 terminalreporter.section("golden")
-            terminalreporter.line(for_terminal(text) if terminalreporter.hasmarkup else text)
+            terminalreporter.line(for_terminal(text) if terminalreporter.hasmarkup else plain(text))
 
-    def _summary(self) -> Iterator[str]:
+    def _summary(self) -> Iterator[Any]:
         from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
         from golden.reports.text import printable
 

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 
 from msgspec import UNSET
 
-from golden.compare.differences import REPLY, Absent, Difference, Problem
+from golden.compare.differences import Absent, Difference, Problem
 from golden.compare.outcome import Outcome
 from golden.compare.requests import joined
 from golden.conversation.transcript import PlayedTurn, Request
+from golden.reports.styles import Styled, plain
 from golden.reports.summary import name_of
-from golden.reports.text import describe, place, printable
+from golden.reports.text import describe, printable
 from golden.values import Json
 
 
 @dataclass(frozen=True)
-class Scene:
-    """One turn. All its text is free of secrets and safe to print."""
+class ChatTurn:
+    """One turn as a report shows it. All its text is free of secrets and safe to print."""
 
     number: int
     wait: str | None
@@ -27,57 +28,52 @@ class Scene:
     before: str | None
     """The recorded reply, if it was another."""
     reply: str | None
-    problems: list[str]
+    problems: list[Styled]
     requests: list[str]
 
 
-def scenes(outcome: Outcome, *, in_full: bool) -> Iterator[Scene]:
+def chat_turns(outcome: Outcome, *, in_full: bool) -> Iterator[ChatTurn]:
     """Unless `in_full`, a request leaves out the prompt and messages that it shares with the one before."""
 
     def text(value: Json) -> str:
-        return printable(_plain(outcome.masks.hide_secrets(value)))
+        return printable(_as_text(outcome.masks.hide_secrets(value)))
 
     by_turn: dict[int | None, list[Problem]] = {}
     for problem in outcome.problems + outcome.changes:
         by_turn.setdefault(problem.turn, []).append(problem)
     previous, played_turns = None, iter(outcome.transcript.turns)
-    for number, turn in enumerate(outcome.conversation.turns if outcome.conversation else (), 1):
+    for number, turn in enumerate(outcome.file.conversation.turns if outcome.file else (), 1):
         played = next(played_turns, PlayedTurn())
         problems = by_turn.get(number, [])
-        replies = [each for each in problems if isinstance(each, Difference) and each.subject == REPLY]
+        replies = [each for each in problems if isinstance(each, Difference) and each.kind == "reply"]
         requests = []
         for exchange in played.exchanges:
             requests.append(text("\n".join(_request(exchange.request, exchange.answer, previous))))
             previous = None if in_full else exchange.request
-        yield Scene(
+        yield ChatTurn(
             number,
             None if turn.wait is None else text(turn.wait if isinstance(turn.wait, str) else f"{turn.wait:g}s"),
             None if turn.say is UNSET else text(turn.say),
             [(kind, text(event)) for kind, event in _events(played)],
             next((text(each.expected) for each in replies if not isinstance(each.expected, Absent)), None),
             None if played.reply is UNSET or (played.raised and not played.reply) else text(played.reply),
-            [_without_place(outcome, each) for each in problems if each not in replies],
+            [describe(outcome, each, None, written=bool(outcome.changes)) for each in problems if each not in replies],
             requests,
         )
 
 
 def as_text(outcome: Outcome, *, requests: bool) -> Iterator[str]:
-    name = outcome.masks.hide_secrets(outcome.conversation.name if outcome.conversation else "")
+    name = outcome.masks.hide_secrets(outcome.file.conversation.name if outcome.file else "")
     yield printable(f"{name_of(outcome)}: {name}".removesuffix(": "))
-    for scene in scenes(outcome, in_full=True):
-        yield f"\nturn {scene.number}"
-        rows = [("wait", scene.wait), ("user", scene.say)]
-        rows += [(f"request {n}", request) for n, request in enumerate(scene.requests, 1) if requests]
-        rows += [*scene.events, ("was", scene.before), ("now" if scene.before is not None else "bot", scene.reply)]
-        rows += [("problem", problem) for problem in scene.problems]
+    for turn in chat_turns(outcome, in_full=True):
+        yield f"\nturn {turn.number}"
+        rows = [("wait", turn.wait), ("user", turn.say)]
+        rows += [(f"request {n}", request) for n, request in enumerate(turn.requests, 1) if requests]
+        rows += [*turn.events, ("was", turn.before), ("now" if turn.before is not None else "bot", turn.reply)]
+        rows += [("problem", plain(problem)) for problem in turn.problems]
         for label, content in rows:
             if content is not None:
                 yield f"  {label + ':':<11}" + content.replace("\n", "\n" + " " * 13)
-
-
-def _without_place(outcome: Outcome, problem: Problem) -> str:
-    text = describe(outcome, problem, written=bool(outcome.changes))
-    return text.removeprefix(printable(place(outcome, problem.turn))).lstrip(",: \n")
 
 
 def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
@@ -85,9 +81,9 @@ def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
     names = [call["tool"] for call in asked]
     for call in asked + [each for each in played.called if isinstance(each, dict) and each.get("tool") not in names]:
         if "tool" in call:
-            yield "tool", f"{call['tool']} {_plain(call.get('args'))}"
+            yield "tool", f"{call['tool']} {_as_text(call.get('args'))}"
         elif "http" in call:
-            yield "tool", _plain(call["http"])
+            yield "tool", _as_text(call["http"])
     for step in played.steps("model"):
         if "error" in step:
             yield "error", f"model call {step['call']} failed: {step['error']}"
@@ -118,7 +114,7 @@ def _request(request: Request, answer: Json, previous: Request | None) -> Iterat
 
 def _message(message: Json) -> Iterator[str]:
     if not isinstance(message, dict):
-        yield _plain(message)
+        yield _as_text(message)
     elif "result" in message:
         yield _row(f"result of {message.get('tool')}", message["result"])
         yield from (_row(key, value) for key, value in message.items() if key not in ("tool", "result"))
@@ -127,10 +123,10 @@ def _message(message: Json) -> Iterator[str]:
 
 
 def _row(label: str, value: Json) -> str:
-    return f"{label}: " + _plain(joined(value)).replace("\n", "\n  ")
+    return f"{label}: " + _as_text(joined(value)).replace("\n", "\n  ")
 
 
-def _plain(value: Json) -> str:
+def _as_text(value: Json) -> str:
     if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
         return "\n".join(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

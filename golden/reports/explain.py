@@ -5,24 +5,27 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from hashlib import sha256
 from itertools import islice, zip_longest
 
 from golden.compare.alignment import common_ends, hunks, tokens, word_hunks
 from golden.compare.differences import Absent
 from golden.reports.shortening import WHOLE, first, shorten
-from golden.values import Json, fingerprint, same
+from golden.reports.styles import Span, Style, Styled, spans, styled
+from golden.values import Json, digest, fingerprint, same
 
 _HARD_TO_SCAN = 80
 _CONTEXT = 30
 _MOST_LINES = 20
 
 
-def explain(expected: Json, got: Json, labels: tuple[str, str], *, by_line: bool = False) -> list[str]:
+def explain(expected: Json, got: Json, labels: tuple[str, str], *, by_line: bool = False) -> list[Styled]:
     """`by_line` shows texts of several lines as a diff, however short they are."""
     width = max(map(len, labels)) + 2
     old, new = _literal(expected), _literal(got)
-    whole = [f"{labels[0] + ':':{width}}{shorten(old)}", f"{labels[1] + ':':{width}}{shorten(new)}"]
+    whole: list[Styled] = [
+        (("plain", f"{labels[0]}:".ljust(width)), ("old", shorten(old))),
+        (("plain", f"{labels[1]}:".ljust(width)), ("new", shorten(new))),
+    ]
     is_long = max(len(old), len(new)) > WHOLE
     if isinstance(expected, str) and isinstance(got, str):
         is_long |= by_line and "\n" in expected + got
@@ -39,8 +42,9 @@ def show(value: Json) -> str:
     return shorten(_literal(value))
 
 
-def list_some(label: str, values: list[Json]) -> list[str]:
-    return [f"{label}: {line}" for line in first(6, [shorten(_literal(value), 200) for value in values], "{} more")]
+def list_some(style: Style, label: str, values: list[Json]) -> list[Styled]:
+    lines = first(6, [shorten(_literal(value), 200) for value in values], "{} more")
+    return [styled(style, f"{label}: {line}") for line in lines]
 
 
 def _literal(value: Json) -> str:
@@ -49,41 +53,46 @@ def _literal(value: Json) -> str:
     return repr(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _limit(lines: Iterator[str]) -> list[str]:
+def _limit(lines: Iterator[Styled]) -> list[Styled]:
     return first(_MOST_LINES, list(islice(lines, _MOST_LINES + 1)), "... and more")
 
 
-def _text_diff(expected: str, got: str) -> Iterator[str]:
+def _text_diff(expected: str, got: str) -> Iterator[Styled]:
     old, new = expected.split("\n"), got.split("\n")
     for before, after in hunks(old, new):
         for offset, (was, now) in enumerate(zip_longest(old[before], new[after])):
             if was is None:
-                yield f"line {after.start + offset + 1} added: {shorten(repr(now), 160)}"
+                yield styled("added", f"line {after.start + offset + 1} added: {shorten(repr(now), 160)}")
             elif now is None:
-                yield f"line {before.start + offset + 1} removed: {shorten(repr(was), 160)}"
+                yield styled("removed", f"line {before.start + offset + 1} removed: {shorten(repr(was), 160)}")
             elif was != now:
                 place = f"line {after.start + offset + 1}" if len(new) > 1 else "changed"
-                yield f"{place}: {_word_diff(was, now)}"
+                yield spans(f"{place}: ") + _word_diff(was, now)
 
 
 @lru_cache(maxsize=64)
-def _word_diff(expected: str, got: str) -> str:
+def _word_diff(expected: str, got: str) -> tuple[Span, ...]:
     old, new = tokens(expected), tokens(got)
     changes = word_hunks(old, new)
     if len(changes) > 4:  # So many small changes read better as one.
         changes = [(slice(changes[0][0].start, changes[-1][0].stop), slice(changes[0][1].start, changes[-1][1].stop))]
-    parts, position = [], 0
+    parts, position = list[Span](), 0
     for before, after in changes:
         kept, gone, come = "".join(old[position : before.start]), "".join(old[before]), "".join(new[after])
         if len(kept) > 2 * _CONTEXT:
             kept = (kept[:_CONTEXT] if position else "") + "..." + kept[-_CONTEXT:]
-        parts += [kept, gone and f"[-{shorten(gone, 120)}-]", come and f"{{+{shorten(come, 120)}+}}"]
+        parts += [("plain", kept), ("removed", gone and f"[-{shorten(gone, 120)}-]")]
+        parts += [("added", come and f"{{+{shorten(come, 120)}+}}")]
         position = before.stop
     rest = "".join(old[position:])
-    return repr("".join(parts) + (rest if len(rest) <= 2 * _CONTEXT else rest[:_CONTEXT] + "..."))
+    parts.append(("plain", rest if len(rest) <= 2 * _CONTEXT else rest[:_CONTEXT] + "..."))
+    # Each part is escaped as it would be in a `repr` of the whole. A closing " makes `repr` use single quotes.
+    quote = repr("".join(part for _, part in parts))[0]
+    escaped = [(style, repr(part)[1:-1] if quote == '"' else repr(f'{part}"')[1:-2]) for style, part in parts]
+    return ("plain", quote), *escaped, ("plain", quote)
 
 
-def _look_alikes(expected: str, got: str) -> list[str]:
+def _look_alikes(expected: str, got: str) -> list[Styled]:
     """Names the characters, where the eye might not tell them apart."""
     start, end = common_ends(expected, got)
     old, new = expected[start : len(expected) - end], got[start : len(got) - end]
@@ -108,12 +117,13 @@ def _names(text: str) -> str:
     return " + ".join(f"U+{ord(c):04X} {unicodedata.name(c, '')}".rstrip() for c in text) or "nothing"
 
 
-def _structure_diff(expected: Json, got: Json) -> Iterator[str]:
+def _structure_diff(expected: Json, got: Json) -> Iterator[Styled]:
     if isinstance(got, list):  # deepdiff does not line up lists of objects, so one insertion would change all the rest.
         for before, after in hunks([fingerprint(item) for item in expected], [fingerprint(item) for item in got]):
             old, new = expected[before], got[after]
             if len(old) != len(new):
-                yield from list_some(f"[{before.start}] removed", old) + list_some(f"[{after.start}] added", new)
+                yield from list_some("removed", f"[{before.start}] removed", old)
+                yield from list_some("added", f"[{after.start}] added", new)
                 continue
             for offset, (was, now) in enumerate(zip(old, new, strict=True)):
                 yield from _leaves(was, now, f"[{after.start + offset}]")
@@ -121,7 +131,7 @@ def _structure_diff(expected: Json, got: Json) -> Iterator[str]:
         yield from _leaves(expected, got, "")
 
 
-def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[str]:
+def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[Styled]:
     if same(expected, got):
         return
     from deepdiff import DeepDiff  # Slow to import, and needed only now.
@@ -141,7 +151,7 @@ def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[str]:
         place = prefix + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
         place = place.removeprefix(".") or "value"
         if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > _CONTEXT:
-            yield from (f"{place}, {line}" for line in (*_text_diff(old, new), *_look_alikes(old, new)))
+            yield from (spans(f"{place}, ") + spans(line) for line in (*_text_diff(old, new), *_look_alikes(old, new)))
         else:
             yield f"{place}: {shorten(_literal(old), 200)} became {shorten(_literal(new), 200)}"
             if isinstance(old, str) and isinstance(new, str):
@@ -149,12 +159,12 @@ def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[str]:
 
 
 def _outline(value: Json) -> Json:
-    """With digests for strings, on which deepdiff would run difflib without bound."""
+    """Replace each string by its digest, since deepdiff would run difflib on it without bound."""
     if isinstance(value, dict):
         return {key: _outline(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_outline(item) for item in value]
-    return sha256(value.encode(errors="surrogatepass")).hexdigest() if isinstance(value, str) else value
+    return digest(value) if isinstance(value, str) else value
 
 
 def _at(value: Json, path: list[Json]) -> Json:

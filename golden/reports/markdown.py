@@ -4,6 +4,7 @@ import re
 
 from golden.reports.scorecard import table
 from golden.reports.shortening import count
+from golden.reports.styles import plain
 from golden.reports.summary import causes
 from golden.reports.tally import Tally
 
@@ -19,7 +20,7 @@ def render(tally: Tally) -> str:
     for title, found in tally.sections.items():
         parts.append(f"### {title}")
         for cause in causes(found):
-            block = f"**{count(len(cause.files), 'file')}**\n\n{_fenced(str(cause))}"
+            block = f"**{count(len(cause.files), 'file')}**\n\n{_fenced(plain(cause.text))}"
             room -= len(block.encode()) + 2
             if room >= 0:
                 parts.append(block)

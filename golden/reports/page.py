@@ -5,9 +5,9 @@ from importlib.resources import files
 
 import jinja2
 
-from golden.reports.colour import spans, word_spans
 from golden.reports.scorecard import COLUMNS
 from golden.reports.shortening import count
+from golden.reports.styles import marked, word_spans
 from golden.reports.summary import causes
 from golden.reports.tally import Tally
 from golden.reports.text import printable
@@ -27,6 +27,6 @@ def render(tally: Tally) -> str:
         anchors={each.score.path: number for number, each in reversed(list(enumerate(details)))},
         columns=COLUMNS,
         count=count,
-        spans=spans,
+        marked=marked,
         word_spans=word_spans,
     )

@@ -1,5 +1,9 @@
 """Counts things and cuts them short, so that no report runs on."""
 
+from typing import TypeVar
+
+T = TypeVar("T")
+
 WHOLE = 600
 """Characters up to which a value is shown whole."""
 
@@ -12,6 +16,6 @@ def shorten(text: str, most: int = WHOLE) -> str:
     return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
 
 
-def first(most: int, lines: list[str], rest: str = "...") -> list[str]:
+def first(most: int, lines: list[T], rest: str = "...") -> list[T | str]:
     """The first lines, then `rest` if there are more. A `{}` in it stands for how many."""
-    return lines if len(lines) <= most else [*lines[:most], rest.format(f"{len(lines) - most:,}")]
+    return [*lines] if len(lines) <= most else [*lines[:most], rest.format(f"{len(lines) - most:,}")]

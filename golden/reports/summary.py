@@ -1,15 +1,15 @@
 """Many files' problems at once, by cause: a change is shown once, however many turns and files it touches."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from golden.compare.differences import Difference, Problem, digest
+from golden.compare.differences import Difference, Problem
 from golden.compare.outcome import Outcome
-from golden.compare.revisions import WEAKER
 from golden.reports.shortening import count, first
+from golden.reports.styles import Styled, join
 from golden.reports.text import describe, describe_new, in_order, printable, relative
+from golden.reports.wording import WEAKER_RULES
 
 _PLACES = 3
 _MOST_CAUSES = 50
@@ -21,14 +21,14 @@ class Entry(NamedTuple):
     cause: str
     path: str
     turn: int | None
-    text: str
+    text: Styled
+    is_urgent: bool = False
 
 
 @dataclass
 class Cause:
-    key: str
-    text: str
-    """That of its first place."""
+    example: Entry
+    """The first problem with this cause, whose text stands for them all."""
     places: list[tuple[str, int | None]] = field(default_factory=list)
 
     @property
@@ -47,8 +47,9 @@ class Cause:
         names = [path if turn is None else f"{path} turn {turn}" for path, turn in others]
         return f"The same in {where}: {', '.join(first(_PLACES, names))}"
 
-    def __str__(self) -> str:
-        return f"{self.text}\n  {self.elsewhere}" if self.places[1:] else self.text
+    @property
+    def text(self) -> Styled:
+        return join("\n  ", [self.example.text, self.elsewhere]) if self.places[1:] else self.example.text
 
 
 def name_of(outcome: Outcome) -> str:
@@ -60,24 +61,23 @@ def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False)
         return
     path = name_of(outcome)
     if new := [each for each in problems if isinstance(each, Difference) and each.is_new]:
-        yield Entry(f"new {path}", path, new[0].turn, path + describe_new(outcome, new, written=written))
+        yield Entry(f"new {path}", path, new[0].turn, describe_new(outcome, new, path, written=written))
     for problem in in_order([each for each in problems if not (isinstance(each, Difference) and each.is_new)]):
-        text = path + describe(outcome, problem, written=written).removeprefix(os.path.basename(path))
-        cause = problem.cause if isinstance(problem, Difference) else digest(text.partition("\n")[2])
-        yield Entry(cause, path, problem.turn, text)
+        text = describe(outcome, problem, path, written=written)
+        yield Entry(problem.cause, path, problem.turn, text, problem.kind in WEAKER_RULES)
 
 
 def causes(found: Iterable[Entry]) -> list[Cause]:
     """Rare ones first, since the odd one out is the likely bug; but before them all, rules that were weakened."""
     by_key: dict[str, Cause] = {}
-    for key, path, turn, text in found:
-        by_key.setdefault(key, Cause(key, text)).places.append((path, turn))
-    return sorted(by_key.values(), key=lambda cause: (f":\n  {WEAKER}" not in cause.text, len(cause.files)))
+    for entry in found:
+        by_key.setdefault(entry.cause, Cause(entry)).places.append((entry.path, entry.turn))
+    return sorted(by_key.values(), key=lambda cause: (not cause.example.is_urgent, len(cause.files)))
 
 
-def summarise(found: Iterable[Entry]) -> Iterator[str]:
+def summarise(found: Iterable[Entry]) -> Iterator[Styled]:
     every = causes(found)
-    yield from map(str, every[:_MOST_CAUSES])
+    yield from (cause.text for cause in every[:_MOST_CAUSES])
     if left := len(every[_MOST_CAUSES:]):
         yield f"And {count(left, 'more cause')}. Name some files to see theirs, or write them all with --html."
 

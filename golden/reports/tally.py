@@ -6,9 +6,10 @@ from pathlib import Path
 
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
-from golden.reports.chat import Scene, scenes
+from golden.reports.chat import ChatTurn, chat_turns
 from golden.reports.scorecard import Score, score, table
 from golden.reports.shortening import count, first
+from golden.reports.styles import Styled
 from golden.reports.summary import Entry, entries, name_of, partial_notice, summarise, updated_notice
 from golden.reports.text import (
     describe,
@@ -29,8 +30,8 @@ class Details:
     data: Object
     name: str
     score: Score
-    scenes: list[Scene]
-    remarks: list[str]
+    turns: list[ChatTurn]
+    remarks: list[Styled]
     """Problems and changes that belong to no turn."""
 
 
@@ -38,7 +39,7 @@ class Details:
 class Tally:
     detailed: bool = False
     is_diff: bool = False
-    """It is of two revisions of the files, so nothing passed or failed."""
+    """Whether it compares two revisions of the files, in which case nothing passed or failed."""
     total: int = 0
     passed: int = 0
     updated: int = 0
@@ -61,9 +62,8 @@ class Tally:
         if outcome.is_mendable:
             self.mendable.append(outcome.path)
         if outcome.error:
-            error = describe_error(outcome)
-            self.errors.append(Entry(error.removeprefix(str(outcome.path)), name_of(outcome), None, error))
-        elif outcome.conversation and has_rules(outcome.conversation) and not self.is_diff:
+            self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, describe_error(outcome)))
+        elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff:
             self.scores.append(score(outcome))
         if self.detailed:
             self.details.append(_details(outcome))
@@ -88,7 +88,7 @@ class Tally:
             return f"{count(self.total, 'conversation')} changed, for {count(causes, 'cause')}."
         return " ".join(f"{name}={value}" for name, value in self.figures.items())
 
-    def blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterator[Styled]:
         for found in self.sections.values():
             yield from summarise(found)
 
@@ -119,9 +119,9 @@ def _details(outcome: Outcome) -> Details:
         "changes": describe_changes(outcome),
         "trace": outcome.trace,
     }
-    name = printable(outcome.masks.hide_secrets(outcome.conversation.name)) if outcome.conversation else ""
+    name = printable(outcome.masks.hide_secrets(outcome.file.conversation.name)) if outcome.file else ""
     general = [each for each in outcome.problems + outcome.changes if each.turn is None]
-    remarks = [describe(outcome, each, written=bool(outcome.changes)) for each in general]
+    remarks = [describe(outcome, each, outcome.path.name, written=bool(outcome.changes)) for each in general]
     if outcome.error:
         remarks = data["problems"]
-    return Details(data, name, found, list(scenes(outcome, in_full=False)), remarks)
+    return Details(data, name, found, list(chat_turns(outcome, in_full=False)), remarks)

@@ -8,13 +8,16 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from golden.compare.differences import MESSAGES, REPLY, Absent, Difference, Problem, Stale
+from golden import tracebacks
+from golden.compare.differences import Absent, Difference, Problem
 from golden.compare.outcome import Outcome
 from golden.conversation.prompts import MAIN
-from golden.conversation.transcript import Fault
 from golden.masking.masks import Masks
+from golden.problems import Stale
 from golden.reports.explain import explain, list_some, show
 from golden.reports.shortening import first, shorten
+from golden.reports.styles import Styled, join, plain, spans, styled
+from golden.reports.wording import SUBJECTS, sentence
 from golden.values import Json
 
 _MOST_NEW = 20
@@ -25,16 +28,16 @@ _CUT_SHORT = (
 
 
 def describe_problems(outcome: Outcome) -> list[str]:
-    return [describe(outcome, problem) for problem in in_order(outcome.problems)]
+    return [plain(describe(outcome, problem, outcome.path.name)) for problem in in_order(outcome.problems)]
 
 
 def describe_changes(outcome: Outcome) -> list[str]:
-    return [describe(outcome, change, written=True) for change in outcome.changes]
+    return [plain(describe(outcome, change, outcome.path.name, written=True)) for change in outcome.changes]
 
 
 def describe_error(outcome: Outcome) -> str:
     outcome.masks.learn(os.environ)
-    return printable(outcome.masks.hide_secrets(outcome.error))
+    return printable(outcome.masks.hide_secrets(str(outcome.error)))
 
 
 def in_order(problems: list[Problem]) -> list[Problem]:
@@ -44,41 +47,42 @@ def in_order(problems: list[Problem]) -> list[Problem]:
     return sorted(problems, key=lambda problem: problem.turn or float("inf"))
 
 
-def describe(outcome: Outcome, problem: Problem, *, written: bool = False) -> str:
+def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: bool = False) -> Styled:
+    """`name` is what to call the file, or None to leave out the file and the turn. `written` is for an update."""
+    hide = outcome.masks.hide_secrets  # Always before shortening, or half of a secret would show.
+    heading = [] if name is None else [name.replace("\n", r"\n") + _turn(outcome, problem.turn)]
     if isinstance(problem, Difference):
-        problem = replace(problem, expected=outcome.masks.hide_secrets(problem.expected))
-        subject, lines = _subject(problem), list(_difference(problem, written))
+        heading += _subject(problem)
+        lines = _difference(replace(problem, expected=hide(problem.expected)), written)
     else:
-        message = shorten(outcome.masks.hide_secrets(problem.message), 1000)  # In that order, or half a secret shows.
-        subject, lines = "", [f"mended: {message}" if written and isinstance(problem, Stale) else message]
-        if isinstance(problem, Fault) and problem.detail:
-            lines += map(shorten, problem.detail.split("\n")[:_MOST_DETAIL])
+        message = shorten(hide(sentence(problem)), 1000)
+        lines = [f"mended: {message}" if written and isinstance(problem, Stale) else message]
+        if detail := hide(tracebacks.as_text(problem.traceback)):
+            lines += map(shorten, detail.split("\n")[:_MOST_DETAIL])
     if problem.turn and any(turn.cut_short for turn in outcome.transcript.turns[problem.turn - 1 : problem.turn]):
         lines.append(_CUT_SHORT)
-    text = "\n  ".join([f"{place(outcome, problem.turn)}{subject}:", *lines])
-    return printable(outcome.masks.hide_secrets(text))
+    text = join("\n  ", [styled("heading", ", ".join(heading) + ":"), *lines] if heading else lines)
+    if (hidden := hide(whole := plain(text))) != whole:  # A secret may lie across two spans, so the colours go.
+        return printable(hidden)
+    return tuple((style, printable(part)) for style, part in spans(text))
 
 
-def describe_new(outcome: Outcome, new: list[Difference], *, written: bool) -> str:
-    """Turns with no recording, a line each, to follow their file's name."""
+def describe_new(outcome: Outcome, new: list[Difference], name: str, *, written: bool) -> Styled:
+    """Describe the turns that have no recording, a line each."""
     if len(new) == 1:
-        return describe(outcome, new[0], written=written).removeprefix(outcome.path.name)
-    lines = [
-        f"{place(outcome, each.turn).removeprefix(outcome.path.name)} {each.subject}: {shorten(show(each.got), 100)}"
-        for each in new
-    ]
-    heading = ", recorded:" if written else ", not recorded yet:"
-    return printable("\n ".join([heading, *first(_MOST_NEW, lines, " and {} more")]))
+        return describe(outcome, new[0], name, written=written)
+    lines = [f"{_turn(outcome, each.turn)} {each.kind}: {shorten(show(each.got), 100)}" for each in new]
+    heading = styled("heading", f"{name}, {'recorded' if written else 'not recorded yet'}:")
+    return join("\n ", [heading, *map(printable, first(_MOST_NEW, lines, " and {} more"))])
 
 
-def place(outcome: Outcome, number: int | None) -> str:
-    name = outcome.path.name.replace("\n", r"\n")
-    if number is None or outcome.conversation is None:
-        return name
-    turn = outcome.conversation.turns[number - 1]
+def _turn(outcome: Outcome, number: int | None) -> str:
+    if number is None or outcome.file is None:
+        return ""
+    turn = outcome.file.conversation.turns[number - 1]
     if turn.say is UNSET:
-        return f"{name} turn {number} ({'start' if turn.wait is None else f'wait {turn.wait}'})"
-    return f"{name} turn {number} ({_clip(outcome.masks.hide_secrets(turn.say))})"
+        return f" turn {number} ({'start' if turn.wait is None else f'wait {turn.wait}'})"
+    return f" turn {number} ({_clip(outcome.masks.hide_secrets(turn.say))})"
 
 
 def next_step(mendable: list[Path]) -> list[str]:
@@ -97,7 +101,7 @@ def relative(path: os.PathLike[str]) -> str:
 
 
 def safe(text: str) -> str:
-    """For text that comes from no play."""
+    """Make text that comes from no play fit to print, by hiding the secrets of the environment."""
     return printable(Masks.of_environment().hide_secrets(text))
 
 
@@ -107,25 +111,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def _subject(difference: Difference) -> str:
-    """What in the turn differs. A reply needs no naming, nor do a request's messages."""
-    text = f", request {difference.call}" if difference.call else ""
-    if difference.subject != (MESSAGES if difference.call else REPLY):
-        text += f", {difference.subject}"
-    return text if difference.prompt in (None, MAIN) else f"{text} of {difference.prompt!r}"
+def _subject(difference: Difference) -> Iterator[str]:
+    if difference.call:
+        yield f"request {difference.call}"
+    if subject := SUBJECTS[difference.kind].format(difference.name):
+        yield subject if difference.prompt in (None, MAIN) else f"{subject} of {difference.prompt!r}"
 
 
-def _difference(difference: Difference, written: bool) -> Iterator[str]:
+def _difference(difference: Difference, written: bool) -> list[Styled]:
     expected, got = difference.expected, difference.got
-    if difference.subject == MESSAGES:
-        yield from list_some("no longer sent", expected) + list_some("newly sent", got)
-    elif expected is Absent.NOT_RECORDED:
-        yield f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"
-    else:
-        labels = ("was", "now") if written else ("expected", "got")
-        if difference.play:
-            labels = ("play 1", f"play {difference.play}")
-        yield from explain(expected, got, labels, by_line=difference.subject != REPLY)
+    if difference.kind == "messages":
+        return list_some("removed", "no longer sent", expected) + list_some("added", "newly sent", got)
+    if expected is Absent.NOT_RECORDED:
+        return [f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"]
+    labels = ("was", "now") if written else ("expected", "got")
+    if difference.play:
+        labels = ("play 1", f"play {difference.play}")
+    return explain(expected, got, labels, by_line=difference.kind != "reply")
 
 
 def _clip(say: Json) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from golden.compare.outcome import Outcome
 from golden.frames import callers
+from golden.reports.styles import plain
 from golden.reports.summary import entries, summarise
 from golden.runner.check_result import Notice, Report
 from golden.session import session
@@ -19,7 +20,7 @@ def announce(outcomes: list[Outcome]) -> None:
         session.problems += [entry for outcome in outcomes for entry in entries(outcome, outcome.problems)]
         session.partial += [str(outcome.path) for outcome in outcomes if outcome.is_partial]
     elif changes:
-        print("\n".join(summarise(changes)), file=sys.stderr)
+        print("\n".join(map(plain, summarise(changes))), file=sys.stderr)
 
 
 def expect_await() -> Callable[[], None]:

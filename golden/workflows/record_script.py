@@ -1,4 +1,4 @@
-"""Plays against the real model: to record its answers as a script, or to check the rules alone."""
+"""Plays against the real model, and records its answers as a script."""
 
 import itertools
 import sys
@@ -8,9 +8,8 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from golden.checking import Subject
+from golden.checking import play_file, play_into, write
 from golden.compare.outcome import Outcome
-from golden.compare.rules import has_rules
 from golden.compare.snapshot import compare
 from golden.config import config_for
 from golden.conversation.reading import File, load
@@ -22,16 +21,6 @@ from golden.errors import GoldenError
 from golden.masking.masks import Masks
 from golden.player.live_model import Live
 from golden.values import Object
-
-
-async def check_live(path: Path, max_calls: int) -> Outcome | None:
-    """None if the file has no rules, so that there is nothing to check."""
-    with Outcome(path, is_live=True).noting_error() as outcome:
-        subject = Subject.at(path)
-        if not has_rules(subject.file.conversation):
-            return None
-        outcome.problems = [*await subject.play_into(outcome, Live(max_calls))]
-    return outcome
 
 
 async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
@@ -69,18 +58,17 @@ async def record_chat(
 async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     config = config_for(file.path)
     outcome = Outcome(file.path, Masks(config.settings.masks))
-    outcome.transcript = heard = await Subject(file, config).play(outcome.masks, live)
+    outcome.transcript = real = await play_file(file, config, outcome.masks, live=live)
     edits: list[Object] = []
-    for number, played, said in zip(itertools.count(1), heard.turns, typed or itertools.repeat({}), strict=False):
+    for number, played, said in zip(itertools.count(1), real.turns, typed or itertools.repeat({}), strict=False):
         kept = {"script": played.script or UNSET} | ({"stubs": played.stubs} if played.stubs else {})
         edits.append(outcome.masks.hide_secrets(said) | (kept if live.covers(number) else {}))
-    subject = Subject(with_turns(file, edits), config)
-    outcome.conversation = subject.file.conversation
-    if heard.faults:
-        outcome.problems = [*heard.faults]
+    outcome.file = file = with_turns(file, edits)
+    if real.faults:
+        outcome.problems = [*real.faults]
         return outcome
     # From here it is an update like any other, offline.
-    outcome.problems = [*await subject.play_into(outcome)] or await subject.write(outcome.transcript)
+    outcome.problems = [*await play_into(outcome, file)] or await write(file, outcome.transcript)
     if not outcome.problems:
-        outcome.changes = [*compare(subject.file.conversation, outcome.transcript, whole=True)]
+        outcome.changes = [*compare(file, outcome.transcript, whole=True)]
     return outcome

@@ -7,10 +7,12 @@ from copy import deepcopy
 import pytest
 from strategies import one_call, request_of, stored, transcript_of
 
-from golden.compare.snapshot import accept, compare
+from golden.compare.accepting import accept
+from golden.compare.snapshot import compare
 from golden.conversation.reading import read
 from golden.conversation.transcript import Exchange, PlayedTurn, Transcript
 from golden.conversation.writing import rerecord
+from golden.reports.wording import SUBJECTS
 
 
 def tool(name, **more):
@@ -61,9 +63,13 @@ def played(*changes, **keys):
     return one_call(body)
 
 
+def subject_of(difference):
+    return SUBJECTS[difference.kind].format(difference.name) or difference.kind
+
+
 def after_accepting(file, transcript, subject):
-    causes = {each.cause for each in compare(file.conversation, transcript) if each.subject == subject}
-    return rerecord(file, accept(file.conversation, transcript, causes))
+    causes = {each.cause for each in compare(file, transcript) if subject_of(each) == subject}
+    return rerecord(file, accept(file, transcript, causes))
 
 
 @pytest.mark.parametrize("wanted", CHANGES)
@@ -72,8 +78,8 @@ def test_of_any_two_changes_to_a_request_only_the_accepted_one_is_written(wanted
         neither, both = played(), played(wanted, other)
         for old, new, expected in ((neither, both, played(wanted)), (both, neither, played(other))):
             file, transcript = stored(old), transcript_of(new)
-            assert sorted(each.subject for each in compare(file.conversation, transcript)) == sorted([wanted, other])
-            written = after_accepting(file, transcript, wanted).conversation
+            assert sorted(subject_of(each) for each in compare(file, transcript)) == sorted([wanted, other])
+            written = after_accepting(file, transcript, wanted)
             assert compare(written, transcript_of(expected)) == []
 
 
@@ -87,7 +93,7 @@ def test_of_any_two_changes_to_a_request_only_the_accepted_one_is_written(wanted
 def test_what_is_rejected_is_put_back_whole(was, now):
     for old, new in itertools.permutations([one_call(was), one_call(now)]):
         file = stored(old)
-        written = rerecord(file, accept(file.conversation, transcript_of(new), ()))
+        written = rerecord(file, accept(file, transcript_of(new), ()))
         assert json.loads(written.content) == json.loads(file.content)
 
 
@@ -95,15 +101,15 @@ def test_what_is_rejected_is_put_back_whole(was, now):
 def test_a_change_of_text_hides_no_other_change_to_the_messages(other):
     for old, new in itertools.permutations([played(messages=[user("one"), user("two")]), played(messages=other)]):
         file = stored(old)
-        assert [each.subject for each in compare(file.conversation, transcript_of(new))] == ["messages"]
-        assert compare(file.conversation, accept(file.conversation, transcript_of(new), ())) == []
+        assert [subject_of(each) for each in compare(file, transcript_of(new))] == ["messages"]
+        assert compare(file, accept(file, transcript_of(new), ())) == []
 
 
 def test_a_longer_memory_is_one_cause_in_every_file_and_other_new_messages_are_not_part_of_it():
     def cause(question, *extra, instead=()):
         first = Exchange(request_of({"messages": [user(question)]}), {"assistant": f"On {question}"})
         old, new = ([[first], [Exchange(request_of({"messages": [*each, user("?")]}))]] for each in (instead, extra))
-        causes = [compare(stored(a).conversation, transcript_of(b))[0].cause for a, b in ((old, new), (new, old))]
+        causes = [compare(stored(a), transcript_of(b))[0].cause for a, b in ((old, new), (new, old))]
         assert causes[0] != causes[1]
         return set(causes)
 
@@ -130,4 +136,4 @@ def test_accepting_a_reply_does_not_accept_an_exception(was, now):
 @pytest.mark.parametrize("file", [file_of({"say": "a", "reply": "old"}), file_of({"say": "a"}, format=1)])
 def test_a_file_that_is_not_wholly_recorded_is_not_accepted_in_part(file):
     transcript = Transcript([PlayedTurn(reply="new", finished=True)])
-    assert accept(file.conversation, transcript, {compare(file.conversation, transcript)[0].cause}) is None
+    assert accept(file, transcript, {compare(file, transcript)[0].cause}) is None

@@ -32,12 +32,12 @@ def identities(turns):
 
 @given(plays())
 def test_decoding_the_bytes_gives_back_the_requests(turns):
-    conversation = stored(turns).conversation
-    named = prompts.decode(conversation.prompts or {}, Expander())
-    decoded = sent.decode([turn.sent or [] for turn in conversation.turns], turns, Expander())
+    file = stored(turns)
+    conversation, named = file.conversation, file.prompts
+    decoded = sent.decode([turn.sent or [] for turn in conversation.turns], turns)
     back = [[Exchange(Request(named[each.prompt], each.messages)) for each in turn] for turn in decoded]
     assert identities(back) == identities(turns)
-    assert compare(conversation, transcript_of(turns)) == []
+    assert compare(file, transcript_of(turns)) == []
 
 
 @given(plays())
@@ -62,7 +62,7 @@ def test_any_changed_request_is_stored_differently_and_fails(turns, data):
     )
     differs = identities(changed) != identities(turns)
     assert (stored(changed).content != stored(turns).content) == differs
-    assert bool(compare(stored(turns).conversation, transcript_of(changed))) == differs
+    assert bool(compare(stored(turns), transcript_of(changed))) == differs
 
 
 BODY = {
@@ -173,7 +173,7 @@ def test_size_is_linear_in_the_conversation(pattern):
             turns.append([Exchange(r, {"assistant": answer if r is requests[-1] else "billing"}) for r in requests])
             history.append({"role": "assistant", "content": answer})
         file = stored(turns)
-        assert compare(file.conversation, transcript_of(turns)) == []
+        assert compare(file, transcript_of(turns)) == []
         assert file.content.count(b"Rule 7:") == 1
         assert b"answer 00" not in file.content
         return len(file.content)
@@ -183,7 +183,7 @@ def test_size_is_linear_in_the_conversation(pattern):
 
 def test_slices_that_double_are_refused():
     with pytest.raises(ValueError, match="expands to more than"):
-        list(sent.decode([[[{"user": "a"}]] + [["...", "..."]] * 60], [[]], Expander()))
+        list(sent.decode([[[{"user": "a"}]] + [["...", "..."]] * 60], [[]]))
 
 
 def tool_round(*results):
@@ -210,19 +210,19 @@ def tool_round(*results):
 )
 def test_the_smallest_differences_fail_both_ways(one, other):
     first, second = one_call(one), one_call(other)
-    assert compare(stored(first).conversation, transcript_of(second))
-    assert compare(stored(second).conversation, transcript_of(first))
+    assert compare(stored(first), transcript_of(second))
+    assert compare(stored(second), transcript_of(first))
 
 
 def test_a_call_more_or_less_fails():
     once, twice = ([[Exchange(request_of({"messages": []}))] * times] for times in (1, 2))
-    assert compare(stored(once).conversation, transcript_of(twice))
-    assert compare(stored(twice).conversation, transcript_of(once))
+    assert compare(stored(once), transcript_of(twice))
+    assert compare(stored(twice), transcript_of(once))
 
 
 def test_the_order_of_other_keys_is_no_difference():
     first, second = one_call({"a": 1, "b": 1}), one_call({"b": 1, "a": 1})
-    assert compare(stored(first).conversation, transcript_of(second)) == []
+    assert compare(stored(first), transcript_of(second)) == []
 
 
 def test_prompts_that_differ_never_share_a_name():
@@ -233,7 +233,7 @@ def test_prompts_that_differ_never_share_a_name():
 def test_a_prompt_may_lack_a_key_of_the_one_that_it_is_like():
     named = {"main": {"system": ["a", "b"], "model": "m"}, "other": {"system": ["a", "b"]}}
     assert prompts.encode(named)["other"] == {"like": "main", "model": None}
-    assert prompts.decode(prompts.encode(named), Expander()) == named
+    assert prompts.decode(prompts.encode(named)) == named
 
 
 @pytest.mark.parametrize("spec", [3, {"bak": 1}, {"drop_first": -1}, {"drop_first": 1, "drop_last": 1}, {"back": 2}])

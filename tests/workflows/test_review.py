@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import plays, stored, transcript_of
 
-from golden.compare.differences import Stale
-from golden.compare.snapshot import accept, compare, every_difference
+from golden.compare.accepting import accept
+from golden.compare.snapshot import compare, every_difference
 from golden.conversation.writing import rerecord
+from golden.problems import Stale
 
 pexpect = pytest.importorskip("pexpect")
 on_a_terminal = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
@@ -159,14 +160,14 @@ def test_what_follows_from_a_change_is_not_another_cause(project, old, new, subj
 def test_only_what_is_accepted_is_written(before, after, data):
     after = (after + [[]] * 4)[: len(before)]
     file, transcript = stored(before), transcript_of(after)
-    found = every_difference(file.conversation, transcript)
+    found = every_difference(file, transcript)
     if any(isinstance(each, Stale) for each in found):
-        assert accept(file.conversation, transcript, ()) is None
+        assert accept(file, transcript, ()) is None
         return
     causes = sorted({each.cause for each in found})
-    assert compare(file.conversation, accept(file.conversation, transcript, ())) == []
+    assert compare(file, accept(file, transcript, ())) == []
     accepted = data.draw(st.sets(st.sampled_from(causes))) if causes else set()
-    written = rerecord(file, accept(file.conversation, transcript, accepted)).conversation
+    written = rerecord(file, accept(file, transcript, accepted))
     assert bool(compare(written, transcript)) == (accepted != set(causes))
 
 

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 
 import anyio
 
+from golden import tracebacks
 from golden.clock.asyncio.idle_detection import Loop
-from golden.clock.timeline import Clock, Driver, Halted, Unstoppable
+from golden.clock.timeline import Clock, Driver, Halted
 from golden.frames import awaiting_frames, own_line
+from golden.problems import Fault
 
 T = TypeVar("T")
 
@@ -98,7 +100,8 @@ async def _stop_tasks(worker: Loop) -> None:
             task.cancel()
         _, stubborn = await asyncio.wait(tasks, timeout=2 * clock.grace)
         for task in stubborn:
-            clock.crashed(Unstoppable(own_line(awaiting_frames(task.get_coro()))), clock.label)
+            line = own_line(awaiting_frames(task.get_coro()))
+            clock.on_fault(Fault("ignored_cancellation", clock.label, {}, tracebacks.of_lines([line] if line else [])))
         if stubborn:
             clock.close()  # Its next sleep is then a real one, which can be broken into.
             await asyncio.sleep(0.01)

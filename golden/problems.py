@@ -1,0 +1,51 @@
+"""The problems that are not a difference between two values. Each is a kind and some facts.
+
+Code that needs to tell problems apart reads the kind. `reports/wording.py` has the sentence for each.
+"""
+
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+from golden.tracebacks import Traceback
+from golden.values import Object, digest, fingerprint
+
+FaultKind: TypeAlias = (
+    Literal["raised", "raised_in_background", "ignored_cancellation", "reply_not_json", "request_not_json"]
+    | Literal["too_slow", "endless_sleeping", "endless_failures", "deadlock", "cancelled", "reserved_span"]
+    | Literal["turn_does_not_fit", "program_ended", "program_given_keywords"]
+    | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
+    | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
+    | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
+    | Literal["live_call_failed", "live_too_many_calls", "live_without_http"]
+    | Literal["text_missing", "text_forbidden", "no_match", "keywords_missing", "not_alike", "unexpected", "over_limit"]
+    | Literal["tool_missing", "tool_forbidden", "tool_misspelled", "tool_not_watched", "tool_not_run"]
+    | Literal["claim_false", "no_verdict", "plays_differ", "update_in_ci", "recording_lossy"]
+    | Literal["file_added", "file_removed", "rules_removed", "format_removed", "rule_deleted", "rule_weakened"]
+)
+StaleKind: TypeAlias = (
+    Literal["no_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
+    | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten"]
+)
+Kind = TypeVar("Kind", FaultKind, StaleKind)
+
+
+@dataclass(frozen=True)
+class _KindAndFacts(Generic[Kind]):
+    kind: Kind
+    turn: int | None = None
+    """None if it is about the whole file."""
+    facts: Object = field(default_factory=dict)
+    traceback: Traceback = field(default_factory=list)
+
+    @property
+    def cause(self) -> str:
+        """A key that is equal wherever the same thing went wrong, in any turn of any file."""
+        return digest(fingerprint([self.kind, self.facts, self.traceback]))
+
+
+class Fault(_KindAndFacts[FaultKind]):
+    """A problem that recording again cannot mend. If a rule of `expect` failed, the fact `rule` names it."""
+
+
+class Stale(_KindAndFacts[StaleKind]):
+    """A recording that cannot be compared as it stands. An update mends it."""

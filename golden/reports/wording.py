@@ -1,0 +1,120 @@
+"""The words for each kind of problem. A name in braces is one of the problem's facts."""
+
+from golden.compare.differences import DifferenceKind
+from golden.problems import Fault, FaultKind, Stale, StaleKind
+
+WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
+
+_RULE = "the rule {rule!r} fails: "
+_NO_STEP = "model call {call} has no step in the script. "
+_SPARE_STEP = "{later}. Remove it, if the bot is right to make fewer calls."
+_SPARE_STUB = ". Remove what is not needed, if the bot is right.{unmatched}"
+_NOT_JSON = " holds {found}, which cannot be stored as JSON. Convert it, in the bot or a factory."
+_NO_ANSWER = " {path}, which golden cannot answer from a script. "
+
+SENTENCES: dict[FaultKind | StaleKind, str] = {
+    "raised": "the bot raised {error}.",
+    "raised_in_background": "the bot raised {error} in the background.",
+    "ignored_cancellation": "a task of the bot's ignored its cancellation. Let CancelledError through.",
+    "reply_not_json": "the reply" + _NOT_JSON,
+    "request_not_json": "a model call" + _NOT_JSON,
+    "too_slow": "the bot took more than {limit:g} s of real time; if it needs longer, raise `timeout`.",
+    "endless_sleeping": "the bot slept {times:,} times without finishing, so it seems to be in an endless loop.",
+    "endless_failures": "the bot made {times:,} model calls that failed, and seems to be in an endless loop.",
+    "deadlock": "the bot is deadlocked: it is waiting, and nothing is left that could wake it.",
+    "cancelled": "the bot was cancelled.",
+    "reserved_span": "the bot's span {name!r} has the name of one of golden's own steps. Rename it.",
+    "turn_does_not_fit": "the turn does not fit the bot: {reason}. Correct its `with`, or name a factory.",
+    "program_ended": "the program has ended, so it cannot be told more. Remove the turns that follow its end.",
+    "program_given_keywords": "a program takes no `with`. Remove it.",
+    "no_script": _NO_STEP + "If the bot is right to make it, add a step, or ask the real model with `golden record`.",
+    "no_step": _NO_STEP + "Add a step for it, if the bot is right to make it.",
+    "no_step_matches": _NO_STEP + "Its request contains the `when` of no step that is left.",
+    "no_step_for_retry": _NO_STEP + 'It is a retry. To fail every attempt, give the error step "times": "always".',
+    "step_unused": "step {step} of the script was never used" + _SPARE_STEP,
+    "step_partly_used": "step {step} of the script was not used up ({left} of its attempts never came)" + _SPARE_STEP,
+    "stub_ran_out": "the stub {stub!r} has no value for this call. Add one, if the bot is right to call.",
+    "stub_unused": "the stub {stub!r} was never called" + _SPARE_STUB,
+    "stub_partly_used": "the stub {stub!r} has {left} of its values left over" + _SPARE_STUB,
+    "stub_wrong_type": "the stub for {function} does not fit its return type: {reason}",
+    "host_not_allowed": "the bot tried to reach {address}{grpc}, which a replay does not allow. "
+    "Stub it, or add its host to `allow_hosts` in [tool.golden].",
+    "unknown_model_call": "the bot called {method}" + _NO_ANSWER + 'Stub it as "{method} *{path}".',
+    "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
+    "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
+    "while several were being checked. Check them one at a time, or start the thread with the bot.",
+    "live_call_failed": "model call {call} failed: {reason}.",
+    "live_too_many_calls": "the bot made more than {limit} model calls. See --max-calls.",
+    "live_without_http": "the bot uses golden.current().model, which has no real model behind it.",
+    "text_missing": _RULE + "{text!r} is not in {reply!r}.",
+    "text_forbidden": _RULE + "{text!r} is in {reply!r}.",
+    "no_match": _RULE + "{text!r} does not match {reply!r}.",
+    "keywords_missing": _RULE + "{reply!r} lacks {words}.",
+    "not_alike": _RULE + "{reply!r} has {share:.0%} of the words of {text!r}, and needs {least:.0%}.",
+    "unexpected": _RULE + "expected {expected}, got {got}.",
+    "over_limit": _RULE + "the turn took {spent:g} {unit}, and the limit is {limit:g}.",
+    "tool_missing": _RULE + "{tool!r} is not among {used}.",
+    "tool_forbidden": _RULE + "{tool!r} is among {used}.",
+    "tool_misspelled": _RULE + "no tool is called {tool!r}, and {meant!r} was called. "
+    "Correct the name, or put {meant!r} in `includes`.",
+    "tool_not_watched": _RULE + "the model called {tool!r}, and whether it ran is not known. "
+    "Name it in [tool.golden.tools].",
+    "tool_not_run": _RULE + "the bot sent back a result for {tool!r}, but the watched function did not run.",
+    "claim_false": _RULE + "{reply!r} does not say {claim!r}.",
+    "no_verdict": "there is no verdict on {claim!r}: {reason}.",
+    "plays_differ": "two plays differ, so it cannot be recorded. Keep the bot's state out of its module, put its "
+    "storage under {{tmp}} in [tool.golden.env], or mask what varies in [tool.golden.masks].",
+    "update_in_ci": "CI is set, so a test may not rewrite this file. "
+    "Remove the update, or run `golden check --update`.",
+    "recording_lossy": "the recording would not read back as it was played, so nothing was written.",
+    "file_added": "a new file.",
+    "file_removed": "a removed file.",
+    "rules_removed": "WEAKER RULE: the file was removed, and its rules with it.",
+    "format_removed": "WEAKER RULE: `format` was removed, so only the keys present are compared.",
+    "rule_deleted": "WEAKER RULE: {rule!r}: {was!r} was deleted.",
+    "rule_weakened": "WEAKER RULE: {rule!r}: {was!r} became {now!r}.",
+    "no_format": "it had no `format`.",
+    "nothing_recorded": "nothing is recorded, so nothing was compared.",
+    "prompts_unreadable": "the recorded `prompts` cannot be read: {reason}.",
+    "sent_unreadable": "the recorded `sent` cannot be read: {reason}.",
+    "prompt_not_recorded": "the prompt {prompt!r} is not recorded.",
+    "prompt_unused": "the prompt {prompt!r} is recorded, but the bot did not use it.",
+    "requests_rewritten": "the recorded requests are written differently.",
+}
+
+# These facts become a clause of the sentence, which is left out when the fact is empty.
+_CLAUSES = {
+    "later": ", nor were the {} after it",
+    "unmatched": " No stub matched {}.",
+    "grpc": " (gRPC, which cannot be stubbed; choose the client's REST transport)",
+}
+
+# What a heading calls the thing that differs. A reply needs no naming, nor do a request's messages.
+SUBJECTS: dict[DifferenceKind, str] = {
+    "reply": "",
+    "messages": "",
+    "raised": "raised",
+    "called": "called",
+    "judged": "judged",
+    "call_count": "number of model calls",
+    "message_text": "{} message",
+    "tool_result": "result of {}",
+    "system_text": "system text",
+    "prompt_key": "{}",
+    "setting": "setting {!r}",
+    "setting_order": "order of properties in setting {!r}",
+    "tool": "tool {!r}",
+    "tool_order": "order of properties in tool {!r}",
+    "order_of_tools": "order of the tools",
+    "new_turn": "new turn",
+    "removed_turn": "removed turn",
+    "renamed": "renamed",
+    "rule": "rule {!r}",
+    "written_key": "{}",
+}
+
+
+def sentence(problem: Fault | Stale) -> str:
+    facts = problem.facts
+    clauses = {name: clause.format(facts[name]) if facts.get(name) else "" for name, clause in _CLAUSES.items()}
+    return SENTENCES[problem.kind].format_map(facts | clauses | {"words": ", ".join(map(repr, facts.get("words", ())))})

@@ -1,0 +1,114 @@
+"""Compares the conversation files with those of a git revision. It runs no bot."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from golden.compare.differences import Difference
+from golden.compare.from_file import transcript_from_file
+from golden.compare.outcome import Outcome
+from golden.compare.revisions import revisions
+from golden.compare.rules import has_rules
+from golden.config import Config
+from golden.config import read as read_config
+from golden.conversation.reading import File, load, read
+from golden.errors import GoldenError
+from golden.problems import Fault
+from golden.reports.text import relative
+
+
+def changes_since(rev: str, config: Config) -> Iterator[Outcome]:
+    """Yield an outcome for each file that has changed, or cannot be read."""
+    top = Path(os.fsdecode(_git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip(b"\n")))
+    commit = _commit(top, rev)
+    configs = [config, *_old_config(top, commit, config)]
+    changed = _git(top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
+    untracked = _git(top, "ls-files", "--others", "--exclude-standard", "-z")
+    names = sorted(
+        name
+        for name in map(os.fsdecode, set((changed + untracked).split(b"\0")))
+        if name and any(each.covers(top / name) for each in configs)
+    )
+    old: dict[Path, File] = {}
+    for name, content in zip(names, _contents(top, commit, names), strict=True):
+        if content is not None:
+            with suppress(GoldenError):  # One that could not be read then is taken as new.
+                old[top / name] = read(top / name, content)
+    yield from (each for each in _outcomes([top / name for name in names], old) if each.changes or each.error)
+
+
+def _outcomes(paths: list[Path], old: dict[Path, File]) -> Iterator[Outcome]:
+    removed = {path: old[path] for path in paths if path in old and not path.exists()}
+    for path in filter(Path.exists, paths):
+        try:
+            new = load(Path(relative(path)))
+        except GoldenError as error:
+            yield Outcome(Path(relative(path)), error=error)
+            continue
+        outcome = Outcome(path, file=new, transcript=transcript_from_file(new))
+        if source := path if path in old else _renamed_from(new, removed):
+            removed.pop(source, None)
+            moved = [] if source == path else [Difference(None, "renamed", relative(source), relative(path))]
+            outcome.changes = [*moved, *revisions(old[source], new, outcome.transcript)]
+        else:
+            outcome.changes = [Fault("file_added")]
+        yield outcome
+    for path, gone in removed.items():
+        yield Outcome(path, changes=[Fault("rules_removed" if has_rules(gone.conversation) else "file_removed")])
+
+
+def _renamed_from(new: File, removed: dict[Path, File]) -> Path | None:
+    """The removed file with most of the same user messages. git sees no rename until it is staged."""
+    says = {repr(turn.say) for turn in new.conversation.turns}
+
+    def likeness(path: Path) -> float:
+        others = {repr(turn.say) for turn in removed[path].conversation.turns}
+        return len(says & others) / len(says | others)
+
+    return best if (best := max(removed, key=likeness, default=None)) and likeness(best) >= 0.5 else None
+
+
+def _old_config(top: Path, commit: str, config: Config) -> Iterator[Config]:
+    """Files that were under `paths` count, wherever it points now."""
+    with suppress(GoldenError, ValueError):
+        name = (config.root.resolve() / "pyproject.toml").relative_to(top).as_posix()
+        if old := read_config(config.root, _git(top, "cat-file", "blob", f"{commit}:{name}")):
+            yield old
+
+
+def _commit(top: Path, rev: str) -> str:
+    if commit := commit_named(rev):
+        return commit
+    if rev != "HEAD":
+        raise GoldenError(f"git knows no revision {rev!r}. Check its name, and that it has been fetched.")
+    return _git(top, "hash-object", "-t", "tree", "--stdin").decode().strip()  # No commit yet: the empty tree.
+
+
+def commit_named(rev: str) -> str | None:
+    with suppress(GoldenError):
+        return _git(Path.cwd(), "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}").decode().strip()
+    return None
+
+
+def _contents(top: Path, commit: str, names: list[str]) -> Iterator[bytes | None]:
+    listing = (row.partition(b"\t") for row in _git(top, "ls-tree", "-r", "-z", commit).split(b"\0") if row)
+    ids = {os.fsdecode(name): about.split()[2] for about, _, name in listing}
+    batch = _git(top, "cat-file", "--batch", stdin=b"".join(ids[name] + b"\n" for name in names if name in ids))
+    position = 0
+    for name in names:
+        if name in ids:
+            start = batch.index(b"\n", position) + 1
+            position = start + int(batch[position:start].split()[2]) + 1
+        yield batch[start : position - 1] if name in ids else None
+
+
+def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
+    try:
+        return subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=True).stdout
+    except FileNotFoundError:
+        raise GoldenError("golden diff needs git. Install it.") from None
+    except subprocess.CalledProcessError as error:
+        said = error.stderr.decode(errors="replace").strip()
+        raise GoldenError(f"golden diff reads git, which said: {said}") from None
