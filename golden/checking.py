@@ -26,7 +26,7 @@ from golden.problems import Fault, Stale
 from golden.reports.text import describe_error, describe_problems
 from golden.runner import unread_reports
 from golden.runner.check_result import Report
-from golden.session import STARTED, session
+from golden.state import STARTED, process
 
 
 def check(
@@ -44,7 +44,7 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
     on_await()
     if not isinstance(update, bool) and update != "never":
         raise GoldenError(f"update={update!r} means nothing. Pass True, False or 'never'.")
-    updating = update != "never" and (update or session.update)
+    updating = update != "never" and (update or process.pytest.update)
     with patching.installed():  # Once for a whole folder.
         outcomes = [await examine(file, update=updating, bot=bot) for file in find(path)]
     unread_reports.announce(outcomes)

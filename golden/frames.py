@@ -35,7 +35,7 @@ def callers(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def thread_frames(thread: object) -> list[FrameType]:
-    """Innermost first, and only as far out as an event loop: whoever runs the loop is not part of the play."""
+    """Return a thread's frames, from the innermost out to an event loop. Whoever runs the loop is not in the play."""
     frames = callers(sys._current_frames().get(thread))  # type: ignore[call-overload]
     loops = (
         "asyncio.base_events",
@@ -48,7 +48,7 @@ def thread_frames(thread: object) -> list[FrameType]:
 
 
 def awaiting_frames(coroutine: Any) -> list[FrameType]:
-    """Innermost first."""
+    """Return the frames of a suspended coroutine and of those that it awaits, innermost first."""
     frames = []
     while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
         frames.append(frame)
@@ -64,7 +64,7 @@ def own_line(frames: list[FrameType]) -> FrameSummary | None:
 
 
 def lock_wait(thread: object) -> object | None:
-    """Where a thread is, if that is in C below `with lock:` or `lock.acquire()`."""
+    """Return where a thread is, if its line reads like `with lock:` or `lock.acquire()`."""
     frame = sys._current_frames().get(thread)  # type: ignore[call-overload]
     if frame and not is_golden(frame.f_code.co_filename) and _LOCKING.search(source_line(frame)):
         return id(frame), frame.f_lasti

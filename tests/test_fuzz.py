@@ -20,7 +20,7 @@ from golden.conversation.steps import written
 from golden.conversation.types import Step
 from golden.conversation.validation import validate
 from golden.conversation.writing import draft, rerecord
-from golden.network.routing import HttpResponse
+from golden.network.http_messages import HttpResponse
 from golden.player.live_model import read_answer
 from golden.providers import PROVIDERS, answers
 from golden.providers.wire import Wire, documents

@@ -5,14 +5,14 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
-from golden.clock.places import fork
-from golden.clock.timeline import Halted, active
+from golden.clock.timeline import run_into
 from golden.clock.workers import Worker
-from golden.patching import Function, patch
+from golden.patching import Function, patch, require
+from golden.state import active_clock, fork
 
 
 class _Result(Future[Any]):
-    """Knows whether anyone has looked at it."""
+    """A future that knows whether anyone has read its result."""
 
     was_read = False
 
@@ -30,42 +30,38 @@ class _Result(Future[Any]):
         return super()._get_snapshot()  # type: ignore[misc]
 
 
-class _Queued(Worker):
-    """A job that a pool has not started. That is work only if the pool has a thread for it."""
+class PoolJobs(Worker):
+    """One play's jobs in one pool. It is also the worker of each queued job, which is busy if a thread is free."""
 
-    def __init__(self, pool: ThreadPoolExecutor, started: list[object]) -> None:
-        self._size = pool._max_workers  # The pool has no public word for this.
-        self._started = started
+    def __init__(self, pool: ThreadPoolExecutor) -> None:
+        require("concurrent.futures", pool, "_max_workers")  # The pool has no public name for its size.
+        self._size = pool._max_workers
+        self.started: set[_Result] = set()
+        self.unfinished: set[_Result] = set()
 
     @property
     def busy(self) -> bool:  # type: ignore[override]
-        return len(self._started) < self._size
+        return len(self.started) < self._size
 
 
 @patch("concurrent.futures.thread:ThreadPoolExecutor.submit")
 def _submit(submit: Function) -> Function:
     def submit_in_context(pool: ThreadPoolExecutor, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        clock = active()
+        clock = active_clock()
         if clock is None or clock.importing:
             return submit(pool, function, *args, **kwargs)
-        started, unfinished = clock.state.setdefault(pool, ([], set()))
+        jobs = clock.pools.get(pool) or clock.pools.setdefault(pool, PoolJobs(pool))
         # A future of our own, so that whoever awaits it is woken before the job stops counting as work.
         result = _Result()
 
         def job() -> None:
-            with clock.working(Worker()):
-                with clock.lock:
-                    started.append(result)
-                    del clock.workers[result]
+            with clock.workers.running(Worker(), replacing=result):
+                jobs.started.add(result)
                 if result.set_running_or_notify_cancel():
-                    try:
-                        result.set_result(function(*args, **kwargs))
-                    except BaseException as error:
-                        result.set_exception(error)
-                        if not isinstance(error, Halted):
-                            clock.suspect(lambda: not result.was_read, lambda: Future.exception(result))
-                with clock.lock:
-                    started.remove(result)
+                    run_into(result, lambda: function(*args, **kwargs))
+                    if Future.exception(result) is not None:
+                        clock.crashes.report_unless_read(lambda: None if result.was_read else Future.exception(result))
+                jobs.started.remove(result)
             clock.advance()
 
         def withdraw() -> None:
@@ -74,15 +70,15 @@ def _submit(submit: Function) -> Function:
                 del clock.workers[result]
 
         with clock.lock:
-            clock.workers[result] = [_Queued(pool, started)]
+            clock.workers[result] = [jobs]
         try:
             queued = Context().run(submit, pool, fork().run, job)
         except BaseException:
             withdraw()
             raise
         queued.add_done_callback(lambda queued: withdraw() if queued.cancelled() else None)
-        unfinished.add(result)
-        result.add_done_callback(unfinished.discard)
+        jobs.unfinished.add(result)
+        result.add_done_callback(jobs.unfinished.discard)
         return result
 
     return submit_in_context
@@ -91,9 +87,9 @@ def _submit(submit: Function) -> Function:
 @patch("concurrent.futures.thread:ThreadPoolExecutor.shutdown")
 def _shutdown(shutdown: Function) -> Function:
     def shutdown_on_clock(pool: ThreadPoolExecutor, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        if (clock := active()) and wait and pool in clock.state:
+        if (clock := active_clock()) and wait and pool in clock.pools:
             shutdown(pool, False, cancel_futures=cancel_futures)
-            for future in list(clock.state[pool][1]):  # Joining the threads would hide that this one is only waiting.
+            for future in list(clock.pools[pool].unfinished):  # A join would hide that this thread is only waiting.
                 with suppress(Exception):
                     Future.exception(future)
         shutdown(pool, wait, cancel_futures=cancel_futures)

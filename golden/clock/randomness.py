@@ -10,10 +10,11 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from golden.clock.rebinding import route
-from golden.clock.timeline import Clock, active
+from golden.clock.rebinding import rebind
+from golden.clock.timeline import Clock
 from golden.frames import callers, module_of
 from golden.patching import Function, patch
+from golden.state import active_clock
 
 _SDKS = {
     *("agents", "aiohttp", "anthropic", "backoff", "google", "httpx", "httpx2", "langchain", "langgraph", "langsmith"),
@@ -27,9 +28,7 @@ def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
     package = next((name for name in names if name not in ("random", "uuid")), "")
     owner = package if package in _SDKS or package.startswith("langchain_") else "bot"
     seed = f"{purpose} {owner} import" if clock.importing else f"{purpose} {owner}"
-    if seed not in clock.state:
-        clock.state[seed] = random.Random(seed)
-    return clock.state[seed]  # type: ignore[no-any-return]
+    return clock.random_streams.get(seed) or clock.random_streams.setdefault(seed, random.Random(seed))
 
 
 def _draw(name: str, clock: Clock, caller: FrameType, real: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -41,12 +40,12 @@ def _seed(clock: Clock, caller: FrameType, real: Function, a: Any = None, versio
         _stream(clock, caller, "random").seed(a, version)
 
 
-route("random:seed", _seed)
+rebind("random:seed", _seed)
 for _name in ("random", "getrandbits", "gauss", "getstate", "setstate"):
-    _routed = route(f"random:{_name}", partial(_draw, _name))
+    _rebound = rebind(f"random:{_name}", partial(_draw, _name))
     if _name in ("random", "getrandbits"):
         # `choice`, `uniform` and the rest are methods of the private `_inst`, and draw through these two.
-        patch(f"random:_inst.{_name}")(partial(lambda routed, real: routed, _routed))
+        patch(f"random:_inst.{_name}")(partial(lambda rebound, real: rebound, _rebound))
 
 
 class _Proxy:
@@ -62,20 +61,21 @@ class _SeededOs(_Proxy):
     """The `os` that the uuid module sees."""
 
     def urandom(self, size: int) -> Any:
-        clock = active()
+        clock = active_clock()
         return _stream(clock, sys._getframe(1), "uuid").randbytes(size) if clock else self._real.urandom(size)
 
 
-@patch("trio._core._run:_r")
+# These two matter only when the play itself runs under trio, whose driver requires them.
+@patch("trio:_core._run._r", optional=True)
 class _SteadyScheduler(_Proxy):
     """Trio shuffles the tasks that are ready, with this private generator. On a clock they keep their order."""
 
     def shuffle(self, batch: list[Any]) -> None:
-        if active():
+        if active_clock():
             batch.reverse()  # It is run from its end.
         else:
             self._real.shuffle(batch)
 
 
 # With this private switch, trio sorts the tasks by age before it shuffles them.
-patch("trio._core._run:_ALLOW_DETERMINISTIC_SCHEDULING")(lambda _: True)
+patch("trio:_core._run._ALLOW_DETERMINISTIC_SCHEDULING", optional=True)(lambda _: True)

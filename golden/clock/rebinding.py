@@ -10,31 +10,30 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from types import CellType, FrameType, FunctionType, MemberDescriptorType
+from types import CellType, FunctionType, MemberDescriptorType
 from typing import Any
 
-from golden.clock.timeline import Clock, active
 from golden.patching import Function, while_installed
+from golden.state import active_clock, process
 
-Route = Callable[..., Any]
 Site = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 
-class Routed:
+class Rebound:
     """Stands in for a built-in function. Like one, it does not bind when a class holds it."""
 
-    __slots__ = ("name", "real", "route")
+    __slots__ = ("name", "on_clock", "real")
 
-    def __init__(self, name: str, route: Route) -> None:
+    def __init__(self, name: str, on_clock: Function) -> None:
         self.name = name
         self.real: Function = pkgutil.resolve_name(name)
-        self.route = route
+        self.on_clock = on_clock
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        clock = active()
+        clock = active_clock()
         if clock is None:
             return self.real(*args, **kwargs)
-        return self.route(clock, sys._getframe(1), self.real, *args, **kwargs)
+        return self.on_clock(clock, sys._getframe(1), self.real, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.real, name)
@@ -43,52 +42,45 @@ class Routed:
         return pkgutil.resolve_name, (self.name,)
 
 
-_routed: dict[int, Routed] = {}
-_holders: list[Any] = []
-"""Kept alive, so that one which dies cannot hide a new one in the count."""
-_sites: list[Site] = []
-_references: list[int] = []
-
-
-def route(name: str, function: Callable[[Clock, FrameType, Function], Any] | Route) -> Routed:
+def rebind(name: str, function: Function) -> Rebound:
     """On a clock, send calls of `module:name` to `function(clock, caller's frame, the real one, *args)`."""
-    routed = Routed(name, function)
-    _routed[id(routed.real)] = routed
-    return routed
+    rebound = Rebound(name, function)
+    process.rebinding.functions[id(rebound.real)] = rebound
+    return rebound
 
 
 @while_installed
 @contextmanager
-def _rebound() -> Iterator[None]:
-    global _references
-    if _count_references() != _references:
-        _holders[:] = gc.get_referrers(*[routed.real for routed in _routed.values()])
-        _sites[:] = _find_sites()
+def _rebind_everywhere() -> Iterator[None]:
+    found = process.rebinding
+    if _count_references() != found.reference_counts:
+        found.holders = gc.get_referrers(*[rebound.real for rebound in process.rebinding.functions.values()])
+        found.sites = list(_find_sites())
         # Swapping there and back makes new tuples of defaults, so the count is taken after that.
-        _swap(_to_routed)
+        _swap(_to_rebound)
         _swap(_to_real)
-        _references = _count_references()
-    _swap(_to_routed)
+        found.reference_counts = _count_references()
+    _swap(_to_rebound)
     try:
         yield
     finally:
         _swap(_to_real)
 
 
-def _to_routed(value: Any) -> Any:
-    return _routed.get(id(value), value)
+def _to_rebound(value: Any) -> Any:
+    return process.rebinding.functions.get(id(value), value)
 
 
 def _to_real(value: Any) -> Any:
-    return value.real if type(value) is Routed else value
+    return value.real if type(value) is Rebound else value
 
 
 def _count_references() -> list[int]:
-    return [sys.getrefcount(routed.real) for routed in _routed.values()]
+    return [sys.getrefcount(rebound.real) for rebound in process.rebinding.functions.values()]
 
 
 def _swap(replace: Callable[[Any], Any]) -> None:
-    for read, write in _sites:
+    for read, write in process.rebinding.sites:
         with suppress(AttributeError, KeyError, TypeError):  # It has been deleted since, or is read-only.
             value = read()
             write(tuple(map(replace, value)) if type(value) is tuple else replace(value))
@@ -96,25 +88,27 @@ def _swap(replace: Callable[[Any], Any]) -> None:
 
 def _find_sites() -> Iterator[Site]:
     indirect = []
-    for holder in _holders:
+    for holder in process.rebinding.holders:
         if type(holder) is tuple or (type(holder) is dict and "__module__" in holder and "__doc__" in holder):
             indirect.append(holder)  # Perhaps a function's defaults, or a class's namespace.
         elif type(holder) is dict:
-            if not str(holder.get("__name__")).startswith("golden.clock."):
+            if not str(holder.get("__name__")).startswith("golden."):
                 yield from ((partial(holder.__getitem__, k), partial(holder.__setitem__, k)) for k in _keys(holder))
         elif type(holder) is CellType:
             yield _attribute(holder, "cell_contents")
-        elif type(holder) is not Routed:
+        elif type(holder) is not Rebound:
             yield from (_attribute(holder, name) for name in _keys(_attributes(holder)))
     for owner in gc.get_referrers(*indirect):
-        if type(owner) is FunctionType and any(id(value) in _routed for value in owner.__defaults__ or ()):
+        if type(owner) is FunctionType and any(
+            id(value) in process.rebinding.functions for value in owner.__defaults__ or ()
+        ):
             yield _attribute(owner, "__defaults__")
         elif issubclass(type(owner), type):
             yield from ((partial(getattr, owner, k), partial(setattr, owner, k)) for k in _keys(vars(owner)))
 
 
 def _keys(namespace: Any) -> list[Any]:
-    return [key for key, value in list(namespace.items()) if id(value) in _routed]
+    return [key for key, value in list(namespace.items()) if id(value) in process.rebinding.functions]
 
 
 def _attribute(holder: object, name: str) -> Site:

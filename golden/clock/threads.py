@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import Context
@@ -10,80 +9,78 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from golden.clock.places import fork
-from golden.clock.timeline import POLL, Clock, Halted, active, current
-from golden.clock.workers import Doubt, Worker
+from golden.clock.timeline import POLL, Clock
+from golden.clock.watchdog import Halted
+from golden.clock.workers import UnknownWait, Worker
 from golden.frames import module_of, source_line
-from golden.patching import Function, keep_guard_while, patch
+from golden.patching import Function, patch, require
+from golden.state import Scope, active_clock, fork, process, scope
 
 # Their threads serve whoever comes next, so it is each job that belongs to a clock.
 _POOLS = ("concurrent.futures.thread", "anyio._backends._asyncio", "trio._core._thread_cache")
 
 
-_residents: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-"""Threads that outlive their clock: those that an import starts, and daemons that wait for work."""
+class ThreadWait(Worker):
+    """Blocks a thread until its timer fires or someone calls `release`. Meanwhile the clock counts it as idle.
 
-
-class Park(Worker):
-    """A thread that is asleep until a time, or until someone calls `release`.
-
-    If it outlives its clock, it goes on in real time until a play releases it. It is then that play's.
+    A lasting thread, which is one that an import started or a daemon that waits for work, is not unwound when its
+    clock closes. It goes on waiting in real time, and joins the play that next releases it.
     """
 
     def __init__(self, clock: Clock, *, awaits_someone: bool = False) -> None:
-        self.busy = self.released = self._guest = False
+        self.busy = self.released = self._is_thread_job = False
         self._clock = clock
-        self._doubts = [Doubt(io=False)] if awaits_someone else []
+        self._unknown_waits = [UnknownWait(io=False)] if awaits_someone else []
         self._thread = threading.current_thread()
-        self._adopter: Context | None = None
+        self._next_scope: Scope | None = None
         self._gate = threading.Lock()
         self._gate.acquire()
 
-    def doubts(self) -> Collection[Doubt]:
-        # With no other thread in the play, only an outsider can release it.
-        return self._doubts if len(self._clock.workers) == 1 else ()
+    def unknown_waits(self) -> Collection[UnknownWait]:
+        # With no other thread in the play, only code outside the play can release it.
+        return self._unknown_waits if len(self._clock.workers) == 1 else ()
 
     def release(self) -> None:
-        if self._clock.closed and not self.busy and (clock := active()):
-            self._adopter = fork()
+        if self._clock.closed and not self.busy and (clock := active_clock()):
+            self._next_scope = fork()[scope]
             with clock.lock:
-                clock.workers.setdefault(self._thread.ident, [_Running(self._thread)])[0].resume()
+                clock.workers.setdefault(self._thread.ident, [RunningThread(self._thread)])[0].resume()
         self.released = True
         self._wake()
 
-    def wait(self, timeout: float | None, *, place: tuple[int, ...] | None = None) -> None:
+    def wait(self, timeout: float | None, *, position: tuple[int, ...] | None = None) -> None:
+        """With a `position`, it waits for its turn in the order of calls, and not for a time."""
         clock, timer = self._clock, None
         with clock.lock:
             below = clock.workers.get(self._thread.ident, [])[-1:]
-            if place is not None:
-                timer = clock.queue_up(place, self._wake)
+            if position is not None:
+                timer = clock.enqueue(position, self._wake)
             elif timeout is not None:
                 timer = clock.schedule(clock.monotonic() + timeout, self._wake)
-            # A guest was sent by a loop, which counts it among its jobs until it parks.
-            self._guest = not below and not self.busy
-            clock.workers.guests += self._guest
-        with clock.working(self):
+            # A thread with no worker is anyio's or trio's, and the loop that sent it a job counts that as busy.
+            self._is_thread_job = not below and not self.busy
+            clock.workers.waiting_thread_jobs += self._is_thread_job
+        with clock.workers.running(self):
             try:
-                self._stay(timeout)
+                self._block(timeout)
             finally:
                 self._wake()
                 if timer:
                     timer.fire = None
                 for worker in below:
                     worker.resume()
-        for variable, value in (self._adopter or {}).items():
-            if variable.name.startswith("golden."):
-                variable.set(value)
+        if self._next_scope:
+            scope.set(self._next_scope)
 
-    def _stay(self, timeout: float | None) -> None:
+    def _block(self, timeout: float | None) -> None:
         clock = self._clock
-        lasting = self._thread in _residents or (timeout is None and self._thread.daemon)
-        while not self.busy or (clock.stall and not self.released and not lasting):
+        lasting = self._thread in process.lasting_threads or (timeout is None and self._thread.daemon)
+        while not self.busy or (clock.watchdog.fault and not self.released and not lasting):
             if clock.closed and lasting:
-                _residents.add(self._thread)
+                process.lasting_threads.add(self._thread)
                 self._gate.acquire(timeout=-1 if timeout is None else min(timeout, threading.TIMEOUT_MAX))
                 return
-            if clock.closed or (clock.stall and not lasting):
+            if clock.closed or (clock.watchdog.fault and not lasting):
                 raise Halted
             if not clock.advance():
                 self._gate.acquire(timeout=POLL)
@@ -92,24 +89,24 @@ class Park(Worker):
         with self._clock.lock:
             if not self.busy:
                 self.busy = True
-                self._clock.workers.guests -= self._guest
+                self._clock.workers.waiting_thread_jobs -= self._is_thread_job
                 self._gate.release()
 
 
-class _Running(Worker):
-    """A thread that is not parked. It may be working, or blocked for good in C, as a listener is."""
+class RunningThread(Worker):
+    """A thread that is not in a `ThreadWait`. It may be working, or blocked for good in C, as a listener is."""
 
     busy = False
 
     def __init__(self, thread: threading.Thread) -> None:
-        self.joiners: list[Park] = []
+        self.joiners: list[ThreadWait] = []
         self._thread = thread
         self.resume()
 
     def resume(self) -> None:
-        self._doubts = [Doubt(io=True)]
+        self._unknown_waits = [UnknownWait(io=True)]
 
-    def doubts(self) -> Collection[Doubt]:
+    def unknown_waits(self) -> Collection[UnknownWait]:
         frame = sys._current_frames().get(self._thread.ident or 0)
         if frame is None:
             return ()
@@ -118,42 +115,45 @@ class _Running(Worker):
             if queues and all(queue.empty() for queue in queues):  # As aiosqlite's thread is, between queries.
                 self.resume()
                 return ()
-        return self._doubts
+        return self._unknown_waits
+
+
+def require_private_names() -> None:
+    require("threading", threading.Condition(), "_is_owned", "_waiters", "_release_save", "_acquire_restore")
 
 
 @patch("threading:Thread.start")
 def _start(start: Function) -> Function:
     def start_in_context(thread: threading.Thread) -> None:
-        if (clock := active()) is None:
+        if (clock := active_clock()) is None:
             return start(thread)  # type: ignore[no-any-return]
         if module_of(sys._getframe(1)) not in _POOLS and thread.ident is None:
             if clock.importing:
-                _residents.add(thread)
-            clock.state[thread] = worker = _Running(thread)
+                process.lasting_threads.add(thread)
+            clock.threads[thread] = worker = RunningThread(thread)
             with clock.lock:
                 clock.workers[thread] = [Worker()]
             thread.run = partial(fork().run, _run, clock, thread, worker, thread.run)  # type: ignore[method-assign]
-            keep_guard_while(thread.is_alive)
+            with process.lock:
+                process.play_threads.add(thread)
         Context().run(start, thread)  # It waits for the thread to begin, which is no time for the clock to move.
 
     return start_in_context
 
 
-def _run(clock: Clock, thread: threading.Thread, worker: _Running, run: Callable[[], None]) -> None:
-    with clock.working(worker):
-        with clock.lock:
-            del clock.workers[thread]
+def _run(clock: Clock, thread: threading.Thread, worker: RunningThread, run: Callable[[], None]) -> None:
+    with clock.workers.running(worker, replacing=thread):
         try:
             run()
         except (Halted, SystemExit):
             pass
         except BaseException as error:
-            if (owner := active()) is None or owner.importing:
+            if (owner := active_clock()) is None or owner.importing:
                 raise
-            owner.crashed(error, owner.label)
+            owner.crashes.report(error)
         finally:
             with clock.lock:
-                del clock.state[thread]
+                del clock.threads[thread]
                 for joiner in worker.joiners:
                     joiner.release()
     clock.advance()
@@ -162,14 +162,14 @@ def _run(clock: Clock, thread: threading.Thread, worker: _Running, run: Callable
 @patch("threading:Thread.join")
 def _join(join: Function) -> Function:
     def join_on_clock(thread: threading.Thread, timeout: float | None = None) -> None:
-        if (clock := active()) and thread is not threading.current_thread():
-            park = Park(clock)
+        if (clock := active_clock()) and thread is not threading.current_thread():
+            waiting = ThreadWait(clock)
             with clock.lock:
-                if worker := clock.state.get(thread):
-                    worker.joiners.append(park)
+                if worker := clock.threads.get(thread):
+                    worker.joiners.append(waiting)
             if worker:
-                park.wait(timeout)
-                if not park.released:
+                waiting.wait(timeout)
+                if not waiting.released:
                     return
                 timeout = None
         join(thread, timeout)
@@ -182,18 +182,18 @@ def _wait(wait: Function) -> Function:
     """Events, queues, semaphores, barriers, timers and futures all wait here."""
 
     def wait_on_clock(condition: Any, timeout: float | None = None) -> Any:
-        clock = active() or (current.get() if threading.current_thread() in _residents else None)
+        clock = active_clock() or (scope.get().clock if threading.current_thread() in process.lasting_threads else None)
         if clock is None or not condition._is_owned() or (timeout is not None and timeout <= 0):
             return wait(condition, timeout)
         # The private half of Condition: `notify` calls `release` on what it finds in `_waiters`.
-        condition._waiters.append(park := Park(clock, awaits_someone=True))
+        condition._waiters.append(waiting := ThreadWait(clock, awaits_someone=True))
         state = condition._release_save()
         try:
-            park.wait(timeout)
+            waiting.wait(timeout)
         finally:
             condition._acquire_restore(state)
             with suppress(ValueError):
-                condition._waiters.remove(park)
-        return park.released
+                condition._waiters.remove(waiting)
+        return waiting.released
 
     return wait_on_clock

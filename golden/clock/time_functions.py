@@ -9,12 +9,13 @@ from types import FrameType
 
 import time_machine
 
-from golden.clock.rebinding import route
-from golden.clock.threads import Park
-from golden.clock.timeline import Clock, active
+from golden.clock.rebinding import rebind
+from golden.clock.threads import ThreadWait
+from golden.clock.timeline import Clock
 from golden.errors import GoldenError
 from golden.frames import module_of
 from golden.patching import Function, while_installed
+from golden.state import active_clock
 
 # These time real waits, which a fake clock would make endless or instant.
 _ON_REAL_TIME = {"_pytest", "multiprocessing", "pytest_timeout", "selectors", "socket", "ssl", "subprocess", "trio"}
@@ -28,7 +29,7 @@ def _wants_real_time(caller: FrameType) -> bool:
 def _seconds(clock: Clock, caller: FrameType, real: Function) -> float:
     if clock.real or _wants_real_time(caller):
         return real()  # type: ignore[no-any-return]
-    clock.spin()
+    clock.note_poll()
     return clock.monotonic()
 
 
@@ -42,17 +43,17 @@ def _sleep(clock: Clock, caller: FrameType, real: Function, seconds: float) -> N
     if seconds < 0 or _wants_real_time(caller):
         real(seconds)
     elif seconds == 0:
-        clock.spin()
+        clock.note_poll()
         real(0)
     else:
-        Park(clock).wait(seconds)
+        ThreadWait(clock).wait(seconds)
 
 
-route("time:monotonic", _seconds)
-route("time:perf_counter", _seconds)
-route("time:monotonic_ns", _nanoseconds)
-route("time:perf_counter_ns", _nanoseconds)
-route("time:sleep", _sleep)
+rebind("time:monotonic", _seconds)
+rebind("time:perf_counter", _seconds)
+rebind("time:monotonic_ns", _nanoseconds)
+rebind("time:perf_counter_ns", _nanoseconds)
+rebind("time:sleep", _sleep)
 
 
 @while_installed
@@ -60,20 +61,22 @@ route("time:sleep", _sleep)
 def _wall_clock() -> Iterator[None]:
     """One journey of time-machine serves every play, and pins the zone to UTC."""
     if "freezegun" in sys.modules and type(time.time).__name__ == "function" and "freezegun" in time.time.__module__:
-        raise GoldenError("freezegun is active, and golden has its own clock. Use the file's `start` in its place.")
+        raise GoldenError(
+            "freezegun is active_clock, and golden has its own clock. Use the file's `start` in its place."
+        )
     journeys = time_machine.traveller_stack
     outside = journeys[-1].time_ns if journeys else lambda: time_machine.escape_hatch.time.time_ns()
 
     def time_ns() -> int:
-        clock = active()
+        clock = active_clock()
         if clock is None or clock.real:
             return outside()
-        clock.spin()
+        clock.note_poll()
         return clock.time_ns()
 
     with time_machine.travel(_ANY_TIME_IN_UTC, tick=False) as traveller:
         # Undocumented: time-machine's C code asks the newest traveller for `time_ns`.
         traveller.time_ns = time_ns  # type: ignore[method-assign]
-        if active() is None and abs(time.time_ns() - outside()) > 3600e9:
+        if active_clock() is None and abs(time.time_ns() - outside()) > 3600e9:
             raise GoldenError("this release of time-machine does not work with golden. Install time-machine 3.6.")
         yield

@@ -14,10 +14,12 @@ from typing import TypeVar
 import sniffio
 import trio
 
-from golden.clock.places import fork
-from golden.clock.timeline import POLL, Clock, Driver, Halted, Timer
-from golden.clock.workers import Doubt, Worker
+from golden.clock.timeline import POLL, Clock, Driver, Timer, run_into
+from golden.clock.watchdog import Halted
+from golden.clock.workers import UnknownWait, Worker
 from golden.frames import awaiting_frames, own_line
+from golden.patching import require
+from golden.state import fork
 
 T = TypeVar("T")
 
@@ -25,7 +27,7 @@ _IO = {"wait_readable", "wait_writable", "wait_overlapped", "wait_kevent", "_epo
 
 
 class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
-    """The play's run of trio: a worker to our clock, the clock to trio, and the play's driver."""
+    """The play's own `trio.run`. It is a worker of our clock, the clock that trio reads, and the play's `Driver`."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -34,44 +36,38 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
         self._task: trio.lowlevel.Task | None = None
         self._scope = trio.CancelScope()
         self._timer = Timer(math.inf, None)
-        self._waits: dict[FrameType, Doubt] = {}
-        self._stirred = True
+        self._waits: dict[FrameType, UnknownWait] = {}
+        self._has_run = True
 
     def start(self, main: Callable[[Driver], Awaitable[None]]) -> None:
         async def run_main() -> None:
             self._task = trio.lowlevel.current_task()
             self._token = trio.lowlevel.current_trio_token()
-            self._clock.state["wake trio"] = self._wake
-            self._clock.on_halt = lambda: self._wake(self._scope.cancel)
-            if not self._clock.stall:
+            self._clock.call_in_trio = self._wake
+            self._clock.watchdog.on_halt = lambda: self._wake(self._scope.cancel)
+            if not self._clock.watchdog.fault:
                 with self._scope:
                     await main(self)
 
-        with self._clock.working(self), suppress(Halted):
+        with self._clock.workers.running(self), suppress(Halted):
             self._context.copy().run(lambda: trio.run(run_main, clock=self, instruments=[self]))
 
-    async def rest(self, seconds: float) -> None:
-        rested = trio.Event()
-        self._clock.schedule(self._clock.monotonic() + seconds, lambda: self._wake(rested.set), last=True)
-        await rested.wait()
+    async def wait_until_idle(self, seconds: float) -> None:
+        idle = trio.Event()
+        self._clock.schedule(self._clock.monotonic() + seconds, lambda: self._wake(idle.set), last=True)
+        await idle.wait()
 
-    async def call(self, function: Callable[[], T]) -> T:
+    async def call_blocking(self, function: Callable[[], T]) -> T:
         called = trio.Event()
         outcome: Future[T] = Future()
         clock = self._clock
 
         def call_with_no_loop() -> None:
             library, sniffio.thread_local.name = sniffio.thread_local.name, None
-            with clock.working(Worker()):
-                with clock.lock:
-                    del clock.workers[called]
-                try:
-                    outcome.set_result(function())
-                except BaseException as error:
-                    outcome.set_exception(error)
-                finally:
-                    sniffio.thread_local.name = library
-                    self._wake(called.set)
+            with clock.workers.running(Worker(), replacing=called):
+                run_into(outcome, function)
+                sniffio.thread_local.name = library
+                self._wake(called.set)
 
         with clock.lock:
             clock.workers[called] = [Worker()]
@@ -90,43 +86,43 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
         fork(task.context)
 
     def before_task_step(self, task: trio.lowlevel.Task) -> None:
-        self._stir()
-        self._clock.spin()
+        self._mark_busy()
+        self._clock.note_poll()
 
     def deadline_to_sleep_time(self, deadline: float) -> float:
         """Trio asks this when no task can run."""
         with self._clock.lock:
-            stirred, self._stirred = self._stirred, False
-            if stirred or deadline <= self._clock.monotonic():
+            has_run, self._has_run = self._has_run, False
+            if has_run or deadline <= self._clock.monotonic():
                 return 0
-            self._survey(deadline)
+            self._classify_waits(deadline)
             self.busy = False
         return 0 if self._clock.advance() else POLL
 
-    def doubts(self) -> Collection[Doubt]:
+    def unknown_waits(self) -> Collection[UnknownWait]:
         return self._waits.values()
 
     def lines(self) -> list[FrameSummary | None]:
         return [own_line(frames) for frames in self._stacks(self._task)]
 
-    def _stir(self) -> None:
+    def _mark_busy(self) -> None:
         with self._clock.lock:
-            self.busy = self._stirred = True
+            self.busy = self._has_run = True
 
     def _wake(self, callback: Callable[[], None]) -> None:
         with self._clock.lock, suppress(trio.RunFinishedError):
             self._token.run_sync_soon(callback)
-            self._stir()
+            self._mark_busy()
 
-    def _survey(self, deadline: float) -> None:
+    def _classify_waits(self, deadline: float) -> None:
         stacks = [frames[:5] for frames in self._stacks(self._task)]
         names = [(frame.f_code.co_name, frame) for frames in stacks for frame in frames]
-        self.jobs = sum(any(frame.f_code.co_filename.endswith("_threads.py") for frame in f[:3]) for f in stacks)
-        self._waits = {frame: self._waits.get(frame) or Doubt(io=True) for name, frame in names if name in _IO}
+        self.thread_jobs = sum(any(frame.f_code.co_filename.endswith("_threads.py") for frame in f[:3]) for f in stacks)
+        self._waits = {frame: self._waits.get(frame) or UnknownWait(io=True) for name, frame in names if name in _IO}
         if deadline != self._timer.when:
             self._timer.fire = None
             is_sleep = any(name == "sleep_until" and frame.f_locals["deadline"] == deadline for name, frame in names)
-            self._timer = self._clock.schedule(deadline, self._stir, timeout=not is_sleep)
+            self._timer = self._clock.schedule(deadline, self._mark_busy, timeout=not is_sleep)
 
     def _stacks(self, task: trio.lowlevel.Task | None) -> Iterator[list[FrameType]]:
         if task:
@@ -137,6 +133,7 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
 
 
 async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
+    require("trio", trio, "_core._run._r", "_core._run._ALLOW_DETERMINISTIC_SCHEDULING")  # See `randomness.py`.
     finished = trio.Event()
     token = trio.lowlevel.current_trio_token()
     outcome: Future[None] = Future()
@@ -146,22 +143,16 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
         with suppress(trio.RunFinishedError):
             token.run_sync_soon(finished.set)
 
-    def play() -> None:
-        try:
-            outcome.set_result(Context().run(private.start, main))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    trio.lowlevel.start_thread_soon(play, deliver)
+    trio.lowlevel.start_thread_soon(lambda: run_into(outcome, lambda: Context().run(private.start, main)), deliver)
     try:
-        while not finished.is_set() and not clock.stall:
+        while not finished.is_set() and not clock.watchdog.fault:
             with trio.move_on_after(clock.grace):
                 await finished.wait()
-            clock.check_deadline()  # The play's thread may be stuck where it cannot check for itself.
+            clock.watchdog.check_deadline()  # The play's thread may be stuck where it cannot check for itself.
     finally:
         if not finished.is_set():
-            clock.halt("cancelled")
+            clock.watchdog.halt("cancelled")
             with trio.CancelScope(shield=True, relative_deadline=2 * clock.grace):
                 await finished.wait()
-    if not clock.stall:
+    if not clock.watchdog.fault:
         outcome.result()

@@ -1,77 +1,90 @@
-"""What a clock knows of each line of work: an event loop, a thread or a pool job.
+"""What a clock knows about each piece of a play's work: an event loop, a thread or a pool job."""
 
-Whether a wait on a socket or a foreign thread is work or idleness cannot be known. Such a wait is a `Doubt`, which
-holds the clock for a while of real time, once.
-"""
-
-from collections.abc import Collection
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic as real_monotonic  # It stays real, since `rebinding.py` skips golden's own modules.
 from traceback import FrameSummary
 
 from golden.frames import lock_wait, own_line, thread_frames
 
-real_monotonic = monotonic
+__all__ = ["UnknownWait", "Worker", "Workers", "real_monotonic"]
 
-_LOCKED_OUT = 0.05
+_SECONDS_UNTIL_BLOCKED = 0.05
 
 
 @dataclass
-class Doubt:
-    io: bool
-    """A library's wait, likely on a socket or process, rather than a bare future."""
+class UnknownWait:
+    """A wait that may or may not be real work. It holds the clock for a while of real time, counted from `since`."""
+
+    io: bool  # True for a library's wait, which is likely on a socket or a process. False for a bare future.
     since: float = field(default_factory=lambda: real_monotonic())
 
 
 class Worker:
-    """A line of work. As it stands, one that is always busy."""
+    """Tells the clock whether one piece of work is busy. This base class always is, so it keeps time standing still."""
 
     busy = True
-    jobs = 0
-    """How many threads it is waiting for that the clock was not told about."""
+    thread_jobs = 0  # How many jobs an event loop has sent to anyio's or trio's threads, which have no worker.
 
-    def doubts(self) -> Collection[Doubt]:
+    def unknown_waits(self) -> Collection[UnknownWait]:
         return ()
 
     def resume(self) -> None:
-        """Its thread was away, parked or on real time, and is back."""
+        """Note that the worker's thread is running again, after a wait or a spell on real time."""
 
     def lines(self) -> list[FrameSummary | None]:
-        """Where its tasks are waiting."""
+        """Return the line of the user's code at which each of its tasks is waiting."""
         return []
 
 
 class Workers(dict[object, list[Worker]]):
-    """A stack for each thread, whose top speaks for it. Work that has no thread yet has a key of its own."""
+    """A stack of workers for each thread, of which only the top counts, as when a loop's callback is in `time.sleep`.
+
+    Work that has no thread yet, such as a queued job, is under a key of its own.
+    """
 
     def __init__(self) -> None:
-        self.guests = 0
-        """Threads that are parked on the clock and are not among these."""
-        self.lock_waits: dict[object, tuple[object, float]] = {}
-        """Where each thread was last seen waiting for a bare lock, and since when."""
+        self.lock = threading.RLock()
+        self.waiting_thread_jobs = 0  # How many of the loops' `thread_jobs` are waiting on the clock, so are not busy.
+        self.lock_waits: dict[object, tuple[object, float]] = {}  # Where each thread met a bare lock, and when.
+
+    @contextmanager
+    def running(self, worker: Worker, *, replacing: object = None) -> Iterator[None]:
+        """Put the worker on top of this thread's stack. `replacing` is the key that it had before it had a thread."""
+        thread = threading.get_ident()
+        with self.lock:
+            stack = self.setdefault(thread, [])
+            stack.append(worker)
+            self.pop(replacing, None)
+        try:
+            yield
+        finally:
+            with self.lock:
+                stack.remove(worker)
+                if not stack:
+                    del self[thread]
 
     def any_busy(self) -> bool:
-        jobs = 0
-        for thread, stack in self.items():
-            if stack[-1].busy and not self._is_locked_out(thread):
-                return True
-            jobs += stack[-1].jobs
-        return jobs > self.guests
+        if any(stack[-1].busy and not self._is_blocked(thread) for thread, stack in self.items()):
+            return True
+        return sum(stack[-1].thread_jobs for stack in self.values()) > self.waiting_thread_jobs
 
-    def doubts(self) -> list[Doubt]:
-        return [doubt for stack in self.values() for doubt in stack[-1].doubts()]
+    def unknown_waits(self) -> list[UnknownWait]:
+        return [wait for stack in self.values() for wait in stack[-1].unknown_waits()]
 
     def lines(self) -> list[FrameSummary]:
-        """Each line of the user's at which a thread or task stands, once."""
+        """Return each line of the user's code at which a thread or task stands, once."""
         lines = [own_line(thread_frames(thread)) for thread in self]
         lines += [line for stack in self.values() for worker in stack for line in worker.lines()]
         return list({tuple(line): line for line in lines if line}.values())
 
-    def _is_locked_out(self, thread: object) -> bool:
-        """A bare lock is waited for in C, unseen, and its holder may be asleep on the clock."""
+    def _is_blocked(self, thread: object) -> bool:
+        """Whether the thread is stuck at a bare lock. That wait is in C, and the holder may be asleep on the clock."""
         if (place := lock_wait(thread)) is None:
             return False
         seen, since = self.lock_waits.get(thread, (None, 0))
         if seen != place:
             self.lock_waits[thread] = place, (since := real_monotonic())
-        return real_monotonic() - since > _LOCKED_OUT
+        return real_monotonic() - since > _SECONDS_UNTIL_BLOCKED

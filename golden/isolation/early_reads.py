@@ -13,10 +13,11 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from golden.clock.timeline import active
 from golden.config import Config
 from golden.errors import GoldenError
 from golden.frames import callers, is_library, module_of
+from golden.patching import Replacement
+from golden.state import active_clock, process
 
 _TEST_FILE = re.compile(r"test.*\.py|.*_test\.py|conftest\.py")
 _CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
@@ -24,28 +25,22 @@ _CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
 _ONLY_PASSING = {"dotenv", "urllib"}
 """They go through every variable, and keep none."""
 
-_watched: set[str] = set()
-_reads: dict[str, str] = {}
-"""For each variable, where its real value was first read."""
-_cleared: dict[Path, set[str]] = {}
-"""For each project, the modules that are not suspect: a play imported them, or they name no variable."""
-
 
 @contextmanager
 def watching(config: Config) -> Iterator[None]:
-    """For a whole run of tests, so it cannot be one of the patches, which come and go with plays."""
+    """Note the early reads of a whole run of tests. This is no ordinary patch, since those come and go with plays."""
     env = config.settings.env
     chosen = set(env.items())  # The values that may be read: these, and those that a test sets.
     environ: Any = type(os.environ)
     real = {method: getattr(environ, method) for method in ("__getitem__", "__iter__", "__setitem__")}
 
     def note(name: str) -> None:
-        if name not in _reads and (line := _importing_line(sys._getframe(2))):
+        if name not in process.imports.early_reads and (line := _importing_line(sys._getframe(2))):
             value = None
             with suppress(KeyError):
                 value = real["__getitem__"](os.environ, name)
             if (name, value) not in chosen:
-                _reads[name] = line
+                process.imports.early_reads[name] = line
 
     def get(self: Any, name: Any) -> Any:
         if name in env and not _settings_fields(sys._getframe(1)):
@@ -66,30 +61,33 @@ def watching(config: Config) -> Iterator[None]:
                 chosen.add((name, value))
         real["__setitem__"](self, name, value)
 
-    environ.__getitem__, environ.__iter__, environ.__setitem__ = get, iterate, put
-    _watched.update(env)
+    replacements = [Replacement(environ, *each) for each in zip(real, (get, iterate, put), strict=True)]
+    process.imports.watched_variables.update(env)
     try:
         yield
     finally:
-        _watched.difference_update(env)
-        for method, function in real.items():
-            setattr(environ, method, function)
+        process.imports.watched_variables.difference_update(env)
+        for replacement in replacements:
+            replacement.undo()
 
 
 @contextmanager
 def checked(config: Config) -> Iterator[None]:
-    """Round a play. Raises GoldenError if the bot may be holding a real value in place of the configured one."""
+    """Wrap a play. Raises GoldenError if the bot may hold a real value in place of the configured one."""
     env = {name: value for name, value in config.settings.env.items() if not _CREDENTIAL.search(name)}
-    if name := next((name for name in env if name in _reads), None):
+    reads = process.imports.early_reads
+    if name := next((name for name in env if name in reads), None):
         raise GoldenError(
-            f"{_reads[name]} read {name} when a test imported it, before golden could set it, so the bot may use the "
+            f"{reads[name]} read {name} when a test imported it, before golden could set it, so the bot may use the "
             f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
         )
-    unwatched = [name for name, value in env.items() if name not in _watched and "{tmp}" in value]
+    unwatched = [
+        name for name, value in env.items() if name not in process.imports.watched_variables and "{tmp}" in value
+    ]
     if not unwatched:
         yield
         return
-    cleared = _cleared.setdefault(config.root, {"__main__"})
+    cleared = process.imports.cleared.setdefault(config.root, {"__main__"})
     for module in sorted(sys.modules.keys() - cleared):
         _refuse_if_naming(sys.modules[module], unwatched, config.root)
     try:
@@ -99,9 +97,9 @@ def checked(config: Config) -> Iterator[None]:
 
 
 def _importing_line(frame: FrameType) -> str | None:
-    """The line of the project's whose import is what reads the variable, outside a play."""
+    """Return the line at the top level of a project's module that reads the variable, unless this is in a play."""
     for each in callers(frame):
-        if active() or module_of(each).partition(".")[0] in _ONLY_PASSING:
+        if active_clock() or module_of(each).partition(".")[0] in _ONLY_PASSING:
             break
         if each.f_code.co_name == "<module>":
             file = each.f_code.co_filename

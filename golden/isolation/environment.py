@@ -5,20 +5,19 @@ A process has one environment, so plays that overlap must want the same one; any
 
 import os
 import sys
-import threading
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 
-from golden.clock.timeline import active
 from golden.config import Config
 from golden.errors import GoldenError
 from golden.frames import is_library
 from golden.isolation import scratch
 from golden.masking.masks import Masks
 from golden.patching import Function, patch
+from golden.state import active_clock, process
 
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY")
 _OFFLINE = {
@@ -36,15 +35,6 @@ _QUIET = {
 }
 _TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", "NO_COLOR": "1"}
 
-changes = 0
-"""Goes up whenever a variable is set during a play."""
-
-_lock = threading.Lock()
-_plays = 0
-_wanted: dict[str, str] | None = None
-_displaced: dict[str, str | None] = {}
-_folder = ""
-
 
 @asynccontextmanager
 async def environment(config: Config, masks: Masks, *, terminal: bool, live: bool) -> AsyncIterator[None]:
@@ -56,7 +46,7 @@ async def environment(config: Config, masks: Masks, *, terminal: bool, live: boo
     async with _entered(
         _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured, terminal or has_folder
     ):
-        masks.learn({name: value for name, value in _displaced.items() if value})
+        masks.learn({name: value for name, value in process.environment.displaced.items() if value})
         masks.learn(config.dotenv())
         if has_folder:
             masks.replace(scratch.folder(), "<tmp>")
@@ -83,29 +73,29 @@ async def _entered(values: dict[str, str], alone: bool) -> AsyncIterator[None]:
 
 
 def _join(values: dict[str, str], alone: bool) -> bool:
-    global _plays, _wanted, _folder
-    with _lock:
-        if _plays and (alone or values != _wanted):
+    shared = process.environment
+    with process.lock:
+        if shared.users and (alone or values != shared.wanted):
             return False
-        if not _plays:
-            _folder = os.getcwd()
+        if not shared.users:
+            shared.folder = os.getcwd()
             for name, value in values.items():
-                _displaced[name] = os.environ.get(name)
+                shared.displaced[name] = os.environ.get(name)
                 os.environ[name] = value.replace("{tmp}", scratch.folder()) if "{tmp}" in value else value
-        _plays, _wanted = _plays + 1, None if alone else values
+        shared.users, shared.wanted = shared.users + 1, None if alone else values
         return True
 
 
 def _leave() -> None:
-    global _plays
-    with _lock:
-        _plays -= 1
-        if _plays:
+    shared = process.environment
+    with process.lock:
+        shared.users -= 1
+        if shared.users:
             return
         with suppress(FileNotFoundError):
-            os.chdir(_folder)  # The bot may have left it, and the files' paths start there.
-        while _displaced:
-            name, value = _displaced.popitem()
+            os.chdir(shared.folder)  # The bot may have left it, and the files' paths start there.
+        while shared.displaced:
+            name, value = shared.displaced.popitem()
             if value is None:
                 os.environ.pop(name, None)
             else:
@@ -117,9 +107,8 @@ def _set_variable(set_variable: Function) -> Function:
     """`load_dotenv(override=True)` would otherwise point the bot at its real database, with its real keys."""
 
     def set_unless_ours(environ: Any, name: Any, value: Any) -> None:
-        global changes
-        if not (name in _displaced and active()):
-            changes += 1
+        if not (name in process.environment.displaced and active_clock()):
+            process.environment.changes += 1
             set_variable(environ, name, value)
 
     return set_unless_ours
@@ -130,7 +119,7 @@ def _at_exit(register: Function) -> Function:
     """The bot's own handler would run when the process ends, with the real environment and no guard."""
 
     def register_unless_the_bots(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        is_the_bots = active() and not is_library(sys._getframe(1).f_code.co_filename)
+        is_the_bots = active_clock() and not is_library(sys._getframe(1).f_code.co_filename)
         return function if is_the_bots else register(function, *args, **kwargs)
 
     return register_unless_the_bots

@@ -16,19 +16,15 @@ from typing import Any
 from golden import tracebacks
 from golden.errors import GoldenError
 from golden.frames import is_library
+from golden.state import process
 from golden.values import suggestion
 
 _NAME = re.compile(r"([\w.]+):([\w.]+)")
 
-_root: Path | None = None
-_imported: dict[str, Path] = {}
-"""The modules that were imported from a project's folders, each with its project."""
-_verified: set[str] = set()
-
 
 def is_imported(name: str, root: Path) -> bool:
     module = name.partition(":")[0]
-    return root == _root and module in _verified and module in sys.modules
+    return root == process.imports.root and module in process.imports.verified and module in sys.modules
 
 
 def resolve(name: str, root: Path) -> list[Any]:
@@ -56,7 +52,7 @@ def afresh(root: Path) -> Iterator[None]:
         _note(added := set(sys.modules) - before, root, folders)
         for name in added:
             origin = getattr(sys.modules.get(name), "__file__", None) or ""
-            if _imported.pop(name, None) or (origin.startswith(str(root)) and not is_library(origin)):
+            if process.imports.modules.pop(name, None) or (origin.startswith(str(root)) and not is_library(origin)):
                 sys.modules.pop(name, None)
 
 
@@ -76,22 +72,21 @@ def _import(name: str, root: Path) -> ModuleType:
         raise GoldenError(f"importing {name!r} failed. Mend it, and check again.\n{detail}") from None
     finally:
         _note(set(sys.modules) - before, root, folders)
-    _verified.add(name)
+    process.imports.verified.add(name)
     return module
 
 
 def _enter(root: Path) -> list[str]:
     """Put a project first on the path, and forget another project's modules that have the same names as its own."""
-    global _root
     folders = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
     sys.path[:] = folders + [entry for entry in sys.path if entry not in folders]
     importlib.invalidate_caches()
-    if root != _root:
-        _root = root
-        _verified.clear()
-        for name, project in list(_imported.items()):
+    if root != process.imports.root:
+        process.imports.root = root
+        process.imports.verified.clear()
+        for name, project in list(process.imports.modules.items()):
             if project != root and PathFinder.find_spec(name.partition(".")[0], folders):
-                del _imported[name]
+                del process.imports.modules[name]
                 sys.modules.pop(name, None)
     return folders
 
@@ -102,7 +97,7 @@ def _note(names: set[str], root: Path, folders: list[str]) -> None:
         spec = getattr(sys.modules.get(name), "__spec__", None) if name.partition(".")[0] in own else None
         if spec is None:
             continue
-        _imported[name] = root
+        process.imports.modules[name] = root
         # Python trusts its compiled copy while the source keeps its size and its second. A tool that edits one word and
         # checks again within that second would be testing the old bot.
         with suppress(OSError):

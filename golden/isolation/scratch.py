@@ -7,8 +7,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-_imported: dict[Path, dict[Path, bytes | None]] = {}
-"""For each project, the files that its import made, and its folders (None)."""
+from golden.state import process
 
 
 @cache
@@ -20,14 +19,14 @@ def folder() -> str:
 
 
 def keep(project: Path) -> None:
-    """A bot that creates its tables as it is imported does so only once."""
-    _imported[project] = {
+    """Remember what the import put into the folder, since a bot that creates its tables then does so only once."""
+    process.imports.scratch_files[project] = {
         path: None if path.is_dir() else path.read_bytes() for path in sorted(Path(folder()).rglob("*"))
     }
 
 
 def reset(project: Path) -> None:
-    kept = _imported.get(project, {})
+    kept = process.imports.scratch_files.get(project, {})
     for path in sorted(Path(folder()).rglob("*"), reverse=True):
         if path in kept:
             continue

@@ -13,8 +13,8 @@ from golden.isolation import project_modules
 from golden.isolation.environment import undisturbed
 from golden.judge import Judge, NoVerdict, ask
 from golden.masking.masks import Masks
-from golden.network import routing
 from golden.problems import Fault
+from golden.state import scoped
 from golden.values import digest
 
 
@@ -54,7 +54,7 @@ async def _verdict(named: Judge | ModelJudge | str | None, config: Config, reply
     if named is None:
         raise NoVerdict("no judge is configured. Set `judge` in [tool.golden]")
     async with undisturbed():
-        with routing.bypassed():
+        with scoped(real_network=True):
             return await ask(_judge(named, config), reply, claim)
 
 

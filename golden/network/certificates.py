@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from golden.network.routing import networks
+from golden.network.guard import guarded_plays
 from golden.patching import Function, patch
 
 _BUNDLE_BYTES = 50_000
@@ -21,7 +21,7 @@ _USES = ("wrap_socket", "wrap_bio", "get_ca_certs", "cert_store_stats")
 @patch("ssl:SSLContext.load_verify_locations")
 def _load(load: Function) -> Function:
     def load_later(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
-        if not (networks() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
+        if not (guarded_plays() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
             return load(context, cafile, capath, cadata)  # type: ignore[no-any-return]
         cafile, lock = os.path.abspath(cafile), threading.RLock()
 

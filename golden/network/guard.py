@@ -3,35 +3,79 @@
 It sees what goes through Python's sockets and event loops. Native code and child processes have sockets of their own.
 """
 
+import ipaddress
+import re
 import socket
 import sys
-from typing import Any
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
 
-from golden.network.routing import networks
-from golden.patching import Function, guard
+from golden.patching import Function, patch
+from golden.state import process, scope
+
+if TYPE_CHECKING:
+    from golden.player.play import Play
 
 
-def check_host(host: Any, port: Any = None, *, grpc: bool = False) -> None:
-    if host is None or not (candidates := networks()):
-        return
-    host = host.decode() if isinstance(host, bytes | bytearray) else str(host)
-    if not any(network.allows(host) for network in candidates):
-        messages = [network.refuse(f"{host}:{port}" if port else host, grpc) for network in candidates]
-        raise ConnectionRefusedError(messages[0])
+class AllowedHosts:
+    def __init__(self, patterns: list[str]) -> None:
+        self.patterns = [host.lower().strip("[]") for host in patterns]
+
+    def allows(self, host: str) -> bool:
+        host = host.lower().rstrip(".")
+        names = [host, "localhost"] if _is_loopback(host) else [host]
+        return any(fnmatchcase(name, pattern) for name in names for pattern in self.patterns)
+
+
+def guarded_plays() -> list["Play"]:
+    """Return the plays whose `allow_hosts` apply to the caller.
+
+    A thread that has outlived its play may be working for any that is running. If none is, its own play's still apply.
+    """
+    here, running = scope.get(), list(process.plays)
+    if here.play is None or here.real_network:
+        return []
+    return [here.play] if here.play in running or not running else running
+
+
+def is_refused(host: str, address: str, *, grpc: bool = False) -> bool:
+    """Whether the caller may not reach this host. If so, that is reported as a fault of its play."""
+    if any(play.hosts.allows(host) for play in guarded_plays()):
+        return False
+    for play in (plays := guarded_plays()):
+        play.recorder.report("host_not_allowed", address=address, grpc=grpc)
+    return bool(plays)
+
+
+def _check_host(host: Any = None, port: Any = None, *, grpc: bool = False) -> None:
+    if host is not None and guarded_plays():
+        host = host.decode() if isinstance(host, bytes | bytearray) else str(host)
+        if is_refused(host, address := f"{host}:{port}" if port else host, grpc=grpc):
+            raise ConnectionRefusedError(f"golden refused a connection to {address}")
 
 
 def _check_address(sock: socket.socket, address: Any) -> None:
     if sock.family in (socket.AF_INET, socket.AF_INET6) and isinstance(address, tuple):
-        check_host(*address[:2])
+        _check_host(*address[:2])
 
 
 def _allow(addresses: list[Any]) -> None:
     """The addresses of an allowed name are allowed too."""
-    for network in networks():
-        network.allowed += [address for address in addresses if not network.allows(address)]
+    for play in guarded_plays():
+        play.hosts.patterns += [address for address in addresses if not play.hosts.allows(address)]
 
 
-@guard("socket:socket.connect", "socket:socket.connect_ex", "socket:socket.sendto")
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host in ("localhost", "")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
+@patch("socket:socket.connect", "socket:socket.connect_ex", "socket:socket.sendto", guard=True)
 def _connect(method: Function) -> Function:
     def guarded(sock: socket.socket, *args: Any) -> Any:
         # Windows makes a socket pair, which every event loop needs, by connecting to itself.
@@ -42,7 +86,7 @@ def _connect(method: Function) -> Function:
     return guarded
 
 
-@guard("socket:socket.sendmsg")
+@patch("socket:socket.sendmsg", guard=True, optional=True)  # Windows has none.
 def _sendmsg(sendmsg: Function) -> Function:
     def guarded(sock: socket.socket, *args: Any) -> Any:
         _check_address(sock, args[3] if len(args) > 3 else None)
@@ -51,10 +95,10 @@ def _sendmsg(sendmsg: Function) -> Function:
     return guarded
 
 
-@guard("socket:getaddrinfo")
+@patch("socket:getaddrinfo", guard=True)
 def _getaddrinfo(getaddrinfo: Function) -> Function:
     def guarded(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
-        check_host(host, port)
+        _check_host(host, port)
         found = getaddrinfo(host, port, *args, **kwargs)
         _allow([info[4][0] for info in found] if host else [])
         return found
@@ -62,12 +106,12 @@ def _getaddrinfo(getaddrinfo: Function) -> Function:
     return guarded
 
 
-@guard("socket:gethostbyname", "socket:gethostbyname_ex", "socket:gethostbyaddr")
+@patch("socket:gethostbyname", "socket:gethostbyname_ex", "socket:gethostbyaddr", guard=True)
 def _gethostbyname(look_up: Function) -> Function:
     def guarded(host: str) -> Any:
-        if networks() and host == socket.gethostname():  # As logging and tracing libraries ask, to label records.
+        if guarded_plays() and host == socket.gethostname():  # As logging and tracing libraries ask, to label records.
             return look_up(host)
-        check_host(host)
+        _check_host(host)
         found = look_up(host)
         _allow([found] if isinstance(found, str) else found[2])
         return found
@@ -75,22 +119,24 @@ def _gethostbyname(look_up: Function) -> Function:
     return guarded
 
 
-# uvloop, and asyncio on Windows, connect without calling the methods above.
+@patch(*(f"grpc:{api}{kind}_channel" for api in ("", "aio.") for kind in ("secure", "insecure")), guard=True)
+def _grpc_channel(open_channel: Function) -> Function:
+    """gRPC connects from native code, so it is stopped when a channel is made."""
 
-
-@guard("uvloop:Loop.sock_connect", "asyncio.proactor_events:BaseProactorEventLoop.sock_connect")
-def _sock_connect(sock_connect: Function) -> Function:
-    async def guarded(loop: Any, sock: socket.socket, address: Any) -> Any:
-        _check_address(sock, address)
-        return await sock_connect(loop, sock, address)
+    def guarded(target: str, *args: Any, **kwargs: Any) -> Any:
+        if not target.startswith("unix"):
+            host, port = re.fullmatch(r"(?:.*/|ipv[46]:|dns:)?\[?(.*?)\]?(?::(\d+))?", target).groups()  # type: ignore[union-attr]
+            _check_host(host, port or 443, grpc=True)
+        return open_channel(target, *args, **kwargs)
 
     return guarded
 
 
-@guard("uvloop:Loop.getaddrinfo")
+# uvloop, and asyncio on Windows, connect without calling the methods of a socket.
+@patch("uvloop:Loop.getaddrinfo", guard=True)
 def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
     async def guarded(loop: Any, host: Any, port: Any, **options: Any) -> Any:
-        check_host(host, port)
+        _check_host(host, port)
         found = await getaddrinfo(loop, host, port, **options)
         _allow([info[4][0] for info in found] if host else [])
         return found
@@ -98,22 +144,25 @@ def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
     return guarded
 
 
-@guard("uvloop:Loop.create_connection")
-def _create_connection(create: Function) -> Function:
-    async def guarded(loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any) -> Any:
-        check_host(host, port)
-        return await create(loop, protocol_factory, host, port, **options)
+def _guard_loop_method(check: Callable[..., None], *targets: str) -> None:
+    @patch(*targets, guard=True)
+    def wrap(method: Function) -> Function:
+        async def guarded(loop: Any, *args: Any, **kwargs: Any) -> Any:
+            check(*args, **kwargs)
+            return await method(loop, *args, **kwargs)
 
-    return guarded
+        return guarded
 
 
-@guard("uvloop:Loop.create_datagram_endpoint")
-def _create_datagram_endpoint(create: Function) -> Function:
-    async def guarded(
-        loop: Any, protocol_factory: Any, local_addr: Any = None, remote_addr: Any = None, **options: Any
-    ) -> Any:
-        if isinstance(remote_addr, tuple):
-            check_host(*remote_addr[:2])
-        return await create(loop, protocol_factory, local_addr, remote_addr, **options)
-
-    return guarded
+_guard_loop_method(
+    _check_address, "uvloop:Loop.sock_connect", "asyncio.proactor_events:BaseProactorEventLoop.sock_connect"
+)
+_guard_loop_method(
+    lambda protocol_factory, host=None, port=None, **_: _check_host(host, port), "uvloop:Loop.create_connection"
+)
+_guard_loop_method(
+    lambda protocol_factory, local_addr=None, remote_addr=None, **_: _check_host(
+        *remote_addr[:2] if isinstance(remote_addr, tuple) else ()
+    ),
+    "uvloop:Loop.create_datagram_endpoint",
+)

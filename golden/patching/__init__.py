@@ -1,18 +1,23 @@
 """The one way in which golden changes other people's code.
 
-Patches are in place only while a play is running, and each acts only on code in a play's context. golden imports
-nothing in order to patch it: a patch waits for its module, even one that the bot first imports in mid-turn.
+Patches are in place only while a play is running, and each acts only on code in a play's scope. golden imports nothing
+in order to patch it: a patch waits for its module, even one that the bot first imports in the middle of a turn.
+
+A target that is missing is an error, unless the patch is optional. Going on could mean a real call or a hang.
 """
 
+import inspect
 import sys
-import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import reduce
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
+from golden.errors import GoldenError
 from golden.patching.import_hook import on_import
+from golden.state import process
 
 Function: TypeAlias = Callable[..., Any]
 Wrap: TypeAlias = Callable[[Any], Any]
@@ -20,102 +25,154 @@ W = TypeVar("W", bound=Wrap)
 C = TypeVar("C", bound=Callable[[], AbstractContextManager[Any]])
 
 _ABSENT = object()
-_lock = threading.RLock()
-_patches: defaultdict[str, list[tuple[list[str], Wrap]]] = defaultdict(list)
-_changes: list[Callable[[], AbstractContextManager[Any]]] = []
-_undo = ExitStack()
-_patched: dict[tuple[int, str, Wrap], tuple[Any, Any]] = {}
-"""Each patch that is in place, with its owner and what it replaced."""
-_guards: set[Wrap] = set()
-_reasons_to_guard: list[Callable[[], bool]] = []
-_users = 0
 
 
-def patch(*targets: str) -> Callable[[W], W]:
-    """Register a function that is given each `module:Class.attribute` and returns its replacement."""
+@dataclass(frozen=True)
+class Patch:
+    target: str
+    wrap: Wrap
+    optional: bool
+    guard: bool
+
+
+class Replacement:
+    """Sets an attribute, and knows how to take that back."""
+
+    def __init__(self, owner: Any, name: str, value: Any, *, is_guard: bool = False) -> None:
+        self.is_guard = is_guard
+        self._owner, self._name, self._value = owner, name, value
+        self._original, self._left = self._current(), value
+        setattr(owner, name, value)
+
+    def is_in_place(self) -> bool:
+        """Whether the attribute is still this value, or the patch that someone was seen to make on top of it."""
+        return self._current() is self._value or self._current() is self._left
+
+    def undo(self) -> bool:
+        """Return whether the original is back. If someone has patched on top, their patch stays, and so does this."""
+        if self._current() is self._value and self._original is _ABSENT:
+            delattr(self._owner, self._name)
+        elif self._current() is self._value:
+            setattr(self._owner, self._name, self._original)
+        self._left = self._current()
+        return self._left is self._original
+
+    def _current(self) -> Any:
+        return vars(self._owner).get(self._name, _ABSENT)
+
+
+def patch(*targets: str, optional: bool = False, guard: bool = False) -> Callable[[W], W]:
+    """Register a function that is given each `module:Class.attribute` and returns its replacement.
+
+    A `guard` keeps a play off the network, so it stays in place for as long as any thread that a play started.
+    """
 
     def register(wrap: W) -> W:
         for target in targets:
-            module, _, path = target.partition(":")
-            _patches[module].append((path.split("."), wrap))
+            process.patches.registered.setdefault(target.partition(":")[0], []).append(
+                Patch(target, wrap, optional, guard)
+            )
         return wrap
 
     return register
 
 
-def guard(*targets: str) -> Callable[[W], W]:
-    """A patch that keeps a play off the network, and so must last as long as any of its threads."""
-
-    def register(wrap: W) -> W:
-        _guards.add(wrap)
-        return patch(*targets)(wrap)
-
-    return register
-
-
-def keep_guard_while(condition: Callable[[], bool]) -> None:
-    """Leave the guards in place for as long as a thread that a play started is alive."""
-    _reasons_to_guard.append(condition)
-
-
 def while_installed(change: C) -> C:
     """Register a context manager, for a change that is more than one attribute."""
-    _changes.append(change)
+    process.patches.changes.append(change)
     return change
+
+
+def require(library: str, holder: object, *names: str) -> None:
+    """Check that a library still has these private names. If not, every running play ends with this error."""
+    for name in names:
+        if _look_up(holder, name.split(".")) is _ABSENT:
+            process.patches.error = _explain_missing(library, name, _version(library) or "(of unknown version)")
+            raise GoldenError(process.patches.error)
 
 
 @contextmanager
 def installed() -> Iterator[None]:
-    """Keep every patch in place. Plays may overlap: the first in installs, and the last out undoes."""
-    global _users
+    """Keep every patch in place. Plays may overlap: the first to enter installs, and the last to leave undoes."""
+    patches = process.patches
     try:
-        with _lock:
-            _users += 1
-            if _users == 1:
+        with process.lock:
+            patches.users += 1
+            if patches.users == 1:
                 _install()
         yield
     finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _undo.close()
+        with process.lock:
+            patches.users -= 1
+            if not patches.users:
+                patches.undo.close()
+
+
+def verify() -> None:
+    """Raise GoldenError if a required name has been found missing, even if the bot caught that error at the time."""
+    if process.patches.error:
+        raise GoldenError(process.patches.error)
 
 
 def _install() -> None:
-    for change in _changes:
-        _undo.enter_context(change())
-    _undo.callback(_restore)
-    for name in _patches:
+    patches = process.patches
+    patches.error = None
+    for change in patches.changes:
+        patches.undo.enter_context(change())
+    patches.undo.callback(_undo)
+    for name in patches.registered:
         if module := sys.modules.get(name):
             _apply(name, module)
-    _undo.enter_context(on_import(_patches.__contains__, _apply_late))
+    patches.undo.enter_context(on_import(patches.registered.__contains__, _apply_on_import))
 
 
-def _apply(name: str, module: ModuleType) -> None:
-    for (*parents, attribute), wrap in _patches[name]:
-        owner: Any = module
-        for parent in parents:
-            owner = getattr(owner, parent, None)
-        # A name may be missing on this platform, and two module names may be one module.
-        if hasattr(owner, attribute) and (key := (id(owner), attribute, wrap)) not in _patched:
-            _patched[key] = owner, vars(owner).get(attribute, _ABSENT)
-            setattr(owner, attribute, wrap(getattr(owner, attribute)))
+def _apply_on_import(name: str, module: ModuleType) -> None:
+    with process.lock:
+        if process.patches.users and not _apply(name, module) and process.plays:
+            verify()  # The import fails, so the bot cannot use a library that is not patched.
 
 
-def _restore() -> None:
-    _reasons_to_guard[:] = [condition for condition in _reasons_to_guard if condition()]
-    for key in reversed(list(_patched)):
-        _, attribute, wrap = key
-        if _reasons_to_guard and wrap in _guards:
-            continue
-        owner, original = _patched.pop(key)
-        if original is _ABSENT:
-            delattr(owner, attribute)
-        else:
-            setattr(owner, attribute, original)
+def _apply(name: str, module: ModuleType) -> bool:
+    """Return whether every required target was found."""
+    applied, is_complete = process.patches.applied, True
+    for each in process.patches.registered[name]:
+        *parents, attribute = path = each.target.partition(":")[2].split(".")
+        owner, found = _look_up(module, parents), _look_up(module, path)
+        # An inherited Python method is a base class's placeholder, like httpx's `BaseTransport.handle_request`.
+        if found is _ABSENT or (inspect.isfunction(found) and attribute not in vars(owner)):
+            if not each.optional and (version := _version(name)):  # With no version it is a mock, or the user's own.
+                process.patches.error, is_complete = _explain_missing(name, ".".join(path), version), False
+        elif (key := (id(owner), attribute, each.wrap)) not in applied or not applied[key].is_in_place():
+            applied[key] = Replacement(owner, attribute, each.wrap(found), is_guard=each.guard)
+    return is_complete
 
 
-def _apply_late(name: str, module: ModuleType) -> None:
-    with _lock:
-        if _users:
-            _apply(name, module)
+def _undo() -> None:
+    applied = process.patches.applied
+    keep_guards = any(thread.is_alive() for thread in process.play_threads)
+    for key, replacement in reversed(list(applied.items())):
+        if not (keep_guards and replacement.is_guard) and replacement.undo():
+            del applied[key]
+
+
+def _look_up(holder: object, path: list[str]) -> Any:
+    return reduce(lambda found, name: found if found is _ABSENT else getattr(found, name, _ABSENT), path, holder)
+
+
+def _version(module: str) -> str | None:
+    from importlib import metadata  # Slow to import, and needed only for an error.
+
+    if (package := module.partition(".")[0]) in sys.stdlib_module_names:
+        return f"of Python {sys.version.split()[0]}"
+    with suppress(metadata.PackageNotFoundError, KeyError):
+        attributes = vars(sys.modules[package])
+        return (attributes.get("__version__") or metadata.version(package)) if attributes.get("__file__") else None
+    return None
+
+
+def _explain_missing(module: str, name: str, version: str) -> str:
+    library = module.partition(".")[0]
+    return (
+        f"{library} {version} has no {name}, which golden needs to play a conversation safely. "
+        f"Upgrade golden, or use another version of {'Python' if library in sys.stdlib_module_names else library}."
+    )

@@ -6,59 +6,61 @@ kind, so frameworks that inspect the function see no change.
 """
 
 import inspect
-import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
+from golden.state import process
+
 Hook: TypeAlias = Callable[[FunctionType, dict[str, Any], Callable[[], Any]], Any]
 """Given the function, its arguments by name, and a way to make the real call. For a coroutine function or a generator
 it returns what calling one does: an awaitable, or an iterator."""
 
-_lock = threading.Lock()
-_watchers: Counter[FunctionType] = Counter()
-_real_code: dict[FunctionType, CodeType] = {}
 _PLACEHOLDER = "golden's hook"
+
+
+class _Interceptor:
+    """What the stand-in code calls. It is one of that code's constants, which is how a second watcher finds it."""
+
+    def __init__(self, function: FunctionType, code: CodeType, hook: Hook) -> None:
+        self.real_code, self.watchers = code, 0
+        self._function, self._hook = function, hook
+        self._real = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
+        self._signature = inspect.signature(self._real)  # With no defaults or annotations, which stay on the function.
+        template = _template(str(self._signature), tuple(self._signature.parameters), code.co_freevars, code.co_flags)
+        self.stand_in = template.replace(
+            co_consts=tuple(self if const == _PLACEHOLDER else const for const in template.co_consts),
+            co_name=code.co_name,
+            co_qualname=code.co_qualname,
+            co_filename=code.co_filename,
+            co_firstlineno=code.co_firstlineno,
+        )
+
+    def __call__(self, *values: Any) -> Any:
+        bound = inspect.BoundArguments(self._signature, dict(zip(self._signature.parameters, values, strict=True)))
+        return self._hook(self._function, bound.arguments, lambda: self._real(*bound.args, **bound.kwargs))
+
+
+_interceptor_for = lru_cache(maxsize=256)(_Interceptor)
 
 
 @contextmanager
 def watched(function: FunctionType, hook: Hook) -> Iterator[None]:
-    """Overlapping watchers share the first one's hook."""
-    with _lock:
-        _watchers[function] += 1
-        if function not in _real_code:
-            _real_code[function] = function.__code__
-            function.__code__ = _stand_in(function, function.__code__, hook)
+    """Send the function's calls to the hook. Watchers that overlap share the first one's hook."""
+    with process.lock:
+        found = (const for const in function.__code__.co_consts if isinstance(const, _Interceptor))
+        interceptor = next(found, None) or _interceptor_for(function, function.__code__, hook)
+        interceptor.watchers += 1
+        function.__code__ = interceptor.stand_in
     try:
         yield
     finally:
-        with _lock:
-            _watchers[function] -= 1
-            if not _watchers[function]:
-                del _watchers[function]
-                function.__code__ = _real_code.pop(function)
-
-
-@lru_cache(maxsize=256)
-def _stand_in(function: FunctionType, code: CodeType, hook: Hook) -> CodeType:
-    real = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
-    bare = inspect.signature(real)  # With no defaults or annotations, which stay on the function.
-
-    def intercept(*values: Any) -> Any:
-        bound = inspect.BoundArguments(bare, dict(zip(bare.parameters, values, strict=True)))
-        return hook(function, bound.arguments, lambda: real(*bound.args, **bound.kwargs))
-
-    template = _template(str(bare), tuple(bare.parameters), code.co_freevars, code.co_flags)
-    return template.replace(
-        co_consts=tuple(intercept if const == _PLACEHOLDER else const for const in template.co_consts),
-        co_name=code.co_name,
-        co_qualname=code.co_qualname,
-        co_filename=code.co_filename,
-        co_firstlineno=code.co_firstlineno,
-    )
+        with process.lock:
+            interceptor.watchers -= 1
+            if not interceptor.watchers and function.__code__ is interceptor.stand_in:  # Or the bot has replaced it.
+                function.__code__ = interceptor.real_code
 
 
 def _template(signature: str, parameters: tuple[str, ...], free: tuple[str, ...], flags: int) -> CodeType:

@@ -1,4 +1,4 @@
-"""Hands a module over as soon as it has been imported, before its importer can use it."""
+"""Calls a function with a module as soon as it has been imported, before the code that imports it can use it."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence

@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from golden.errors import GoldenError
-from golden.player.bot_api import find_play
 from golden.player.replies import content
+from golden.state import current_play
 from golden.values import Json
 
 
@@ -59,7 +59,7 @@ class _LangGraph(Agent):
         given = say if isinstance(say, dict) else {"messages": [{"role": "user", "content": say}]}
         if self._agent.checkpointer:
             # Recorded, since without one the history is carried here, and its loss would go unseen.
-            if self._history is None and (play := find_play()):
+            if self._history is None and (play := current_play()):
                 play.recorder.note_call({"memory": "checkpointer"})
             config = options.get("config", {})
             configurable = {"thread_id": self._thread} | config.get("configurable", {})

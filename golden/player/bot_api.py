@@ -4,35 +4,23 @@ Nothing here holds a play, so a bot may keep `current().model` from one conversa
 """
 
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import AsyncIterator, Iterable
 from datetime import UTC, datetime
-from types import FunctionType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from golden.clock import turnstile
+from golden.clock import call_order
 from golden.errors import GoldenError
-from golden.player.recorder import Recorder
 from golden.player.replies import NotJson, to_json
-from golden.player.scripted_model import Attempt, Fate, ScriptedModel
-from golden.player.stubs import Stubber
+from golden.player.scripted_model import Attempt, Fate
 from golden.providers import openai_chat
 from golden.providers.answers import Answer
 from golden.providers.wire import Wire
+from golden.state import current_play, scope
 
-
-class Performance(Protocol):
-    recorder: Recorder
-    model: ScriptedModel
-    stubber: Stubber
-    tools: dict[FunctionType, str]
-
-
-playing: ContextVar[Performance | None] = ContextVar("golden.play", default=None)
-_running: list[Performance] = []
+if TYPE_CHECKING:
+    from golden.player.play import Play
 
 _OWN_STEPS = ("model", "tool", "wait", "reply")
 
@@ -42,13 +30,13 @@ class Model:
 
     async def complete(self, messages: Iterable[Any], **settings: Any) -> Answer:
         """Take the next step: return its answer, or raise its error."""
-        await turnstile.wait_async()
+        await call_order.wait_async()
         fate = _attempt(messages, settings, stream=False)
         await anyio.sleep(fate.delay)
         return _answer(fate)
 
     def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
-        turnstile.wait()
+        call_order.wait()
         fate = _attempt(messages, settings, stream=False)
         if fate.delay:
             time.sleep(fate.delay)
@@ -56,7 +44,7 @@ class Model:
 
     async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:
         """Take the next step, and yield its text in pieces."""
-        await turnstile.wait_async()
+        await call_order.wait_async()
         fate = _attempt(messages, settings, stream=True)
         await anyio.sleep(fate.delay)
         for piece in fate.answer.chunks if fate.answer else ():
@@ -98,7 +86,7 @@ def current() -> Stage:
 
 def span(name: str, /, **data: Any) -> None:
     """Add a step to the trace. Outside a play it does nothing."""
-    if playing.get() and (play := find_play()):
+    if scope.get().play and (play := current_play()):
         if name in _OWN_STEPS:
             play.recorder.report("reserved_span", name=name)
         else:
@@ -106,25 +94,8 @@ def span(name: str, /, **data: Any) -> None:
             play.recorder.trace(play.recorder.hide(name), **play.recorder.hide(data))
 
 
-@contextmanager
-def opened(play: Performance) -> Iterator[None]:
-    _running.append(play)
-    try:
-        yield
-    finally:
-        _running.remove(play)
-
-
-def find_play() -> Performance | None:
-    """A thread that is older than the play is taken to work for it, if only one is running."""
-    play = playing.get()
-    if play in _running:
-        return play
-    return _running[0] if len(_running) == 1 else None
-
-
-def _play() -> Performance:
-    if play := find_play():
+def _play() -> "Play":
+    if play := current_play():
         return play
     raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")
 

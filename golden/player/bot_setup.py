@@ -9,8 +9,7 @@ from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
-from golden.clock import timeline
-from golden.clock.threads import Park
+from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.workers import Worker
 from golden.config import Config
@@ -21,9 +20,7 @@ from golden.patching.code_swap import watched
 from golden.patching.import_hook import on_import
 from golden.player import terminal, tools
 from golden.player.recorder import Recorder
-
-_moved_to: dict[object, str] = {}
-"""The working directory that an import chose. It is put back after each play, so the next must go there again."""
+from golden.state import process, scoped
 
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
@@ -89,25 +86,24 @@ class Loader:
         root, folder = self._config.root, os.getcwd()
         is_new = not all(project_modules.is_imported(name, root) for name in names)
         if is_new:
-            await driver.call(partial(copy_context().run, self._import_apart, names))
+            await driver.call_blocking(partial(copy_context().run, self._import_apart, names))
         key = root, frozenset(name.partition(":")[0] for name in names)
         if os.getcwd() != folder:
-            _moved_to[key] = os.getcwd()
-        elif moved := _moved_to.get(key):
+            process.imports.folders[key] = os.getcwd()
+        elif moved := process.imports.folders.get(key):
             os.chdir(moved)
         return is_new
 
     def _import_apart(self, names: list[str]) -> None:
         """Only the first play imports the bot, so the import must neither see nor leave anything of that play's."""
         recorder, clock = self._recorder, new_clock(self._config, DEFAULT_START, importing=True)
-        timeline.current.set(clock)
         recorder.importing = True
         try:
-            with clock.working(Worker()):
+            with scoped(clock=clock), clock.workers.running(Worker()):
                 for name in names:
                     project_modules.resolve(name, self._config.root)
                 if len(clock.workers) > 1:  # Let its threads get as far as waiting for work.
-                    Park(clock).wait(0, place=())
+                    ThreadWait(clock).wait(0, position=())
         finally:
             clock.close()
             recorder.importing = False

@@ -34,7 +34,7 @@ class Workshop:
     async def call(self, function: Callable[..., Any], *args: Any, on_loop: bool = False) -> Any:
         """Call a function of either kind. A blocking one is free to run an event loop of its own."""
         call = partial(function, *args)
-        result = call() if on_loop or _is_async(function) else await self.driver.call(call)
+        result = call() if on_loop or _is_async(function) else await self.driver.call_blocking(call)
         return await result if inspect.isawaitable(result) else result
 
     async def enter(self, thing: Any, *, on_loop: bool = False) -> Any:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
-from golden.network.routing import Forward, HttpRequest, HttpResponse
+from golden.network.http_messages import Forward, HttpRequest, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, ScriptedModel
 from golden.player.stubs import Stubber
@@ -23,14 +23,11 @@ _BEDROCK = re.compile(r"/model/.+/(invoke|converse)[\w-]*$")
 _MODEL_SOCKETS = re.compile(r"/(realtime|responses)$|BidiGenerate")
 
 
-class Endpoint:
+class Dispatcher:
     def __init__(self, recorder: Recorder, model: ScriptedModel, stubber: Stubber, *, live_run: bool) -> None:
         self._live_run = live_run
         self._recorder, self._model, self._stubber = recorder, model, stubber
         self._memory = openai_responses.Memory()
-
-    def report(self, kind: FaultKind, **facts: Json) -> None:
-        self._recorder.report(kind, **facts)
 
     def claims(self, request: HttpRequest) -> bool:
         return bool(
@@ -43,17 +40,17 @@ class Endpoint:
         if key := self._stubber.key_for(request.method, request.url):
             return self._from_stub(key, request)
         if self._live_run and _is_for_a_model(request) and "upgrade" not in request.headers:
-            return Forward(lambda response: response, self._recorder.clock.held)
+            return Forward(lambda response: response)
         if side_calls.serves(_path(request)) and (wire := _wire(request)) and (side := side_calls.answer(wire)):
             if side.embedded:
                 self._recorder.note_call(side.embedded)
             return json_response(side.response)
         if self._stubber.keeping and "upgrade" not in request.headers:
-            return Forward(partial(self._keep, request), self._recorder.clock.held)
+            return Forward(partial(self._keep, request))
         if not _is_for_a_model(request):
             return None
         kind: FaultKind = "model_websocket" if "upgrade" in request.headers else "unknown_model_call"
-        self.report(kind, method=request.method, path=_path(request))
+        self._recorder.report(kind, method=request.method, path=_path(request))
         return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
 
     def _from_script(self, provider: Provider, wire: Wire, request: HttpRequest) -> HttpResponse | Forward:

@@ -7,7 +7,7 @@ from functools import partial
 from golden.conversation.steps import distinguish, written
 from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Script, Step, Turn
-from golden.network.routing import Forward, HttpResponse
+from golden.network.http_messages import Forward, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, Call, Fate, ScriptedModel
 from golden.problems import Fault, FaultKind
@@ -105,7 +105,7 @@ class LiveModel(ScriptedModel):
                 each.overlaps = True
         # The SDK's back-off passed on the fake clock, but the provider meant real time.
         pause = 0 if heard.failed_at is None else min(self._recorder.clock.elapsed - heard.failed_at, _LONGEST_PAUSE)
-        forward = Forward(partial(self._hear, heard, attempt), self._recorder.clock.held, pause)
+        forward = Forward(partial(self._hear, heard, attempt), pause)
         return Fate(None, None, forward=forward)
 
     def _refuse(self, kind: FaultKind, **facts: Json) -> Fate:

@@ -1,8 +1,8 @@
 """Plays one conversation through a fresh bot."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 
@@ -20,16 +20,17 @@ from golden.errors import GoldenError
 from golden.isolation import early_reads
 from golden.isolation.environment import environment
 from golden.masking.masks import Masks
-from golden.network import routing
-from golden.player import bot_api, bots, terminal
+from golden.network.guard import AllowedHosts
+from golden.player import bots, terminal
 from golden.player.bot_setup import Loader, new_clock
-from golden.player.dispatch import Endpoint
+from golden.player.dispatch import Dispatcher
 from golden.player.live_model import OFF, Live, LiveModel
 from golden.player.recorder import Recorder
 from golden.player.replies import NotJson
 from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
 from golden.problems import Fault
+from golden.state import process, scoped
 from golden.values import Json, suggestion
 
 # These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour.
@@ -39,37 +40,43 @@ _PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, Import
 async def play(conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF) -> Transcript:
     """`bot` is the bot or its name. Raises GoldenError if it cannot be set up."""
     _check_stubs(conversation, config)
-    performance = Play(conversation, config, bot, masks, live)
-    async with environment(config, masks, terminal=terminal.is_program(bot), live=live is not OFF):
-        with early_reads.checked(config), patching.installed(), performance.opened():
-            await clocks.run(performance.clock, performance.perform)
-        return performance.finish()
+    async with Play(conversation, config, bot, masks, live).entered() as running:
+        await clocks.run(running.clock, running.play_turns)
+        return running.finish()
 
 
 class Play:
     def __init__(self, conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live) -> None:
         self._conversation, self._bot, self._live = conversation, bot, live
+        self._config, self._masks = config, masks
         self._turns = list(conversation.turns)
         self._timeout = seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
-        self.clock.on_fault = self._report_background
+        self.clock.crashes.on_fault = self._report_background
         self.recorder = recorder = Recorder(self.clock, masks)
         script = conversation.script
         self.model = ScriptedModel(recorder, script) if live is OFF else LiveModel(recorder, script, live)
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
-        endpoint = Endpoint(recorder, self.model, self.stubber, live_run=live.is_run)
-        self._network = routing.Network(endpoint, config.settings.allow_hosts)
+        self.dispatcher = Dispatcher(recorder, self.model, self.stubber, live_run=live.is_run)
+        self.hosts = AllowedHosts(config.settings.allow_hosts)
         self._loader = Loader(config, recorder)
         self.tools = self._loader.tools
 
-    @contextmanager
-    def opened(self) -> Iterator[None]:
-        with routing.opened(self._network), bot_api.opened(self), self._loader.undo:
-            yield
+    @asynccontextmanager
+    async def entered(self) -> AsyncIterator["Play"]:
+        """Set up the environment and the patches, and make this the play of all the code that is started inside."""
+        is_program, is_live = terminal.is_program(self._bot), self._live is not OFF
+        async with environment(self._config, self._masks, terminal=is_program, live=is_live):
+            with early_reads.checked(self._config), patching.installed(), scoped(play=self), self._loader.undo:
+                patching.verify()
+                process.plays.append(self)
+                try:
+                    yield self
+                finally:
+                    process.plays.remove(self)
+                    patching.verify()  # A name that has moved is the cause of whatever else went wrong.
 
-    async def perform(self, driver: Driver) -> None:
-        bot_api.playing.set(self)
-        routing.enter(self._network)
+    async def play_turns(self, driver: Driver) -> None:
         first = self._turns[0]
         self._begin(first)
         found = await self._loader.load(self._bot, driver)
@@ -92,7 +99,7 @@ class Play:
     def finish(self) -> Transcript:
         """What the bot does as it is closed belongs to the last turn, so that turn ends only here."""
         recorder = self.recorder
-        if stall := self.clock.stall:
+        if stall := self.clock.watchdog.fault:
             recorder.turn.finished = False
             recorder.add_fault(replace(stall, turn=recorder.number))
         self._end()
@@ -109,7 +116,7 @@ class Play:
         played = self.recorder.number
         if played == len(self._turns) and self._live.chat:
             self._settle_reply()
-            with self.clock.held():
+            with self.clock.paused():
                 if typed := self._live.chat(self.recorder.turn):
                     self._turns.append(typed)
         return self._turns[played] if played < len(self._turns) else None
@@ -125,7 +132,7 @@ class Play:
         if turn.wait is not None:
             recorder.trace("wait", seconds=(wait := seconds(turn.wait)))
             self.clock.allow(self._timeout, waiting=wait)
-            await driver.rest(wait)
+            await driver.wait_until_idle(wait)
         self.clock.allow(self._timeout)
         started, really_started = self.clock.elapsed, real_monotonic()
         if turn.say is not UNSET:
@@ -142,12 +149,12 @@ class Play:
         played.seconds = round(self.clock.elapsed - started, 6)
         if self._live.is_run:
             played.seconds = round(max(played.seconds, real_monotonic() - really_started), 3)
-        await driver.rest(0)
+        await driver.wait_until_idle(0)
         if failure := self.model.real_failure():
             return recorder.report("live_call_failed", **failure)
         if printed := bot.printed():
             played.unmasked_reply = f"{played.unmasked_reply}\n{printed}" if played.unmasked_reply else printed
-        played.finished = not self._ran_out and not self.clock.stall
+        played.finished = not self._ran_out and not self.clock.watchdog.fault
 
     def _settle_reply(self) -> Json:
         """The reply as it stands: what was sent, then what was returned. Gives it unmasked."""
@@ -181,7 +188,7 @@ class Play:
 
     def _broke(self, error: BaseException) -> None:
         self.recorder.turn.finished = False
-        if not self._ran_out and not self.clock.stall:  # Either would be the cause, and has been reported.
+        if not self._ran_out and not self.clock.watchdog.fault:  # Either would be the cause, and has been reported.
             self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
 
     def _report_background(self, fault: Fault) -> None:

@@ -4,14 +4,13 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from golden.clock.places import next_place
 from golden.clock.timeline import Clock
 from golden.conversation import steps
 from golden.conversation.transcript import PlayedTurn, Transcript
-from golden.isolation import environment
 from golden.masking.masks import Masks
 from golden.player.replies import NotJson, lost_classes, to_reply
 from golden.problems import Fault, FaultKind
+from golden.state import next_position, process
 from golden.tracebacks import Traceback
 from golden.values import Json, Object
 
@@ -43,7 +42,7 @@ class Recorder:
     def begin_turn(self) -> None:
         self.transcript.turns.append(PlayedTurn())
         self.sent, self._called, self._results = [], [], []
-        self.clock.label, self.clock.cut_short = self.number, False
+        self.clock.crashes.turn, self.clock.cut_short = self.number, False
 
     def end_turn(self) -> None:
         """Calls made side by side arrive in any order, so they are put in that of their places."""
@@ -67,7 +66,7 @@ class Recorder:
         return self._masks.hide_secrets(value)
 
     def keep_stub(self, key: str, texts: list[str], stub: Object) -> None:
-        self._results.append(((self.clock.elapsed, next_place()), (key, texts, stub)))
+        self._results.append(((self.clock.elapsed, next_position()), (key, texts, stub)))
 
     def trace(self, name: str, /, **data: Json) -> Object:
         step = {"name": name, "turn": self.number}
@@ -78,7 +77,7 @@ class Recorder:
         """A call to a watched tool, a stubbed request, or an embedding."""
         if not self.importing:
             step = self.trace("tool") if "tool" in entry else None
-            self._called.append(((self.clock.elapsed, next_place()), entry, step))
+            self._called.append(((self.clock.elapsed, next_position()), entry, step))
 
     def report(self, kind: FaultKind, traceback: Traceback | None = None, **facts: Json) -> None:
         """Note a fault in the present turn. It is not raised, since the bot or its SDK might catch it."""
@@ -101,6 +100,8 @@ class Recorder:
         return converted
 
     def learn_secrets(self) -> None:
-        if environment.changes != self._variables:  # The bot may load its secrets at any time, as from a .env file.
-            self._variables = environment.changes
+        if (
+            process.environment.changes != self._variables
+        ):  # The bot may load its secrets at any time, as from a .env file.
+            self._variables = process.environment.changes
             self._masks.learn(os.environ)

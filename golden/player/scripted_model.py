@@ -5,12 +5,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import count
 
-from golden.clock.timeline import Halted
+from golden.clock.watchdog import Halted
 from golden.conversation.script import Cue, Prompter
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Exchange, Request
 from golden.conversation.types import Script, Step
-from golden.network.routing import Forward
+from golden.network.http_messages import Forward
 from golden.player.recorder import Recorder
 from golden.problems import Fault, FaultKind
 from golden.providers import Provider, answers
@@ -107,7 +107,7 @@ class ScriptedModel:
 
     def attempt(self, attempt: Attempt) -> Fate:
         with self._lock:
-            self._recorder.clock.progress()
+            self._recorder.clock.note_progress()
             call = self._retried(attempt) or self._open(attempt)
             fate = self._play(call, attempt)
             call.step["attempts"] += 1
@@ -180,7 +180,7 @@ class ScriptedModel:
             self._failed.setdefault(attempt.key, []).append(call)
         self._failures += 1
         if self._failures >= _MOST_FAILURES:
-            self._recorder.clock.halt("endless_failures", times=_MOST_FAILURES)
+            self._recorder.clock.watchdog.halt("endless_failures", times=_MOST_FAILURES)
             raise Halted
 
     def _note_answer(self, call: Call, answer: Answer) -> None:

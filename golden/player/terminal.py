@@ -14,19 +14,18 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from golden.clock.timeline import Halted
+from golden.clock.timeline import Clock
+from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
 from golden.errors import GoldenError
 from golden.player.recorder import Recorder
 from golden.problems import FaultKind
-
-_streams: ContextVar[dict[str, Any] | None] = ContextVar("golden.streams", default=None)
+from golden.state import scope
 
 
 def is_program(bot: object) -> bool:
@@ -55,7 +54,7 @@ class Program:
     def running(self) -> Iterator[None]:
         """Blocks until the program first asks for input, and on the way out until it has ended."""
         saved = sys.argv, sys.stdin, sys.stdout, sys.path[:]
-        sys.argv, sys.stdin, sys.stdout = self._argv, _Routed("stdin", sys.stdin), _Routed("stdout", sys.stdout)
+        sys.argv, sys.stdin, sys.stdout = self._argv, *self._streams()
         sys.path[:0] = [] if self._module else [os.path.dirname(self._argv[0])]
         try:
             self._thread.start()
@@ -98,6 +97,12 @@ class Program:
         before, newline, last = text.rpartition("\n")
         return (before + newline + self._prompt.sub("", last, count=1)).rstrip("\n")
 
+    def _streams(self) -> tuple[Any, Any]:
+        stdin = io.TextIOWrapper(io.BufferedReader(_Pipe(self)), "utf-8")
+        stdout = io.TextIOWrapper(_Pipe(self), "utf-8", "backslashreplace", newline="", write_through=True)  # type: ignore[type-var]
+        clock = self._recorder.clock
+        return _SharedStream(clock, stdin, sys.stdin), _SharedStream(clock, stdout, sys.stdout)
+
     def _wait(self) -> None:
         if error := self._stopped.get():
             raise error
@@ -111,11 +116,8 @@ class Program:
         raise Halted
 
     def _run(self) -> None:
-        stdin = io.TextIOWrapper(io.BufferedReader(_Pipe(self)), "utf-8")
-        stdout = io.TextIOWrapper(_Pipe(self), "utf-8", "backslashreplace", newline="", write_through=True)  # type: ignore[type-var]
-        _streams.set({"stdin": stdin, "stdout": stdout})
         error = None
-        with self._recorder.clock.working(Worker()):
+        with self._recorder.clock.workers.running(Worker()):
             try:
                 if self._module:
                     runpy.run_module(self._module, run_name="__main__", alter_sys=True)
@@ -153,14 +155,14 @@ class _Pipe(io.RawIOBase):
         return len(data)
 
 
-class _Routed:
-    """`sys.stdin` or `sys.stdout`: the program's in its own context, and the real one in any other."""
+class _SharedStream:
+    """Stands in for `sys.stdin` or `sys.stdout`. It is the program's for code on its clock, and real for any other."""
 
-    def __init__(self, name: str, real: Any) -> None:
-        self._name, self._real = name, real
+    def __init__(self, clock: Clock, own: Any, real: Any) -> None:
+        self._clock, self._own, self._real = clock, own, real
 
     def __getattr__(self, attribute: str) -> Any:
-        return getattr((_streams.get() or {}).get(self._name, self._real), attribute)
+        return getattr(self._own if scope.get().clock is self._clock else self._real, attribute)
 
     def __iter__(self) -> Any:
         return self.__getattr__("__iter__")()

@@ -16,14 +16,13 @@ from typing import Any
 import anyio
 import msgspec
 
-from golden.clock import turnstile
+from golden.clock import call_order
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
 from golden.errors import GoldenError
-from golden.network import routing
-from golden.player import bot_api
 from golden.player.replies import lost_classes, to_json
 from golden.player.stubs import exception_for
+from golden.state import current_play, scoped
 from golden.values import Json, Object, fingerprint, parse, strings
 
 _FRAMEWORKS = ("agents.", "langchain", "langgraph.", "pydantic_ai.")
@@ -64,7 +63,7 @@ def _held_by(thing: Any) -> list[Any]:
 
 
 def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Callable[[], Any]) -> Any:
-    play = bot_api.find_play()
+    play = current_play()
     if play is None or (name := play.tools.get(function)) is None:
         return call_real()
     given = {key: value for key, value in arguments.items() if key not in ("self", "cls") and not _is_context(value)}
@@ -80,7 +79,7 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
             return call_real()
         keep = _keep_later if inspect.iscoroutinefunction(function) else _keep
         return keep(call_real, partial(play.recorder.keep_stub, name, list(strings(args))))
-    turnstile.wait()
+    call_order.wait()
     stub = play.stubber.take(name, "\n".join([*strings(args), fingerprint(args)]))
     if inspect.isasyncgenfunction(function):
         return _yield_later(stub)
@@ -100,7 +99,7 @@ def _keeping(keep: Callable[[Object], None]) -> Iterator[Callable[[Any], Any]]:
         return value
 
     try:
-        with routing.bypassed():
+        with scoped(real_network=True):
             yield returned
     except Exception as error:
         name = type(error).__name__
@@ -156,7 +155,7 @@ def _result(stub: Stub, function: FunctionType) -> Any:
     try:
         return msgspec.convert(value, kind, dec_hook=lambda model, data: model.model_validate(data))
     except ValueError as error:
-        if play := bot_api.find_play():
+        if play := current_play():
             play.recorder.report("stub_wrong_type", function=function.__name__, reason=str(error))
         raise
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from golden.conversation.transcript import Request
 from golden.conversation.types import Step
-from golden.network.routing import HttpResponse
+from golden.network.http_messages import HttpResponse
 from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
 from golden.providers.wire import Wire

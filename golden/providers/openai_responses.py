@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from golden.conversation import steps
 from golden.conversation.transcript import Request
 from golden.conversation.types import Step
-from golden.network.routing import HttpResponse
+from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
 from golden.providers.history import History, Kind, Piece

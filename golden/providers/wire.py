@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
-from golden.network.routing import HttpResponse
+from golden.network.http_messages import HttpResponse
 from golden.values import Json, Object, to_bytes
 
 

@@ -5,12 +5,13 @@ It is loaded in every project, so it imports the rest of golden only once it mee
 
 from collections.abc import Generator
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from golden.pytest_plugin.collection import Collection, settings_for
-from golden.pytest_plugin.run_hooks import Verdicts
-from golden.session import session
+from golden.pytest_plugin.run_hooks import RunHooks
+from golden.state import PytestRun, process
 
 _FLAG = "--golden-update"
 
@@ -37,8 +38,7 @@ def pytest_load_initial_conftests(
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    outer = vars(session).copy()  # pytest may be running inside pytest.
-    config.add_cleanup(lambda: vars(session).update(outer))
-    vars(session).update(vars(type(session)()), update=config.getoption(_FLAG))
+    config.add_cleanup(partial(setattr, process, "pytest", process.pytest))  # pytest may be running inside pytest.
+    process.pytest = PytestRun(update=config.getoption(_FLAG))
     config.pluginmanager.register(collection := Collection(config), "golden-collection")
-    config.pluginmanager.register(Verdicts(collection.complaints), "golden-verdicts")
+    config.pluginmanager.register(RunHooks(collection.path_errors), "golden-run")

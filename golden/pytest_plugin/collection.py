@@ -21,7 +21,7 @@ class Collection:
         self._reopened: set[Path] = set()
         self._patches, self._is_patched = ExitStack(), False
         config.add_cleanup(self._patches.close)
-        self.complaints: list[str] = []
+        self.path_errors: list[str] = []
         """About `paths`. They belong to no test, and fail the run."""
 
     def run(self, coroutine: Any, *, keep_patches: bool) -> Any:
@@ -54,7 +54,7 @@ class Collection:
                 find(path)
             except GoldenError as error:
                 if ours.settings.paths is not None or path.exists():
-                    self.complaints.append(str(error))
+                    self.path_errors.append(str(error))
                 continue
             if not is_asked_for:
                 config.args.append(str(path))
@@ -85,7 +85,7 @@ class Collection:
             self._is_patched = False
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.complaints and session.exitstatus == pytest.ExitCode.OK:
+        if self.path_errors and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _has_conversations(self, folder: Path) -> bool:

@@ -5,19 +5,19 @@ from typing import Any
 
 import pytest
 
-from golden.session import session
+from golden.state import process
 
 
-class Verdicts:
-    def __init__(self, complaints: list[str]) -> None:
-        self._complaints = complaints
+class RunHooks:
+    def __init__(self, path_errors: list[str]) -> None:
+        self._path_errors = path_errors
         self._changes: list[Any] = []
         self._problems: list[Any] = []
         self._partial: set[str] = set()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
-        session.in_test = True
+        process.pytest.in_test = True
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -31,21 +31,27 @@ class Verdicts:
             yield
             _fail_if_unread()
         finally:
-            session.in_test = False
-            session.notices.clear()
+            process.pytest.in_test = False
+            process.pytest.notices.clear()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
-        if session.notices and not report.passed:
-            report.sections += [("golden", notice.text) for notice in session.notices if notice.text]
-            session.notices.clear()
-        problems = session.problems if report.failed else []
-        if session.changes or session.partial or problems:  # On the report, they reach xdist's controller.
-            report.golden = [list(map(tuple, session.changes)), list(map(tuple, problems)), session.partial]
-            session.changes, session.partial = [], []
+        if process.pytest.notices and not report.passed:
+            report.sections += [("golden", notice.text) for notice in process.pytest.notices if notice.text]
+            process.pytest.notices.clear()
+        problems = process.pytest.problems if report.failed else []
+        if (
+            process.pytest.changes or process.pytest.partial or problems
+        ):  # On the report, they reach xdist's controller.
+            report.golden = [
+                list(map(tuple, process.pytest.changes)),
+                list(map(tuple, problems)),
+                process.pytest.partial,
+            ]
+            process.pytest.changes, process.pytest.partial = [], []
         if problems or report.when == "teardown":
-            session.problems = []
+            process.pytest.problems = []
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -57,7 +63,7 @@ class Verdicts:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
         yield  # After pytest's own list of failures, so that it is the last thing on the screen.
-        if not (self._changes or self._problems or self._partial or self._complaints):
+        if not (self._changes or self._problems or self._partial or self._path_errors):
             return
         from golden.reports.styles import for_terminal, plain
 
@@ -84,10 +90,10 @@ class Verdicts:
             yield updated_notice(len({entry.path for entry in changes}))
         if is_widespread:
             yield "If the bot is right, re-record: golden review, or pytest --golden-update"
-        yield from (printable(f"FAILED {complaint}") for complaint in self._complaints)
+        yield from (printable(f"FAILED {error}") for error in self._path_errors)
 
 
 def _fail_if_unread() -> None:
-    if unread := [notice for notice in session.notices if not notice.read]:
-        session.notices.clear()
+    if unread := [notice for notice in process.pytest.notices if not notice.read]:
+        process.pytest.notices.clear()
         pytest.fail("\n".join(notice.text for notice in unread), pytrace=False)

@@ -9,16 +9,16 @@ from golden.frames import callers
 from golden.reports.styles import plain
 from golden.reports.summary import entries, summarise
 from golden.runner.check_result import Notice, Report
-from golden.session import session
+from golden.state import process
 
 
 def announce(outcomes: list[Outcome]) -> None:
     """Have what an update wrote printed."""
     changes = [entry for outcome in outcomes for entry in entries(outcome, outcome.changes, written=True)]
-    if session.in_test:
-        session.changes += changes
-        session.problems += [entry for outcome in outcomes for entry in entries(outcome, outcome.problems)]
-        session.partial += [str(outcome.path) for outcome in outcomes if outcome.is_partial]
+    if process.pytest.in_test:
+        process.pytest.changes += changes
+        process.pytest.problems += [entry for outcome in outcomes for entry in entries(outcome, outcome.problems)]
+        process.pytest.partial += [str(outcome.path) for outcome in outcomes if outcome.is_partial]
     elif changes:
         print("\n".join(map(plain, summarise(changes))), file=sys.stderr)
 
@@ -39,8 +39,8 @@ def watch(report: Report) -> Report:
 
 def _fail_with_test(notice: Notice) -> bool:
     """Have the test fail if the notice is unread when it ends. Returns whether there is a test."""
-    if session.in_test:
-        session.notices.append(notice)
+    if process.pytest.in_test:
+        process.pytest.notices.append(notice)
         return True
 
     def fail_if_unread() -> None:

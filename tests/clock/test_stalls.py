@@ -32,7 +32,7 @@ async def test_a_deadlock_names_the_turn_and_the_line(project, impatient, blocki
 @everywhere
 @pytest.mark.parametrize("blocking", [False, True])
 async def test_an_endless_loop_of_sleeps(project, blocking, anyio_backend, monkeypatch):
-    monkeypatch.setattr("golden.clock.timeline._MAX_WAKE_UPS", 2000)
+    monkeypatch.setattr("golden.clock.watchdog._MAX_WAKE_UPS", 2000)
 
     async def sleeps(text):
         while True:

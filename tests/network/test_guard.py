@@ -17,7 +17,7 @@ import pytest
 import trustme
 
 from golden import check
-from golden.network.routing import Network
+from golden.network.guard import AllowedHosts
 
 pytestmark = pytest.mark.anyio
 
@@ -117,7 +117,7 @@ async def test_the_test_around_a_play_is_not_guarded(project, listener):
     ],
 )
 def test_which_names_a_list_allows(allowed, host, allows):
-    assert Network(None, allowed).allows(host) == allows
+    assert AllowedHosts(allowed).allows(host) == allows
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])

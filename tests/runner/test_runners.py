@@ -196,7 +196,7 @@ def test_a_project_without_golden_is_left_alone(project):
     loaded = "sorted({name.split('.')[1] for name in sys.modules if name.startswith('golden.')})"
     project.write(
         "test_it.py",
-        f"import sys\ndef test_it(): assert {loaded} == {['errors', 'pytest_plugin', 'session']}",
+        f"import sys\ndef test_it(): assert {loaded} == {['errors', 'pytest_plugin', 'state']}",
     )
     result = project.pytest()
     assert (result.returncode, "golden" in result.stdout) == (0, False)

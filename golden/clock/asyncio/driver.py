@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import anyio
 
 from golden import tracebacks
-from golden.clock.asyncio.idle_detection import Loop
-from golden.clock.timeline import Clock, Driver, Halted
+from golden.clock.asyncio.idle_detection import LoopWorker, require_private_names, running_loop
+from golden.clock.timeline import Clock, Driver, run_into
+from golden.clock.watchdog import Halted
 from golden.frames import awaiting_frames, own_line
 from golden.problems import Fault
 
@@ -19,44 +20,42 @@ T = TypeVar("T")
 
 
 class _Driver:
-    def __init__(self, worker: Loop, context: Context) -> None:
+    def __init__(self, worker: LoopWorker, context: Context) -> None:
         self._clock, self._loop, self._context = worker.clock, worker.loop, context
-        self._worker, self._stirs_when_idle = worker, worker.stirs
+        self._worker, self._callbacks_when_idle = worker, worker.callbacks
 
-    async def rest(self, seconds: float) -> None:
+    async def wait_until_idle(self, seconds: float) -> None:
         if not seconds and self._is_still_idle():
-            return self._clock.check_deadline()
-        rested = self._loop.create_future()
+            return self._clock.watchdog.check_deadline()
+        idle = self._loop.create_future()
 
         def wake() -> None:
-            on_loop = asyncio._get_running_loop() is self._loop
+            on_loop = running_loop() is self._loop
             call_soon = self._loop.call_soon if on_loop else self._loop.call_soon_threadsafe
-            call_soon(_finish, rested, context=self._context)
+            call_soon(_finish, idle, context=self._context)
 
         self._clock.schedule(self._clock.monotonic() + seconds, wake, last=True)
-        await rested
-        self._stirs_when_idle = self._worker.stirs
+        await idle
+        self._callbacks_when_idle = self._worker.callbacks
 
     def _is_still_idle(self) -> bool:
-        """Most turns run straight through, and leave nothing that the loop need be asked about."""
+        """Most turns run straight through and leave nothing behind, which spares them a pass of the loop."""
         worker = self._worker
-        is_alone = len(worker.tasks) == 1 and all(future.done() for future in worker.futures) and not worker.outsider
-        return worker.stirs == self._stirs_when_idle and is_alone and self._clock.is_empty()
+        is_alone = (
+            len(worker.tasks) == 1 and all(future.done() for future in worker.futures) and not worker.outside_task
+        )
+        return worker.callbacks == self._callbacks_when_idle and is_alone and self._clock.is_empty()
 
-    async def call(self, function: Callable[[], T]) -> T:
+    async def call_blocking(self, function: Callable[[], T]) -> T:
         called = self._loop.create_future()
         outcome: Future[T] = Future()
 
         def call_with_no_loop() -> None:
             # From a plain callback no task is current, and with this hook for loops neither is a loop.
             asyncio._set_running_loop(None)
-            try:
-                outcome.set_result(function())
-            except BaseException as error:
-                outcome.set_exception(error)
-            finally:
-                asyncio._set_running_loop(self._loop)
-                _finish(called)
+            run_into(outcome, function)
+            asyncio._set_running_loop(self._loop)
+            _finish(called)
 
         self._loop.call_soon(call_with_no_loop, context=self._context)
         await called
@@ -64,11 +63,12 @@ class _Driver:
 
 
 async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
+    require_private_names(asyncio.current_task())
     loop = asyncio.get_running_loop()
-    worker = Loop.of(clock, loop)
+    worker = LoopWorker.of(clock, loop)
     context = clock.context()
     over = loop.create_future()
-    clock.on_halt = lambda: loop.call_soon_threadsafe(_finish, over, context=Context())
+    clock.watchdog.on_halt = lambda: loop.call_soon_threadsafe(_finish, over, context=Context())
 
     async def run_main() -> BaseException | None:
         try:
@@ -79,18 +79,18 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
             _finish(over)
         return None
 
-    with clock.working(worker):
+    with clock.workers.running(worker):
         task = loop.create_task(run_main(), context=context)
         try:
             await over
         finally:
             with anyio.CancelScope(shield=True):
                 await _stop_tasks(worker)
-    if task.done() and not task.cancelled() and (error := task.result()) and not clock.stall:
+    if task.done() and not task.cancelled() and (error := task.result()) and not clock.watchdog.fault:
         raise error
 
 
-async def _stop_tasks(worker: Loop) -> None:
+async def _stop_tasks(worker: LoopWorker) -> None:
     """Cancel what is left and await it. Its clean-up still runs on the clock, and may start more tasks."""
     clock = worker.clock
     for _ in range(3):
@@ -101,7 +101,9 @@ async def _stop_tasks(worker: Loop) -> None:
         _, stubborn = await asyncio.wait(tasks, timeout=2 * clock.grace)
         for task in stubborn:
             line = own_line(awaiting_frames(task.get_coro()))
-            clock.on_fault(Fault("ignored_cancellation", clock.label, {}, tracebacks.of_lines([line] if line else [])))
+            clock.crashes.on_fault(
+                Fault("ignored_cancellation", clock.crashes.turn, {}, tracebacks.of_lines([line] if line else []))
+            )
         if stubborn:
             clock.close()  # Its next sleep is then a real one, which can be broken into.
             await asyncio.sleep(0.01)

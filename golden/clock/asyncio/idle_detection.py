@@ -1,7 +1,7 @@
-"""Puts one context's share of an asyncio event loop on a clock. The rest of the loop keeps real time.
+"""Works out when a play's tasks on an asyncio event loop are all waiting, and what they are waiting for.
 
-Timers go to the clock in place of the loop. Each callback that is scheduled for the context stirs its `Loop`, which is
-idle once a whole pass of the event loop has gone by without one.
+Each callback that is scheduled for the play marks its `LoopWorker` busy. The worker keeps one callback of its own on
+the loop, `_check_idle`. Once a whole pass of the loop goes by with no new mark, it is idle and advances the clock.
 """
 
 import asyncio
@@ -10,81 +10,82 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from contextvars import Context, copy_context
+from importlib import import_module
 from traceback import FrameSummary
 from types import FrameType
 from typing import Any
 
 from golden.clock.timeline import POLL, Clock
-from golden.clock.workers import Doubt, Worker
+from golden.clock.workers import UnknownWait, Worker
 from golden.frames import awaiting_frames, is_library, module_of, own_line
-from golden.patching import Function
+from golden.patching import Function, require
 
-# A future that these make is completed by a timer or by another task.
-_CALM = {"asyncio.locks", "asyncio.queues", "asyncio.taskgroups", "asyncio.tasks", "golden.clock.asyncio.driver"}
+# A future that these make is completed by a timer or by another task, so a wait for it is plain idleness.
+_KNOWN_WAITS = {"asyncio.locks", "asyncio.queues", "asyncio.taskgroups", "asyncio.tasks", "golden.clock.asyncio.driver"}
 ANYIO = "anyio._backends._asyncio"
 # These classes of anyio's wait for a socket or process behind an ordinary event.
 _ANYIO_IO = ("SocketStream.", "UDPSocket.", "ConnectedUDPSocket.", "Process.", "TCPSocketListener.")
-_ANYIO_CALM = ("TaskGroup.", "Lock.", "Semaphore.", "CapacityLimiter.")
+_ANYIO_KNOWN_WAITS = ("TaskGroup.", "Lock.", "Semaphore.", "CapacityLimiter.")
 
 
-class Loop(Worker):
+class LoopWorker(Worker):
     def __init__(self, clock: Clock, loop: asyncio.AbstractEventLoop) -> None:
         self.clock = clock
         self.loop = loop
         self.tasks: dict[asyncio.Task[Any], None] = {}
-        self.futures: dict[asyncio.Future[Any], Doubt | None] = {}
-        self.threads: Counter[Any] = Counter()
+        self.futures: dict[asyncio.Future[Any], UnknownWait | None] = {}
+        self.anyio_jobs: Counter[Any] = Counter()
         """How many of anyio's thread jobs are under way, for each limiter."""
-        self.outsider: Doubt | None = None
+        self.outside_task: UnknownWait | None = None
         """Set from when the play wakes a task outside it, such as a fixture's worker, until that answers."""
-        self.stirs = 0
-        self._doubts: list[Doubt] = []
-        self._stirred = self._pumping = False
+        self.callbacks = 0  # How many have been scheduled for the play.
+        self._unknown_waits: list[UnknownWait] = []
+        self._was_marked = self._is_checking = False
         self._poll: asyncio.TimerHandle | None = None
 
     @staticmethod
-    def of(clock: Clock, loop: asyncio.AbstractEventLoop) -> "Loop":
-        return clock.state.get(loop) or clock.state.setdefault(loop, Loop(clock, loop))  # type: ignore[no-any-return]
+    def of(clock: Clock, loop: asyncio.AbstractEventLoop) -> "LoopWorker":
+        return clock.loops.get(loop) or clock.loops.setdefault(loop, LoopWorker(clock, loop))
 
-    def doubts(self) -> Collection[Doubt]:
-        return self._doubts
+    def unknown_waits(self) -> Collection[UnknownWait]:
+        return self._unknown_waits
 
     def lines(self) -> list[FrameSummary | None]:
         return [own_line(awaiting_frames(task.get_coro())) for task in list(self.tasks)]
 
-    def stir(self, call_soon: Function) -> None:
-        """Call with the clock's lock held."""
-        self.busy = self._stirred = True
-        self.stirs += 1
-        if not self._pumping:
-            self._pumping = True
+    def mark_busy(self, call_soon: Function) -> None:
+        """Call this with the clock's lock held. `call_soon` is the loop's own method, without the patch."""
+        self.busy = self._was_marked = True
+        self.callbacks += 1
+        if not self._is_checking:
+            self._is_checking = True
             workers = self.clock.workers
             if self.loop.is_running() and not any(self in stack for stack in workers.values()):
-                workers[self.loop] = [self]  # It is older than the play, and at work before its thread can say so.
-            call_soon(self.loop, self._pump, context=Context())
+                workers[self.loop] = [self]  # A loop that is older than the play, whose thread is not known yet.
+            call_soon(self.loop, self._check_idle, context=Context())
 
     def resume(self) -> None:
-        self.outsider = None
-        self.loop.call_soon(int)  # Anything, so as to be stirred.
+        self.outside_task = None
+        self.loop.call_soon(int)  # Anything, so as to be marked busy.
 
     def forget(self, task: asyncio.Task[Any]) -> None:
-        del self.tasks[task]
-        self.mind(task)
+        self.tasks.pop(task, None)
+        self.watch_for_crash(task)
 
-    def mind(self, future: asyncio.Future[Any]) -> None:
+    def watch_for_crash(self, future: asyncio.Future[Any]) -> None:
         # Private: true until someone reads the exception, which asking in any public way would do.
         if future._log_traceback:
-            self.clock.suspect(lambda: future._log_traceback, future.exception)
+            self.clock.crashes.report_unless_read(lambda: future.exception() if future._log_traceback else None)
 
-    def notice(self, awaited: Iterable[object]) -> None:
+    def note_bare_futures(self, awaited: Iterable[object]) -> None:
         """A future made as `asyncio.Future()`, which the loop does not see, may be completed by anyone."""
         for future in awaited:
             if children := getattr(future, "_children", None):  # The private mark of a `gather`.
-                self.notice(children)
-            elif type(future) is asyncio.Future and not self.threads.total():
-                self.futures.setdefault(future, Doubt(io=False))
+                self.note_bare_futures(children)
+            elif type(future) is asyncio.Future and not self.anyio_jobs.total():
+                self.futures.setdefault(future, UnknownWait(io=False))
 
-    def _pump(self) -> None:
+    def _check_idle(self) -> None:
         if self._poll:
             self._poll.cancel()
         if self.clock.closed:
@@ -92,54 +93,72 @@ class Loop(Worker):
         with self.clock.lock:
             self.clock.workers.setdefault(threading.get_ident(), [self])
             self.clock.workers.pop(self.loop, None)
-            stirred, self._stirred = self._stirred, False
-            self._pumping = self.busy = stirred
-            if not stirred:
-                self._survey()
-        if stirred:
-            self.clock.spin()
-            self.loop.call_soon(self._pump)
-        elif not self.clock.advance() or not self._pumping:
-            self._poll = self.loop.call_later(POLL, self._look_again)
+            was_marked, self._was_marked = self._was_marked, False
+            self._is_checking = self.busy = was_marked
+            if not was_marked:
+                self._classify_waits()
+        if was_marked:
+            self.clock.note_poll()
+            self.loop.call_soon(self._check_idle)
+        elif not self.clock.advance() or not self._is_checking:
+            self._poll = self.loop.call_later(POLL, self._check_again)
 
-    def _look_again(self) -> None:
-        if not self._pumping:
-            self._pump()
+    def _check_again(self) -> None:
+        if not self._is_checking:
+            self._check_idle()
 
-    def _survey(self) -> None:
-        """Sort out what the tasks are waiting for."""
-        self.jobs = sum(min(count, limiter.total_tokens) for limiter, count in self.threads.items())
+    def _classify_waits(self) -> None:
+        """Find the awaited futures that may stand for real work."""
+        self.thread_jobs = sum(min(count, limiter.total_tokens) for limiter, count in self.anyio_jobs.items())
         for task in self.tasks:
             awaited = task._fut_waiter  # type: ignore[attr-defined]  # No public name says what a task awaits.
             if hasattr(awaited, "_children"):
-                self.notice([awaited])
+                self.note_bare_futures([awaited])
             elif awaited is not None and awaited not in self.futures and awaited not in self.tasks:
                 # `wait_for` may be what awaits it, but did not make it.
                 frames = [
                     frame for frame in awaiting_frames(task.get_coro())[:6] if module_of(frame) != "asyncio.tasks"
                 ]
-                self.futures[awaited] = doubt_about(frames) if frames else Doubt(io=False)
-        self.futures = {future: doubt for future, doubt in self.futures.items() if not future.done()}
+                self.futures[awaited] = classify_wait(frames) if frames else UnknownWait(io=False)
+        self.futures = {future: wait for future, wait in self.futures.items() if not future.done()}
         # Private `_callbacks`: a future that nobody awaits, such as a stream's "closed", holds nothing up.
-        self._doubts = [doubt for future, doubt in self.futures.items() if doubt and future._callbacks]
-        if self.outsider:
-            self._doubts.append(self.outsider)
+        self._unknown_waits = [wait for future, wait in self.futures.items() if wait and future._callbacks]
+        if self.outside_task:
+            self._unknown_waits.append(self.outside_task)
 
 
-def doubt_about(frames: list[FrameType]) -> Doubt | None:
-    """What to make of a future that the first of these frames made."""
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
+
+
+def require_private_names(task: asyncio.Task[Any] | None) -> None:
+    """Fail at once if a private name that is read here has gone, since the clock would otherwise hang or guess."""
+    require("asyncio", task, "_fut_waiter", "_log_traceback", "_callbacks")
+    require("asyncio", asyncio, "_set_running_loop", "futures._set_result_unless_cancelled")
+    if task:
+        require("asyncio", asyncio.gather(done := asyncio.Future[None](loop=task.get_loop())), "_children")
+        done.set_result(None)
+    require("anyio", import_module(ANYIO), *(name.rstrip(".") for name in _ANYIO_IO + _ANYIO_KNOWN_WAITS))
+
+
+def classify_wait(frames: list[FrameType]) -> UnknownWait | None:
+    """Judge a future by the frames that made it, innermost first. None means that waiting for it is idleness."""
     maker = frames[0]
     if any(module_of(frame) == ANYIO and frame.f_code.co_qualname.startswith(_ANYIO_IO) for frame in frames):
-        return Doubt(io=True)
-    if module_of(maker) in _CALM or (module_of(maker) == ANYIO and maker.f_code.co_qualname.startswith(_ANYIO_CALM)):
+        return UnknownWait(io=True)
+    if module_of(maker) in _KNOWN_WAITS or (
+        module_of(maker) == ANYIO and maker.f_code.co_qualname.startswith(_ANYIO_KNOWN_WAITS)
+    ):
         return None
-    return Doubt(io=is_library(maker.f_code.co_filename))
+    return UnknownWait(io=is_library(maker.f_code.co_filename))
 
 
-class Handle:
-    """A timer on the clock, with the face of `asyncio.TimerHandle`."""
+class ClockHandle:
+    """A timer on the clock, with the methods of `asyncio.TimerHandle`."""
 
-    def __init__(self, worker: Loop, when: float, callback: Function, args: Any, context: Context | None) -> None:
+    def __init__(self, worker: LoopWorker, when: float, callback: Function, args: Any, context: Context | None) -> None:
         self._worker, self._callback, self._args = worker, callback, args
         self._context = copy_context() if context is None else context
         self._thread = threading.get_ident()
@@ -167,4 +186,4 @@ class Handle:
             try:
                 self._callback(*self._args)
             except Exception as error:
-                self._worker.clock.crashed(error, self._worker.clock.label)
+                self._worker.clock.crashes.report(error)

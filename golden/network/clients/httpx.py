@@ -4,17 +4,14 @@ The two are separate class trees: responses and errors are built from the module
 """
 
 import sys
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from functools import cache, partial
 from typing import Any
 
-import anyio
-
-from golden.clock import turnstile
-from golden.network.routing import Forward, HttpRequest, HttpResponse, route
-from golden.patching import Function, guard
+from golden.network.exchange import exchange, exchange_blocking
+from golden.network.http_messages import HttpRequest, HttpResponse
+from golden.patching import Function, patch
 
 
 def _describe(request: Any) -> HttpRequest:
@@ -54,52 +51,34 @@ def _stream_type(httpx: Any) -> Any:
 
 def _handle(module: str, handle: Function) -> Function:
     def handle_request(transport: Any, request: Any) -> Any:
-        answer = route(_describe(request))
-        if answer:
-            turnstile.wait()
-        if answer is None or (response := answer(request.read())) is None:
-            return handle(transport, request)
-
-        def fetch() -> HttpResponse:
+        def send() -> HttpResponse:
             try:
                 with closing(handle(transport, request)) as real:
                     return HttpResponse(real.status_code, real.headers, [real.read()])
             except sys.modules[module].RequestError as error:
                 return _failed(module, error)
 
-        if isinstance(response, Forward):
-            response = response.send(fetch)
-        if response.delay:
-            time.sleep(response.delay)
-        return _deliver(sys.modules[module], request, response)
+        response = exchange_blocking(_describe(request), request.read, send)
+        return _deliver(sys.modules[module], request, response) if response else handle(transport, request)
 
     return handle_request
 
 
 def _handle_async(module: str, handle: Function) -> Function:
     async def handle_async_request(transport: Any, request: Any) -> Any:
-        answer = route(_describe(request))
-        if answer:
-            await turnstile.wait_async()
-        if answer is None or (response := answer(await request.aread())) is None:
-            return await handle(transport, request)
-
-        async def fetch() -> HttpResponse:
+        async def send() -> HttpResponse:
             try:
                 async with aclosing(await handle(transport, request)) as real:
                     return HttpResponse(real.status_code, real.headers, [await real.aread()])
             except sys.modules[module].RequestError as error:
                 return _failed(module, error)
 
-        if isinstance(response, Forward):
-            response = await response.send_async(fetch)
-        if response.delay:
-            await anyio.sleep(response.delay)
-        return _deliver(sys.modules[module], request, response)
+        response = await exchange(_describe(request), request.aread, send)
+        return _deliver(sys.modules[module], request, response) if response else await handle(transport, request)
 
     return handle_async_request
 
 
 for _module in ("httpx", "httpx2"):
-    guard(f"{_module}:HTTPTransport.handle_request")(partial(_handle, _module))
-    guard(f"{_module}:AsyncHTTPTransport.handle_async_request")(partial(_handle_async, _module))
+    patch(f"{_module}:HTTPTransport.handle_request", guard=True)(partial(_handle, _module))
+    patch(f"{_module}:AsyncHTTPTransport.handle_async_request", guard=True)(partial(_handle_async, _module))

@@ -6,13 +6,13 @@ import sys
 from functools import partial
 from typing import Any
 
-from golden.clock import turnstile
-from golden.network.routing import Forward, HttpRequest, HttpResponse, route
-from golden.patching import Function, guard
+from golden.network.exchange import exchange
+from golden.network.http_messages import HttpRequest, HttpResponse
+from golden.patching import Function, patch, require
 
 
-class _Nowhere(asyncio.Transport):
-    """Takes the request, which has been read already."""
+class _NullTransport(asyncio.Transport):
+    """Drops what aiohttp writes, since the request has been read already."""
 
     _closed = False
 
@@ -34,24 +34,21 @@ class _Nowhere(asyncio.Transport):
     abort = close
 
 
-@guard("aiohttp.connector:BaseConnector.connect")
+@patch("aiohttp:BaseConnector.connect", guard=True)
 def _connect(connect: Function) -> Function:
     async def connect_or_answer(connector: Any, req: Any, traces: Any, timeout: Any) -> Any:
         limit = min(filter(None, (timeout.total, timeout.sock_read)), default=None)
-        answer = route(HttpRequest(req.method, str(req.url), req.headers, limit))
-        if answer:
-            await turnstile.wait_async()
-        if answer is None or (response := answer(await _body(req))) is None:
+        head = HttpRequest(req.method, str(req.url), req.headers, limit)
+        if (response := await exchange(head, partial(_body, req), partial(_send, connector, req, timeout))) is None:
             return await connect(connector, req, traces, timeout)
         aiohttp, loop = sys.modules["aiohttp"], asyncio.get_running_loop()
-        if isinstance(response, Forward):
-            response = await response.send_async(partial(_fetch, connector, req, timeout))
-        await asyncio.sleep(response.delay)
+        require("aiohttp", aiohttp, "client_proto.ResponseHandler", "connector.Connection")
+        await asyncio.sleep(0)  # A real connection always lets other tasks run.
         if response.failure == "connect":
             raise aiohttp.ClientConnectorError(req.connection_key, OSError(errno.ECONNREFUSED, "Connection refused"))
         # Neither class is public, but every connector makes them.
         protocol = aiohttp.client_proto.ResponseHandler(loop)
-        protocol.connection_made(_Nowhere())
+        protocol.connection_made(_NullTransport())
         if response.failure == "timeout":
             protocol.set_exception(aiohttp.SocketTimeoutError("Timeout on reading data from socket"))
         else:
@@ -64,7 +61,7 @@ def _connect(connect: Function) -> Function:
     return connect_or_answer
 
 
-async def _fetch(connector: Any, req: Any, timeout: Any) -> HttpResponse:
+async def _send(connector: Any, req: Any, timeout: Any) -> HttpResponse:
     aiohttp = sys.modules["aiohttp"]
     headers = {name: value for name, value in req.headers.items() if name.lower() != "transfer-encoding"}
     options = {"data": await _body(req) or None, "ssl": req.ssl, "proxy": req.proxy, "allow_redirects": False}
@@ -79,4 +76,7 @@ async def _fetch(connector: Any, req: Any, timeout: Any) -> HttpResponse:
 
 
 async def _body(req: Any) -> bytes:
-    return await req.body.as_bytes() if req.body else b""
+    if not req.body:
+        return b""
+    require("aiohttp", sys.modules["aiohttp"], "Payload.as_bytes")  # Since aiohttp 3.12.
+    return bytes(await req.body.as_bytes())
