@@ -17,9 +17,9 @@ from golden.errors import (
 )
 
 if TYPE_CHECKING:
+    from golden.bots.agent import agent
     from golden.checking import check
     from golden.judge.claims import means
-    from golden.player.agents import agent
     from golden.player.bot_api import current, span
     from golden.providers.answers import Answer
     from golden.runner.check_result import Report
@@ -48,7 +48,7 @@ __all__ = [
 _LAZY = {
     "Answer": "providers.answers",
     "Report": "runner.check_result",
-    "agent": "player.agents",
+    "agent": "bots.agent",
     "check": "checking",
     "current": "player.bot_api",
     "means": "judge.claims",

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from golden.conversation.types import Step
 from golden.conversation.validation import validate
 from golden.providers import PROVIDERS, answers
-from golden.providers.wire import Wire
+from golden.providers.wire import WireRequest
 
 
 class Provider:
@@ -37,7 +37,7 @@ class Provider:
                 step = provider.steps(body) if callable(provider.steps) else provider.steps.pop(0)
                 provider._at_once -= 1
                 if step is not None:
-                    status, kind, content = provider._render(step, Wire(urlsplit(self.path).path, body))
+                    status, kind, content = provider._render(step, WireRequest(urlsplit(self.path).path, body))
                     zipped = "gzip" in self.headers.get("accept-encoding", "") and not provider.dribbles
                     content = gzip.compress(content) if zipped else content
                     self.send_response(status)
@@ -70,7 +70,7 @@ class Provider:
             return step
         if isinstance(step, int):
             return step, "application/json", b'{"error": {"message": "refused made-up-live-key-1"}}'
-        provider = next(each for each in PROVIDERS if each.serves(wire.path))
+        provider = next(each for each in PROVIDERS if wire.path.endswith(each.PATHS))
         step = validate({"text": step} if isinstance(step, str) else step, Step)
         response = provider.respond(
             wire, answers.answer(step, provider.read(wire), next(self._ids), self._ids, None), None

@@ -8,7 +8,7 @@ from golden.conversation.reading import read
 from golden.conversation.transcript import Exchange, PlayedTurn, Transcript
 from golden.conversation.writing import rerecord
 from golden.providers import openai_chat
-from golden.providers.wire import Wire
+from golden.providers.wire import WireRequest
 
 # Few and awkward, so that messages repeat and look like the encoding's own marks.
 texts = st.sampled_from(["", "a", "b", "...", "a\nb", "a\n", "\n", "a\r\nb", "x" * 300, "\ud800"]) | st.text(max_size=4)
@@ -48,7 +48,7 @@ heads = st.fixed_dictionaries(
 
 
 def request_of(body):
-    return openai_chat.read(Wire("", body))
+    return openai_chat.read(WireRequest("", body))
 
 
 def one_call(body):

@@ -23,7 +23,7 @@ from golden.conversation.writing import draft, rerecord
 from golden.network.http_messages import HttpResponse
 from golden.player.live_model import read_answer
 from golden.providers import PROVIDERS, answers
-from golden.providers.wire import Wire, documents
+from golden.providers.wire import WireRequest, documents
 from golden.reports.chat import as_text
 from golden.reports.text import describe_problems
 from golden.workflows import import_logs
@@ -81,7 +81,7 @@ def test_a_damaged_log_imports_or_is_refused(chat, data):
 
 def wire(stream):
     path = "/models/m:streamGenerateContent" if stream else "/models/m:generateContent"
-    return Wire(path, {"model": "m", "messages": [], "contents": [], "stream": stream})
+    return WireRequest(path, {"model": "m", "messages": [], "contents": [], "stream": stream})
 
 
 def response_to(provider, stream, step):
@@ -123,6 +123,6 @@ class TestAnswers:
         gemini.append({"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {}}}, {"text": "b"}]})
         tools = [{"type": "function", "function": {"name": "f"}}, {"functionDeclarations": [{"name": "f"}]}]
         body = {"model": "m", "messages": chat, "input": chat, "contents": gemini, "tools": tools, "system": "s"}
-        request = Wire("/models/m:generateContent", damaged(data, body))
-        if isinstance(request.body, dict) and provider.recognises(request):
+        request = WireRequest("/models/m:generateContent", damaged(data, body))
+        if isinstance(request.body, dict) and (request := provider.recognise(request)):
             assert isinstance(provider.read(request).messages, list)

@@ -16,17 +16,15 @@ from golden.frames import callers, module_of
 from golden.patching import Function, patch
 from golden.state import active_clock
 
-_SDKS = {
-    *("agents", "aiohttp", "anthropic", "backoff", "google", "httpx", "httpx2", "langchain", "langgraph", "langsmith"),
-    *("litellm", "logfire", "ollama", "openai", "opentelemetry", "pydantic_ai", "pydantic_graph", "stamina"),
-    *("tenacity", "urllib3"),
-}
+# Besides the SDKs and frameworks that the clock is told of, these have streams of their own.
+_HELPERS = {"aiohttp", "backoff", "httpx", "httpx2", "stamina", "tenacity", "urllib3"}
+_HELPERS |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
 
 
 def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
     names = (module_of(frame).partition(".")[0] for frame in callers(caller))
     package = next((name for name in names if name not in ("random", "uuid")), "")
-    owner = package if package in _SDKS or package.startswith("langchain_") else "bot"
+    owner = package if package in _HELPERS or f"{package}.".startswith(clock.libraries) else "bot"
     seed = f"{purpose} {owner} import" if clock.importing else f"{purpose} {owner}"
     return clock.random_streams.get(seed) or clock.random_streams.setdefault(seed, random.Random(seed))
 

@@ -66,8 +66,9 @@ class Timer:
 
 
 class Clock:
-    def __init__(self, start: datetime, *, grace: float, real: bool = False, importing: bool = False) -> None:
+    def __init__(self, start: datetime, grace: float, libraries: tuple[str, ...], real: bool, importing: bool) -> None:
         self.grace, self.real = grace, real
+        self.libraries = libraries  # How the modules of SDKs and frameworks begin. Each gets its own random numbers.
         self.importing = importing  # The bot's import has a clock of its own, which its threads outlive.
         self.closed = False
         self.cut_short = False  # Whether a timeout fired while real work may have been going on.

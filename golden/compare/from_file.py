@@ -1,53 +1,74 @@
-"""A transcript made from the file alone, for showing it and for comparing two versions of it. No bot is run."""
+"""Makes a transcript from the file alone, for showing it and for comparing two versions of it. No bot is run."""
 
 from contextlib import suppress
-from itertools import count
 
 from msgspec import UNSET
 
 from golden.conversation import sent
 from golden.conversation.reading import File
-from golden.conversation.script import Prompter
+from golden.conversation.script import StepQueue
 from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transcript
 from golden.conversation.types import Step, Turn
-from golden.providers import answers
-from golden.values import Json, strings
+from golden.providers import PROVIDERS
+from golden.providers.answers import Answer, StepRunner
+from golden.values import Json, Object, strings
+
+_MAY_HAVE_TIMED_OUT = {"assistant": "(the model's answer, if the bot waited that long; the file does not say)"}
 
 
 def transcript_from_file(file: File) -> Transcript:
     """If the recorded requests cannot be read, the turns from there on have none."""
-    conversation, known = file.conversation, file.prompts
-    turns = [_outcome(turn) for turn in conversation.turns]
-    if file.prompts_error:
-        return Transcript(turns)
-    prompter = Prompter(conversation.script)
+    conversation, runner, decoder = file.conversation, StepRunner(), sent.Decoder()
+    turns, queue = [_without_requests(turn) for turn in conversation.turns], StepQueue(conversation.script)
     with suppress(ValueError):
-        decoder = sent.Decoder()
         for number, (turn, played) in enumerate(zip(conversation.turns, turns, strict=True), 1):
-            prompter = Prompter(turn.script) if conversation.script is None else prompter
-            prompter.end_turn()
-            for call, entries in enumerate(recorded := turn.sent or [], 1):
+            queue = StepQueue(turn.script) if conversation.script is None else queue
+            queue.end_turn()
+            for call, entries in enumerate(recorded := [] if file.prompts_error else turn.sent or [], 1):
                 found = decoder.read(entries)
-                request = Request(known.get(found.prompt, {}), found.messages)
+                played.exchanges.append(
+                    exchange := Exchange(Request(file.prompts.get(found.prompt, {}), found.messages))
+                )
                 gave_up = recorded[call : call + 1] == [["..."]] or (call == len(recorded) and bool(played.raised))
-                step = _step_for(request, prompter, gave_up)
-                error = {"error": str(step.error)} if step and step.error is not None else {}
-                answer = None if error or not step else answers.answer(step, request, 0, count(), None).quoted()
-                played.exchanges.append(Exchange(request, answer))
+                step = _take_step(exchange, queue, gave_up)
+                error = _run(step, exchange, runner, gave_up, [turn.reply, recorded[call : call + 1]]) if step else {}
                 played.trace.append({"name": "model", "turn": number, "call": call, "tokens": 0} | error)
-                decoder.remember(found.messages, answer)
+                decoder.remember(found.messages, exchange.answer)
     return Transcript(turns)
 
 
-def _outcome(turn: Turn) -> PlayedTurn:
+def _without_requests(turn: Turn) -> PlayedTurn:
     raised = [] if turn.raised is UNSET else [turn.raised]
     return PlayedTurn(called=turn.called or [], reply=turn.reply, raised=raised, finished=True)
 
 
-def _step_for(request: Request, prompter: Prompter, gave_up: bool) -> Step | None:
-    """Whether the SDK got past counted failures is not in the file. It is taken to have, unless the bot shows not."""
-    content: Json = [request.prompt, request.messages]
-    while cue := prompter.take(request.prompt.get("model"), lambda text: any(text in s for s in strings(content))):
-        if not isinstance(cue.step.times, int) or gave_up:
-            return cue.step
+def _take_step(exchange: Exchange, queue: StepQueue, gave_up: bool) -> Step | None:
+    """The file does not say whether the SDK's retries got past counted failures. They did, unless the bot gave up."""
+    request = exchange.request
+    while queued := queue.take(request.prompt.get("model"), [request.prompt, request.messages]):
+        exchange.steps.append(queued.number)
+        if not isinstance(queued.step.times, int) or gave_up:
+            return queued.step
     return None
+
+
+def _run(step: Step, exchange: Exchange, runner: StepRunner, gave_up: bool, later: list[Json]) -> Object:
+    """Put the step's answer into the exchange, or return its error. `later` is the reply and the next request.
+
+    An HTTP client's timeout is not in the file, so whether a slow answer arrived is judged by what the bot did next.
+    """
+    prompt = exchange.request.prompt
+    timeout = settings.get("timeout") if isinstance(settings := prompt.get("settings"), dict) else None
+    forced_tool = next(filter(None, (provider.forced_tool(prompt) for provider in PROVIDERS)), None)
+    result = runner.run(step, exchange.request, timeout=timeout, streams=False, forced_tool=forced_tool)
+    if result.failure:
+        return {"error": result.failure.name if result.failure.by_name else str(result.failure.status)}
+    assert result.answer
+    is_certain = not result.delay or timeout is not None or _was_used(result.answer, later)
+    exchange.answer = result.answer.quoted() if is_certain else None if gave_up else _MAY_HAVE_TIMED_OUT
+    return {} if exchange.answer else {"error": "Timeout"}
+
+
+def _was_used(answer: Answer, later: list[Json]) -> bool:
+    marks = [call.name for call in answer.tool_calls] or [answer.text]
+    return any(mark in text for mark in marks for text in strings(later))

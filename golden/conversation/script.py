@@ -1,14 +1,13 @@
 """Hands a script's steps out to the calls that a bot makes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from golden.conversation.types import Script, Step
-from golden.values import Json
+from golden.values import Json, strings
 
 
 @dataclass
-class Cue:
+class QueuedStep:
     """A step, with its place in the script and how many attempts it has yet to meet."""
 
     number: int
@@ -16,39 +15,40 @@ class Cue:
     left: int
 
 
-class Prompter:
+class StepQueue:
     def __init__(self, script: Script | None) -> None:
         steps = [Step(text=step) if isinstance(step, str) else step for step in script or ()]
-        cues = [Cue(n, step, step.times if isinstance(step.times, int) else 1) for n, step in enumerate(steps, 1)]
-        self.size = len(cues)
-        self._waiting = cues[::-1]
-        self._outages: list[tuple[Json, Cue]] = []
+        self.size = len(steps)
+        self._waiting = [QueuedStep(n, s, s.times if isinstance(s.times, int) else 1) for n, s in enumerate(steps, 1)][
+            ::-1
+        ]
+        self._outages: list[tuple[Json, QueuedStep]] = []
 
     @property
-    def unused(self) -> list[Cue]:
+    def unused(self) -> list[QueuedStep]:
         return self._waiting[::-1]
 
     def end_turn(self) -> None:
         self._outages.clear()
 
-    def take(self, model: Json, contains: Callable[[str], bool]) -> Cue | None:
-        """The first step whose `when` the request contains, or that has none.
+    def take(self, model: Json, request: Json) -> QueuedStep | None:
+        """Take the first step that has no `when`, or whose `when` the request contains.
 
         A failure for "always" meets every later call to its model in this turn; a fallback model takes the next step.
         """
 
-        def fits(cue: Cue) -> bool:
-            return cue.step.when is None or contains(cue.step.when)
+        def fits(each: QueuedStep) -> bool:
+            return each.step.when is None or any(each.step.when in text for text in strings(request))
 
-        outages = [(down, cue) for down, cue in self._outages if fits(cue)]
-        if outage := next((cue for down, cue in outages if down == model), None):
+        outages = [(down, each) for down, each in self._outages if fits(each)]
+        if outage := next((each for down, each in outages if down == model), None):
             return outage
         for position in reversed(range(len(self._waiting))):
-            if fits(cue := self._waiting[position]):
-                cue.left -= 1
-                if not cue.left:
+            if fits(each := self._waiting[position]):
+                each.left -= 1
+                if not each.left:
                     del self._waiting[position]
-                if cue.step.times == "always":
-                    self._outages.append((model, cue))
-                return cue
+                if each.step.times == "always":
+                    self._outages.append((model, each))
+                return each
         return outages[-1][1] if outages else None

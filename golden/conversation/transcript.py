@@ -25,6 +25,8 @@ class Exchange:
     request: Request
     answer: Message | None = None
     """The model's answer as a later request would quote it; None if the call failed."""
+    steps: list[int] = field(default_factory=list)
+    """The number in the script of each step that the call took. There are several if an SDK's retry took the next."""
 
 
 @dataclass

@@ -11,6 +11,7 @@ from typing import Any
 
 import anyio
 
+from golden.bots.frameworks import LIBRARIES
 from golden.config import Config
 from golden.errors import GoldenError
 from golden.frames import is_library
@@ -19,20 +20,9 @@ from golden.masking.masks import Masks
 from golden.patching import Function, patch
 from golden.state import active_clock, process
 
-_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY")
-_OFFLINE = {
-    **{name: f"golden-dummy-{name.lower()}" for name in _KEYS},
-    # A proxy on loopback would carry a request past the socket guard.
-    **dict.fromkeys(("NO_PROXY", "no_proxy"), "*"),
-}
-_QUIET = {
-    # The frameworks' own uploads and downloads. A dummy key would otherwise turn the first of them on.
-    **dict.fromkeys(("OPENAI_AGENTS_DISABLE_TRACING", "PYDANTIC_AI_NO_BANNER", "PYDANTIC_AI_NO_VERSION_CHECK"), "1"),
-    **dict.fromkeys(
-        ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"), "false"
-    ),
-    **dict.fromkeys(("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"), "True"),
-}
+_OFFLINE = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
+_OFFLINE |= {"NO_PROXY": "*", "no_proxy": "*"}  # A proxy on loopback would carry a request past the socket guard.
+_QUIET = {name: value for each in LIBRARIES for name, value in each.quiet.items()}
 _TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", "NO_COLOR": "1"}
 
 
@@ -57,7 +47,7 @@ async def environment(config: Config, masks: Masks, *, terminal: bool, live: boo
         yield
 
 
-def undisturbed() -> AbstractAsyncContextManager[None]:
+def real_keys() -> AbstractAsyncContextManager[None]:
     """Wait until no replay has its dummy keys in place, and keep it so."""
     return _entered(_QUIET, alone=False)
 

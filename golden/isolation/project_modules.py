@@ -28,7 +28,7 @@ def is_imported(name: str, root: Path) -> bool:
 
 
 def resolve(name: str, root: Path) -> list[Any]:
-    """For `module:a.b`, the module, `a` and `b`."""
+    """Import `module:a.b`, and return the module, `a` and `b`."""
     if not (parts := _NAME.fullmatch(name)):
         raise GoldenError(
             f"{name!r} does not name any code. Write it like 'shop.bot:Bot.say', or 'chat.py' for a program."
@@ -43,7 +43,7 @@ def resolve(name: str, root: Path) -> list[Any]:
 
 
 @contextmanager
-def afresh(root: Path) -> Iterator[None]:
+def forgetting_modules(root: Path) -> Iterator[None]:
     """Forget the project's modules that are imported meanwhile, so that a program starts as in a new process."""
     folders, before = _enter(root), set(sys.modules)
     try:

@@ -10,7 +10,7 @@ from golden.config import Config, ModelJudge
 from golden.conversation.transcript import Transcript
 from golden.conversation.types import Conversation, listed
 from golden.isolation import project_modules
-from golden.isolation.environment import undisturbed
+from golden.isolation.environment import real_keys
 from golden.judge import Judge, NoVerdict, ask
 from golden.masking.masks import Masks
 from golden.problems import Fault
@@ -53,7 +53,7 @@ async def failed_claims(conversation: Conversation, transcript: Transcript, conf
 async def _verdict(named: Judge | ModelJudge | str | None, config: Config, reply: str, claim: str) -> bool:
     if named is None:
         raise NoVerdict("no judge is configured. Set `judge` in [tool.golden]")
-    async with undisturbed():
+    async with real_keys():
         with scoped(real_network=True):
             return await ask(_judge(named, config), reply, claim)
 

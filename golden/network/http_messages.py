@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.client import responses
 from typing import Literal
+from urllib.parse import unquote, urlsplit
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,10 @@ class HttpRequest:
     """Names are looked up in lower case."""
     timeout: float | None = None
     body: bytes = b""
+
+    @cached_property
+    def path(self) -> str:
+        return unquote(urlsplit(self.url).path).rstrip("/")
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from golden.bots.replies import NotJson, to_json
 from golden.clock import call_order
 from golden.errors import GoldenError
-from golden.player.replies import NotJson, to_json
-from golden.player.scripted_model import Attempt, Fate
+from golden.player.scripted_model import Attempt
 from golden.providers import openai_chat
-from golden.providers.answers import Answer
-from golden.providers.wire import Wire
+from golden.providers.answers import Answer, StepResult
+from golden.providers.wire import WireRequest
 from golden.state import current_play, scope
 
 if TYPE_CHECKING:
@@ -31,25 +31,25 @@ class Model:
     async def complete(self, messages: Iterable[Any], **settings: Any) -> Answer:
         """Take the next step: return its answer, or raise its error."""
         await call_order.wait_async()
-        fate = _attempt(messages, settings, stream=False)
-        await anyio.sleep(fate.delay)
-        return _answer(fate)
+        result = _attempt(messages, settings, stream=False)
+        await anyio.sleep(result.delay)
+        return _answer(result)
 
     def complete_sync(self, messages: Iterable[Any], **settings: Any) -> Answer:
         call_order.wait()
-        fate = _attempt(messages, settings, stream=False)
-        if fate.delay:
-            time.sleep(fate.delay)
-        return _answer(fate)
+        result = _attempt(messages, settings, stream=False)
+        if result.delay:
+            time.sleep(result.delay)
+        return _answer(result)
 
     async def stream(self, messages: Iterable[Any], **settings: Any) -> AsyncIterator[str]:
         """Take the next step, and yield its text in pieces."""
         await call_order.wait_async()
-        fate = _attempt(messages, settings, stream=True)
-        await anyio.sleep(fate.delay)
-        for piece in fate.answer.chunks if fate.answer else ():
+        result = _attempt(messages, settings, stream=True)
+        await anyio.sleep(result.delay)
+        for piece in result.answer.chunks if result.answer else ():
             yield piece
-        _answer(fate)
+        _answer(result)
 
 
 class PlayClock:
@@ -68,20 +68,20 @@ class PlayClock:
         await anyio.sleep(seconds)
 
 
-class Stage:
+class PlayInterface:
     model = Model()
     clock = PlayClock()
 
     def send(self, value: Any) -> None:
         """Answer through a channel. The turn's reply is the list of all that was sent and returned."""
         recorder = _play().recorder
-        recorder.sent.append(recorder.convert(value))
+        recorder.sent.append(recorder.convert_reply(value))
 
 
-def current() -> Stage:
+def current() -> PlayInterface:
     """The model, clock and channel of the conversation that is being played."""
     _play()
-    return Stage()
+    return PlayInterface()
 
 
 def span(name: str, /, **data: Any) -> None:
@@ -100,9 +100,8 @@ def _play() -> "Play":
     raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")
 
 
-def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> Fate:
+def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool) -> StepResult:
     play = _play()
-    timeout = settings.get("timeout")
     listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
     if isinstance(settings.get("system"), str):
         listed.insert(0, {"role": "system", "content": settings.pop("system")})
@@ -111,13 +110,13 @@ def _attempt(messages: Iterable[Any], settings: dict[str, Any], *, stream: bool)
     except NotJson as error:
         play.recorder.report("request_not_json", found=str(error))
         raise GoldenError("this model call cannot be stored as JSON.") from None
-    return play.model.attempt(
-        Attempt(openai_chat, Wire("", body), timeout=timeout if isinstance(timeout, int | float) else None)
-    )
+    result = play.model.attempt(Attempt(openai_chat, WireRequest("", body), settings.get("timeout")))
+    assert isinstance(result, StepResult)  # Only a call over HTTP can be forwarded.
+    return result
 
 
-def _answer(fate: Fate) -> Answer:
-    if fate.failure:
-        raise fate.failure.exception()
-    assert fate.answer
-    return fate.answer
+def _answer(result: StepResult) -> Answer:
+    if result.failure:
+        raise result.failure.exception()
+    assert result.answer
+    return result.answer

@@ -9,6 +9,8 @@ from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
+from golden.bots import terminal
+from golden.bots.frameworks import LIBRARIES
 from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.workers import Worker
@@ -18,14 +20,15 @@ from golden.errors import GoldenError
 from golden.isolation import project_modules, scratch
 from golden.patching.code_swap import watched
 from golden.patching.import_hook import on_import
-from golden.player import terminal, tools
+from golden.player import tools
 from golden.player.recorder import Recorder
 from golden.state import process, scoped
 
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
     settings = config.settings
-    return Clock(instant(start), grace=seconds(settings.grace), real=settings.clock == "real", importing=importing)
+    libraries = tuple(name for each in LIBRARIES for name in each.modules)
+    return Clock(instant(start), seconds(settings.grace), libraries, real=settings.clock == "real", importing=importing)
 
 
 class Loader:
@@ -36,18 +39,20 @@ class Loader:
         self.undo = ExitStack()
 
     async def load(self, bot: object, driver: Driver) -> list[Any]:
-        """The bot, after whatever it is an attribute of."""
+        """Return the module or class that holds the bot, or None if it was not named, and then the bot."""
         if terminal.is_program(bot):
-            return [await self._load_program(str(bot), driver)]
+            return [None, await self._load_program(str(bot), driver)]
         named = [bot] if isinstance(bot, str) else []
         if await self._import(named, driver) and self._config.has_scratch_folder:
             scratch.keep(self._config.root)
         self._watch_tools()
-        return project_modules.resolve(bot, self._config.root) if isinstance(bot, str) else [bot]
+        return project_modules.resolve(bot, self._config.root)[-2:] if isinstance(bot, str) else [None, bot]
 
     async def _load_program(self, command: str, driver: Driver) -> terminal.Program:
-        self.undo.enter_context(project_modules.afresh(self._config.root))
-        program = terminal.Program(command, self._config.root, self._recorder)
+        self.undo.enter_context(project_modules.forgetting_modules(self._config.root))
+        program = terminal.Program(
+            command, self._config.root, self._recorder.clock, partial(self._recorder.note_call, {"exit": 0})
+        )
         await self._import([], driver)
         self._watch_tools()
         for function, name in self.tools.items():
@@ -81,7 +86,7 @@ class Loader:
         self.undo.enter_context(watched(function, tools.intercept))
 
     async def _import(self, names: list[str], driver: Driver) -> bool:
-        """These, and the tools. Returns whether any was new."""
+        """Import the modules of these names and of the watched tools. Return whether any had not been imported yet."""
         names = [*names, *self._config.settings.tools.values()]
         root, folder = self._config.root, os.getcwd()
         is_new = not all(project_modules.is_imported(name, root) for name in names)
@@ -115,7 +120,7 @@ class Loader:
 
 @lru_cache(maxsize=8)
 def _modules_ending(endings: frozenset[str], modules: int) -> list[str]:
-    """Looked for again only when the number of modules changes."""
+    """List the modules with these last names. `modules` is their total, so the cache is renewed when that changes."""
     return [name for name in list(sys.modules) if name.rpartition(".")[2] in endings]
 
 

@@ -1,4 +1,4 @@
-"""The real model, for a live run and for recording."""
+"""Sends a play's model calls on to the real model, for a live run or a recording."""
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
@@ -9,12 +9,12 @@ from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Script, Step, Turn
 from golden.network.http_messages import Forward, HttpResponse
 from golden.player.recorder import Recorder
-from golden.player.scripted_model import Attempt, Call, Fate, ScriptedModel
-from golden.problems import Fault, FaultKind
+from golden.player.scripted_model import Attempt, Call, ScriptedModel
+from golden.problems import Fault
 from golden.providers import Provider, answers
-from golden.providers.answers import Failure
+from golden.providers.answers import StepResult
 from golden.providers.wire import documents
-from golden.values import Json, Object, strings
+from golden.values import Json, strings
 
 _LONGEST_PAUSE = 60
 
@@ -29,14 +29,14 @@ class Live:
     """The turns to record; the others replay. None is a live run, in which only error steps are kept."""
     keep_stubs: bool = False
     chat: Callable[[PlayedTurn], Turn | None] | None = None
-    """Shown each turn once the file's have run out, and gives the next."""
+    """Once the file's turns have run out, this is shown each turn and gives the next."""
 
     def covers(self, turn: int) -> bool:
         return self.record is None or turn in self.record
 
     @property
     def is_run(self) -> bool:
-        """As opposed to a recording."""
+        """Whether this is `check --live`, and not a recording."""
         return self.record is None
 
 
@@ -45,8 +45,7 @@ OFF = Live(max_calls=0, record=())
 
 
 @dataclass
-class _Heard:
-    call: Call
+class _RealCall:
     texts: list[str]
     step: Step | None = None
     error: str = "no answer came"
@@ -58,80 +57,69 @@ class LiveModel(ScriptedModel):
     def __init__(self, recorder: Recorder, script: Script | None, live: Live) -> None:
         super().__init__(recorder, script)
         self._live = live
-        self._heard: dict[int, _Heard] = {}
-        self._in_flight: list[_Heard] = []
+        self._real_calls: dict[Call, _RealCall] = {}
+        self._in_flight: list[_RealCall] = []
 
     def begin_turn(self, script: Script | None) -> None:
-        self._heard = {}
-        is_recorded = self._is_live and not self._live.is_run
+        self._real_calls = {}
+        is_recorded = self._live.covers(self._recorder.number) and not self._live.is_run
         super().begin_turn(None if is_recorded else script)
 
     def end_turn(self) -> None:
         super().end_turn()
-        answered = [heard for heard in self._heard.values() if heard.step]
-        whens = distinguish([heard.texts if heard.overlaps else [] for heard in answered])
-        steps = [written(heard.step, when) for heard, when in zip(answered, whens, strict=True) if heard.step]
+        answered = [real for real in self._real_calls.values() if real.step]
+        whens = distinguish([real.texts if real.overlaps else [] for real in answered])
+        steps = [written(real.step, when) for real, when in zip(answered, whens, strict=True) if real.step]
         self._recorder.turn.script = self._recorder.hide_secrets(steps)
 
-    def real_failure(self) -> Object | None:
-        """Why a call in this turn got no answer from the real model, unless the bot's own retry then got one."""
-        for heard in self._heard.values():
-            if not any(other.step and other.texts == heard.texts for other in self._heard.values()):
-                return {"call": heard.call.step["call"], "reason": heard.error}
-        return None
+    def report_failure(self) -> bool:
+        """Report a call in this turn that the real model did not answer, unless the bot's own retry got an answer."""
+        for call, real in self._real_calls.items():
+            if not any(other.step and other.texts == real.texts for other in self._real_calls.values()):
+                self._recorder.report("live_call_failed", call=call.trace["call"], reason=real.error)
+                return True
+        return False
 
-    def unused(self, *, in_turn: bool) -> list[Fault]:
-        return [] if self._live.is_run else super().unused(in_turn=in_turn)
+    def unused(self, turn: int | None) -> list[Fault]:
+        return [] if self._live.is_run else super().unused(turn)
 
-    @property
-    def _is_live(self) -> bool:
-        return self._live.covers(self._recorder.number)
-
-    def _play(self, call: Call, attempt: Attempt) -> Fate:
-        if not self._is_live:
-            return super()._play(call, attempt)
-        if id(call) not in self._heard:
-            self._cue(call, attempt)
-            if call.cue and call.cue.step.error is not None:
-                return self._perform(call, call.cue.step, attempt)
+    def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
+        if not self._live.covers(self._recorder.number):
+            return super()._answer(call, attempt)
+        if call not in self._real_calls and (step := self._take_step(call, attempt)) and step.error is not None:
+            return self._run(step, call, attempt)
         if attempt.key is None:
             return self._refuse("live_without_http")
         if len(self._calls) > self._live.max_calls:
             return self._refuse("live_too_many_calls", limit=self._live.max_calls)
-        heard = self._heard.setdefault(id(call), _Heard(call, list(strings(attempt.wire.body))))
-        self._in_flight.append(heard)
+        real = self._real_calls.setdefault(call, _RealCall(list(strings(attempt.wire.body))))
+        self._in_flight.append(real)
         if len(self._in_flight) > 1:
             for each in self._in_flight:
                 each.overlaps = True
         # The SDK's back-off passed on the fake clock, but the provider meant real time.
-        pause = 0 if heard.failed_at is None else min(self._recorder.clock.elapsed - heard.failed_at, _LONGEST_PAUSE)
-        forward = Forward(partial(self._hear, heard, attempt), pause)
-        return Fate(None, None, forward=forward)
+        pause = 0 if real.failed_at is None else min(self._recorder.clock.elapsed - real.failed_at, _LONGEST_PAUSE)
+        return Forward(partial(self._on_response, real, call, attempt), pause)
 
-    def _refuse(self, kind: FaultKind, **facts: Json) -> Fate:
-        self.ran_out = True
-        self._recorder.report(kind, **facts)
-        return Fate(None, Failure("BadRequest", 400, "golden: this call was not sent to the real model."))
-
-    def _hear(self, heard: _Heard, attempt: Attempt, response: HttpResponse) -> HttpResponse:
+    def _on_response(self, real: _RealCall, call: Call, attempt: Attempt, response: HttpResponse) -> HttpResponse:
         clock = self._recorder.clock
         # A recording keeps no latency, so its bot must not see any.
         response = replace(response, delay=0) if clock.real or not self._live.is_run else response
-        with self._lock:
-            self._in_flight.remove(heard)
+        with self._recorder.lock:
+            self._in_flight.remove(real)
             try:
-                heard.step = read_answer(attempt.provider, response)
-                request = heard.call.exchange.request
-                fate = Fate(answers.answer(heard.step, request, 0, self._ids, None), None, response.delay)
+                real.step = read_answer(attempt.provider, response)
+                answer = answers.answer(real.step, call.exchange.request, 0, self._runner.call_ids, None)
+                result = StepResult(answer, None, response.delay)
             except ValueError as error:
-                heard.error, heard.failed_at = str(error), clock.elapsed + response.delay
-                fate = Fate(None, answers.failure(max(response.status, 400)), response.delay)
-            self._note(heard.call, attempt, fate)
+                real.error, real.failed_at = str(error), clock.elapsed + response.delay
+                result = StepResult(None, answers.failure(max(response.status, 400)), response.delay)
+            self._record(call, attempt, result)
         return response
 
 
 def read_answer(provider: Provider, response: HttpResponse) -> Step:
-    """Raises ValueError, with why there is no answer."""
+    """Convert a real response to a step, or raise ValueError with the reason why it holds no answer."""
     if response.failure:
         raise ValueError("it timed out" if response.failure == "timeout" else "the connection failed")
     body = b"".join(response.chunks)
@@ -142,6 +130,6 @@ def read_answer(provider: Provider, response: HttpResponse) -> Step:
         if isinstance(document, dict) and document.get("error"):
             raise ValueError(f"the server reported {document['error']!r}")
     try:
-        return provider.hear(found)
+        return provider.parse_answer(found)
     except (LookupError, TypeError, AttributeError, StopIteration):
         raise ValueError("the answer broke off, or is not in the format that was asked for") from None

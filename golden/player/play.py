@@ -1,4 +1,4 @@
-"""Plays one conversation through a fresh bot."""
+"""Plays one conversation through a fresh bot. One such run is a play, and `Play` owns all of its state."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,8 +8,11 @@ from dataclasses import replace
 
 from msgspec import UNSET
 
+from golden import bots, patching, tracebacks
 from golden import clock as clocks
-from golden import patching, tracebacks
+from golden.bots import terminal
+from golden.bots.builder import Bot, Builder, CannotSay
+from golden.bots.replies import NotJson
 from golden.clock.timeline import Driver
 from golden.clock.workers import real_monotonic
 from golden.config import Config
@@ -21,12 +24,10 @@ from golden.isolation import early_reads
 from golden.isolation.environment import environment
 from golden.masking.masks import Masks
 from golden.network.guard import AllowedHosts
-from golden.player import bots, terminal
 from golden.player.bot_setup import Loader, new_clock
 from golden.player.dispatch import Dispatcher
 from golden.player.live_model import OFF, Live, LiveModel
 from golden.player.recorder import Recorder
-from golden.player.replies import NotJson
 from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
 from golden.problems import Fault
@@ -79,11 +80,11 @@ class Play:
     async def play_turns(self, driver: Driver) -> None:
         first = self._turns[0]
         self._begin(first)
-        found = await self._loader.load(self._bot, driver)
+        owner, found = await self._loader.load(self._bot, driver)
         try:
             async with AsyncExitStack() as exits:
                 self.clock.allow(self._timeout)
-                bot = await bots.build(found, bots.Workshop(driver, exits, deepcopy(self._conversation.options)))
+                bot = await bots.build(found, owner, Builder(driver, exits, deepcopy(self._conversation.options)))
                 if first.say is not UNSET:
                     bot.printed()  # A banner, which only a first turn with no `say` records.
                 await self._play_turn(first, bot, driver)
@@ -94,7 +95,7 @@ class Play:
         except BaseException as error:
             if not _is_the_bots(error) or (isinstance(error, GoldenError) and not self.recorder.transcript.faults):
                 raise
-            self._broke(error)
+            self._report_raised(error)
 
     def finish(self) -> Transcript:
         """What the bot does as it is closed belongs to the last turn, so that turn ends only here."""
@@ -104,8 +105,7 @@ class Play:
             recorder.add_fault(replace(stall, turn=recorder.number))
         self._end()
         if recorder.turn.finished:
-            for fault in (*self.model.unused(in_turn=False), *self.stubber.unused(in_turn=False)):
-                recorder.add_fault(fault)
+            self._report_unused(None)
         return recorder.transcript
 
     @property
@@ -115,7 +115,7 @@ class Play:
     def _next_turn(self) -> Turn | None:
         played = self.recorder.number
         if played == len(self._turns) and self._live.chat:
-            self._settle_reply()
+            self._assemble_reply()
             with self.clock.paused():
                 if typed := self._live.chat(self.recorder.turn):
                     self._turns.append(typed)
@@ -127,7 +127,7 @@ class Play:
         is_live = self._live.covers(self.recorder.number)
         self.stubber.begin_turn(turn.stubs, keeping=is_live and self._live.keep_stubs, live=is_live)
 
-    async def _play_turn(self, turn: Turn, bot: bots.Bot, driver: Driver) -> None:
+    async def _play_turn(self, turn: Turn, bot: Bot, driver: Driver) -> None:
         recorder, played = self.recorder, self.recorder.turn
         if turn.wait is not None:
             recorder.trace("wait", seconds=(wait := seconds(turn.wait)))
@@ -137,27 +137,27 @@ class Play:
         started, really_started = self.clock.elapsed, real_monotonic()
         if turn.say is not UNSET:
             try:
-                played.unmasked_reply = recorder.convert(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
+                played.unmasked_reply = recorder.convert_reply(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
             except NotJson as error:
                 recorder.report("reply_not_json", found=str(error))
-            except terminal.CannotSay as error:
+            except CannotSay as error:
                 return recorder.report(error.kind, None, **error.facts)
             except (Exception, SystemExit) as error:
                 if not self._is_expected(error, turn):
-                    return self._broke(error)
+                    return self._report_raised(error)
                 played.raised = [kind.__name__ for kind in type(error).__mro__]
         played.seconds = round(self.clock.elapsed - started, 6)
         if self._live.is_run:
             played.seconds = round(max(played.seconds, real_monotonic() - really_started), 3)
         await driver.wait_until_idle(0)
-        if failure := self.model.real_failure():
-            return recorder.report("live_call_failed", **failure)
+        if isinstance(self.model, LiveModel) and self.model.report_failure():
+            return None
         if printed := bot.printed():
             played.unmasked_reply = f"{played.unmasked_reply}\n{printed}" if played.unmasked_reply else printed
         played.finished = not self._ran_out and not self.clock.watchdog.fault
 
-    def _settle_reply(self) -> Json:
-        """The reply as it stands: what was sent, then what was returned. Gives it unmasked."""
+    def _assemble_reply(self) -> Json:
+        """Set the turn's reply to what the bot has sent and then what it returned. Return that reply unmasked."""
         recorder, played = self.recorder, self.recorder.turn
         reply = played.unmasked_reply
         has_returned = self._turns[recorder.number - 1].say is not UNSET or reply != ""
@@ -172,21 +172,24 @@ class Play:
         recorder, played = self.recorder, self.recorder.turn
         recorder.end_turn()
         self.model.end_turn()
-        played.unmasked_reply = self._settle_reply()
+        played.unmasked_reply = self._assemble_reply()
         if played.finished:
             if played.reply is not UNSET:
                 recorder.trace("reply", reply=played.reply, **({"raised": played.raised[0]} if played.raised else {}))
-            for fault in (*self.model.unused(in_turn=True), *self.stubber.unused(in_turn=True)):
-                recorder.add_fault(replace(fault, turn=recorder.number))
+            self._report_unused(recorder.number)
+
+    def _report_unused(self, turn: int | None) -> None:
+        for fault in (*self.model.unused(turn), *self.stubber.unused(turn)):
+            self.recorder.add_fault(fault)
 
     def _is_expected(self, error: BaseException, turn: Turn) -> bool:
         names = {kind.__name__ for kind in type(error).__mro__}
         if any(rules and rules.raises in names for rules in (turn.expect, self._conversation.expect)):
             return True
-        is_a_bug = ExceptionGroup("", [error]).subgroup(_PROGRAMMING_ERRORS) if isinstance(error, Exception) else None
+        is_a_bug = BaseExceptionGroup("", [error]).subgroup(_PROGRAMMING_ERRORS)
         return (self.model.has_failed or self.stubber.has_failed) and not is_a_bug
 
-    def _broke(self, error: BaseException) -> None:
+    def _report_raised(self, error: BaseException) -> None:
         self.recorder.turn.finished = False
         if not self._ran_out and not self.clock.watchdog.fault:  # Either would be the cause, and has been reported.
             self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
@@ -205,7 +208,7 @@ def _check_stubs(conversation: Conversation, config: Config) -> None:
 
 
 def _is_the_bots(error: BaseException) -> bool:
-    """As opposed to a request to stop: a cancellation, Ctrl-C, or pytest's own outcomes."""
+    """Whether the bot raised it. Otherwise it is a request to stop: a cancellation, Ctrl-C or pytest's own."""
     if isinstance(error, asyncio.CancelledError):
         with suppress(RuntimeError):
             return (task := asyncio.current_task()) is not None and not task.cancelling()

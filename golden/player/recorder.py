@@ -1,14 +1,15 @@
-"""Takes down what happens in a play. Everything that enters the transcript is masked here."""
+"""Writes down what happens in a play. Everything that enters the transcript is masked here."""
 
 import os
+import threading
 from dataclasses import replace
 from typing import Any
 
+from golden.bots.replies import NotJson, lost_classes, to_reply
 from golden.clock.timeline import Clock
 from golden.conversation import steps
-from golden.conversation.transcript import PlayedTurn, Transcript
+from golden.conversation.transcript import Message, PlayedTurn, Request, Transcript
 from golden.masking.masks import Masks
-from golden.player.replies import NotJson, lost_classes, to_reply
 from golden.problems import Fault, FaultKind
 from golden.state import next_position, process
 from golden.tracebacks import Traceback
@@ -19,17 +20,15 @@ _When = tuple[float, tuple[int, ...]]
 
 class Recorder:
     def __init__(self, clock: Clock, masks: Masks) -> None:
-        self.clock = clock
-        self.transcript = Transcript()
-        self.importing = False
-        """Only the first play imports the bot, so nothing that the import does may be recorded."""
+        self.clock, self.transcript, self._masks = clock, Transcript(), masks
+        self.lock = threading.RLock()  # The bot's threads take it, to use the model or a stub.
+        self.importing = False  # Only the first play imports the bot, so nothing that the import does may be recorded.
         self.sent: list[Json] = []
-        self.unrecorded: set[str] = set()
-        """Watched tools that a stub for every file has answered."""
-        self._masks = masks
-        self._variables = -1
+        self.unrecorded: set[str] = set()  # Watched tools that a stub for every file has answered.
+        self._environment_changes = -1
         self._called: list[tuple[_When, Object, Object | None]] = []
         self._results: list[tuple[_When, tuple[str, list[str], Object]]] = []
+        self._requested: list[tuple[int, str]] = []  # Each tool that the model called and is not known to have run.
 
     @property
     def turn(self) -> PlayedTurn:
@@ -45,8 +44,10 @@ class Recorder:
         self.clock.crashes.turn, self.clock.cut_short = self.number, False
 
     def end_turn(self) -> None:
-        """Calls made side by side arrive in any order, so they are put in that of their places."""
+        """Calls made side by side arrive in any order, so they are sorted by time and then by position."""
         self.turn.cut_short = self.clock.cut_short
+        requested = {tool for number, tool in self._requested if number == self.number}
+        self.turn.unaccounted = sorted(requested - self.transcript.watched.keys())
         in_order = sorted(self._called, key=lambda call: call[0])
         self.turn.called = [self.hide(entry) for _, entry, _ in in_order]
         if self._results:
@@ -60,8 +61,12 @@ class Recorder:
         self.learn_secrets()
         return self._masks.hide(value)
 
+    def hide_values(self, mapping: Object) -> Object:
+        """Mask a mapping whose own keys belong to a format, so that no mask may touch them."""
+        return dict(zip(mapping, self.hide(list(mapping.values())), strict=True))
+
     def hide_secrets(self, value: Json) -> Json:
-        """For what the bot will be given again, in which a mask's placeholder would not do."""
+        """Hide secrets but apply no other mask, for text that people read or that the bot will be given again."""
         self.learn_secrets()
         return self._masks.hide_secrets(value)
 
@@ -74,10 +79,38 @@ class Recorder:
         return step
 
     def note_call(self, entry: Object) -> None:
-        """A call to a watched tool, a stubbed request, or an embedding."""
+        """Add to the turn's `called`: a call to a watched tool, a stubbed request, or an embedding."""
         if not self.importing:
             step = self.trace("tool") if "tool" in entry else None
             self._called.append(((self.clock.elapsed, next_position()), entry, step))
+
+    def note_answer(self, answer: Message) -> Message:
+        """Mask an answer of the model, and remember the tools that it calls."""
+        hidden: Message = self.hide(answer)
+        self._requested += [(self.number, call["tool"]) for call in hidden.get("calls", ())]
+        return hidden
+
+    def count_as_run(self, *names: str) -> bool:
+        """Tick off the model's latest call for a tool, so that it is traced only once. Return whether there was one."""
+        with self.lock:
+            found = [position for position, (_, tool) in enumerate(self._requested) if tool in names]
+            return bool(found and self._requested.pop(found[-1]))
+
+    def note_tool_results(self, request: Request) -> None:
+        """Trace each tool whose result this request sends back. A watched tool that ran is ticked off already."""
+        results: list[Object] = []
+        for message in reversed(request.messages if self._requested else []):
+            if "assistant" in message:
+                calls = message.get("calls", ())
+                for position, result in enumerate(reversed(results), 1):
+                    number = result.get("call", position)
+                    if number <= len(calls) and self.count_as_run((call := calls[number - 1])["tool"]):
+                        self.trace("tool", tool=call["tool"], args=call["args"])
+                        if (name := self.transcript.watched.get(call["tool"])) and name not in self.unrecorded:
+                            self.turn.skipped.append(name)
+                return
+            if message.get("tool") and "back" not in message:
+                results.append(message)
 
     def report(self, kind: FaultKind, traceback: Traceback | None = None, **facts: Json) -> None:
         """Note a fault in the present turn. It is not raised, since the bot or its SDK might catch it."""
@@ -89,7 +122,7 @@ class Recorder:
         if fault not in self.transcript.faults[:100]:
             self.transcript.faults.append(fault)
 
-    def convert(self, reply: Any) -> Json:
+    def convert_reply(self, reply: Any) -> Json:
         try:
             converted = to_reply(reply)
         except NotJson as error:
@@ -101,7 +134,7 @@ class Recorder:
 
     def learn_secrets(self) -> None:
         if (
-            process.environment.changes != self._variables
+            process.environment.changes != self._environment_changes
         ):  # The bot may load its secrets at any time, as from a .env file.
-            self._variables = process.environment.changes
+            self._environment_changes = process.environment.changes
             self._masks.learn(os.environ)

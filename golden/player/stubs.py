@@ -2,7 +2,6 @@
 
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -35,11 +34,10 @@ class Stubber:
     def __init__(self, recorder: Recorder, shared: Stubs, of_file: Stubs) -> None:
         self._recorder = recorder
         self._shared, self._of_file, self._of_turn = _supplies(shared), _supplies(of_file), _supplies({})
-        self._lock = threading.Lock()
         self.has_failed = self.ran_out = self._live = False
         self._unmatched: str | None = None
         self.keeping = False
-        """What real tools and servers give is being kept as stubs."""
+        """Whether what real tools and servers give is being kept as stubs."""
 
     def begin_turn(self, stubs: Stubs, *, keeping: bool, live: bool) -> None:
         self._of_turn = _supplies(stubs)
@@ -47,7 +45,7 @@ class Stubber:
         self.has_failed = False
 
     def key_for(self, method: str, url: str) -> str | None:
-        """The first key that matches a request. A pattern with no query matches whatever the request's is."""
+        """Find the first key that matches a request. A pattern with no query matches whatever the request's is."""
         for key in (key for supplies in self._levels() for key in supplies if is_url_stub(key)):
             wanted, pattern = key.split(None, 1)
             if wanted.upper() in ("*", method) and _glob(pattern).fullmatch(url if "?" in pattern else _bare(url)):
@@ -63,7 +61,7 @@ class Stubber:
 
     def take(self, key: str, arguments: str) -> Stub:
         """If the stub has nothing left, that is a problem, and what it gives is an error."""
-        with self._lock:
+        with self._recorder.lock:
             supply = next(supplies[key] for supplies in self._levels() if key in supplies)
             stub = supply.take(arguments)
         if stub is None and self._live:  # A real model words its calls as it likes, and makes as many.
@@ -75,15 +73,16 @@ class Stubber:
         self.has_failed |= stub.error is not None or (stub.status or 0) >= 400
         return stub
 
-    def unused(self, *, in_turn: bool) -> Iterator[Fault]:
+    def unused(self, turn: int | None) -> Iterator[Fault]:
+        """Yield a fault for each of this turn's stubs that was not used up, or, for no turn, each of the file's."""
         if self._live:
             return
-        for key, supply in (self._of_turn if in_turn else self._of_file).items():
+        for key, supply in (self._of_turn if turn else self._of_file).items():
             facts = {"stub": key, "unmatched": self._unmatched if is_url_stub(key) else None}
             if not supply.used:
-                yield Fault("stub_unused", None, facts)
+                yield Fault("stub_unused", turn, facts)
             elif isinstance(supply.value, list) and (left := len(supply.value) - len(supply.used)):
-                yield Fault("stub_partly_used", None, facts | {"left": left})
+                yield Fault("stub_partly_used", turn, facts | {"left": left})
 
     def _levels(self) -> list[dict[str, _Supply]]:
         return [self._shared] if self._recorder.importing else [self._of_turn, self._of_file, self._shared]

@@ -16,21 +16,19 @@ from typing import Any
 import anyio
 import msgspec
 
+from golden.bots.frameworks import FRAMEWORKS
+from golden.bots.replies import lost_classes, to_json
 from golden.clock import call_order
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
 from golden.errors import GoldenError
-from golden.player.replies import lost_classes, to_json
 from golden.player.stubs import exception_for
 from golden.state import current_play, scoped
 from golden.values import Json, Object, fingerprint, parse, strings
 
-_FRAMEWORKS = ("agents.", "langchain", "langgraph.", "pydantic_ai.")
-_CONTEXTS = {"BaseCallbackManager", "BaseRunManager", "RunContext", "RunContextWrapper", "Runtime", "ToolRuntime"}
-
 
 def function_of(name: str, tool: Any) -> FunctionType:
-    """The function that does a tool's work, below any decorators."""
+    """Return the function that does a tool's work, below any decorators."""
     function = getattr(tool, "__func__", tool)
     with suppress(ValueError):
         function = inspect.unwrap(function)
@@ -58,7 +56,8 @@ def _functions_in(thing: Any) -> set[FunctionType]:
 
 def _held_by(thing: Any) -> list[Any]:
     if isinstance(thing, FunctionType):
-        return list(thing.__closure__ or ()) if thing.__module__.startswith((*_FRAMEWORKS, "functools")) else []
+        is_wrapper = thing.__module__.startswith("functools") or any(each.defines(thing) for each in FRAMEWORKS)
+        return list(thing.__closure__ or ()) if is_wrapper else []
     return gc.get_referents(thing)
 
 
@@ -73,7 +72,7 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
     else:
         classes = lost_classes(given)
         play.recorder.note_call({"tool": name, "args": args} | ({"classes": classes} if classes else {}))
-        play.model.count_as_used(name, function.__name__)
+        play.recorder.count_as_run(name, function.__name__)
     if not play.stubber.has(name):
         if not play.stubber.keeping or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             return call_real()
@@ -92,7 +91,7 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
 
 @contextmanager
 def _keeping(keep: Callable[[Object], None]) -> Iterator[Callable[[Any], Any]]:
-    """The tool is about to become a stub, so what it does meanwhile is its own affair, on the real network."""
+    """Run a tool on the real network, and keep what it returns or raises as a stub."""
 
     def returned(value: Any) -> Any:
         keep({"returns": to_json(value, lenient=True)})
@@ -164,4 +163,6 @@ def _is_context(value: Any) -> bool:
     """A framework's own context is full of run ids, and is left out."""
     if isinstance(value, dict):
         return {"callbacks", "configurable"} <= value.keys()
-    return any(kind.__name__ in _CONTEXTS and kind.__module__.startswith(_FRAMEWORKS) for kind in type(value).__mro__)
+    return any(
+        kind.__name__ in each.contexts and each.defines(kind) for kind in type(value).__mro__ for each in FRAMEWORKS
+    )

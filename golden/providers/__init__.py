@@ -1,36 +1,40 @@
-"""Wire formats, one pure module each: a request's body in, a `Request` out; an answer in, a response out."""
+"""The providers' APIs, with one pure module for each. To add one, write its module and put it in `PROVIDERS`."""
 
 from typing import Protocol
 
-from golden.conversation.transcript import Request
+from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
+from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
-from golden.providers.wire import Wire
+from golden.providers.side_calls import SideCalls
+from golden.providers.wire import WireRequest
 from golden.values import Json
 
 
 class Provider(Protocol):
-    def serves(self, path: str) -> bool: ...
+    SDK: Library
+    PATHS: tuple[str, ...]  # How the path of a model call ends.
+    SIDE_CALLS: SideCalls  # Calls that take no step, by how their path ends.
 
-    def recognises(self, wire: Wire) -> bool:
-        """Whether the body is a model call, for other services have paths such as `/messages` too."""
+    def recognise(self, wire: WireRequest) -> WireRequest | None:
+        """Return the request as the model would get it, or None if it is for another service with the same path."""
 
-    def read(self, wire: Wire) -> Request:
-        """Never fails and loses nothing: what it does not know, it keeps as it came."""
+    def read(self, wire: WireRequest) -> Request:
+        """Convert the request to what a file stores. This never fails: what it does not know, it keeps as it came."""
 
-    def streams(self, wire: Wire) -> bool: ...
+    def streams(self, wire: WireRequest) -> bool: ...
 
-    def forced_tool(self, wire: Wire) -> str | None:
-        """The tool through which the request asks for structured output, if it does."""
+    def forced_tool(self, prompt: Prompt) -> str | None:
+        """Return the tool through which the prompt asks for structured output, if it does."""
 
-    def respond(self, wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse: ...
+    def respond(self, wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse: ...
 
     def fail(self, failure: Failure) -> HttpResponse: ...
 
-    def hear(self, documents: list[Json]) -> Step:
-        """A real server's answer, streamed or not. It raises if the answer is not whole."""
+    def parse_answer(self, documents: list[Json]) -> Step:
+        """Convert a real server's answer, streamed or not, to a step. It raises if the answer is not whole."""
 
 
 PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini, ollama]

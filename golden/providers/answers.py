@@ -1,10 +1,11 @@
-"""What a script step makes the model do, before any wire format."""
+"""Decides what a step of the script does, for a play and for `golden show` alike, before any wire format."""
 
 import json
 import re
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import count
 
 from msgspec import UNSET
 
@@ -87,6 +88,31 @@ class Failure:
 
     def exception(self) -> errors.ModelError:
         return _ERRORS[self.name][1](self.message, status=self.status or None, retry_after=self.retry_after)
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """What comes of one attempt at a call. With both an answer and a failure, the answer breaks off in mid-stream."""
+
+    answer: Answer | None
+    failure: Failure | None
+    delay: float = 0
+
+
+class StepRunner:
+    """Runs the steps of one conversation, and numbers their answers and tool calls."""
+
+    def __init__(self) -> None:
+        self._numbers, self.call_ids = count(1), count(1)
+
+    def run(self, step: Step, request: Request, *, timeout: Json, streams: bool, forced_tool: str | None) -> StepResult:
+        delay = seconds(step.latency)
+        if isinstance(timeout, int | float) and delay > timeout:
+            return StepResult(None, failure("Timeout"), timeout)
+        error = None if step.error is None else failure(step.error, step.retry_after)
+        if error and (step.text is None or not streams):
+            return StepResult(None, error, delay)
+        return StepResult(answer(step, request, next(self._numbers), self.call_ids, forced_tool), error, delay)
 
 
 def is_error_name(name: str) -> bool:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
 from golden.conversation import steps
-from golden.conversation.transcript import Request
+from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
+from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
 from golden.providers.history import History, Kind, Piece
-from golden.providers.wire import Wire, event_stream, filled, is_objects, json_response, without
+from golden.providers.side_calls import SideCalls, token_counter
+from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
 
+PATHS: tuple[str, ...] = ("/v1/messages",)
 _SIGNATURE = "golden"
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -23,28 +27,24 @@ _ERROR_TYPES = {
 }
 
 
-def serves(path: str) -> bool:
-    return path.endswith("/v1/messages")
+def recognise(wire: WireRequest) -> WireRequest | None:
+    return wire if "model" in wire.body and isinstance(wire.body.get("messages"), list) else None
 
 
-def recognises(wire: Wire) -> bool:
-    return "model" in wire.body and isinstance(wire.body.get("messages"), list)
-
-
-def streams(wire: Wire) -> bool:
+def streams(wire: WireRequest) -> bool:
     return bool(wire.body.get("stream"))
 
 
-def forced_tool(wire: Wire) -> str | None:
-    match wire.body:
-        case {"tool_choice": {"name": str(name)}}:
+def forced_tool(prompt: Prompt) -> str | None:
+    match prompt:
+        case {"settings": {"tool_choice": {"name": str(name)}}}:
             return name
-        case {"tool_choice": {"type": "any"}, "tools": [*_, {"name": str(name)}]}:
+        case {"settings": {"tool_choice": {"type": "any"}}, "tools": [*_, {"name": str(name)}]}:
             return name
     return None
 
 
-def read(wire: Wire) -> Request:
+def read(wire: WireRequest) -> Request:
     history = History()
     for message in wire.body["messages"]:
         _read_message(message, history)
@@ -75,7 +75,7 @@ def _read_message(message: Json, history: History) -> None:
 
 
 def _tidy(block: Object) -> Object:
-    """Without the fields that the SDK's own objects add when an answer is sent back."""
+    """Drop the fields that the SDK's own objects add when an answer is sent back."""
     return filled(without(block, "parsed_output"))
 
 
@@ -108,7 +108,7 @@ def _piece(block: Json) -> Piece | None:
     return None
 
 
-def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
     blocks = list(_blocks(answer))
     message = {
         "id": f"msg_{answer.number}",
@@ -173,7 +173,7 @@ def _error_body(failure: Failure) -> Object:
     return {"type": "error", "error": {"type": kind, "message": failure.message}}
 
 
-def hear(documents: list[Json]) -> Step:
+def parse_answer(documents: list[Json]) -> Step:
     message = documents[0].get("message", documents[0])
     blocks, usage, stop = dict(enumerate(message["content"])), message.get("usage") or {}, message.get("stop_reason")
     for event in documents[1:]:
@@ -200,3 +200,20 @@ def hear(documents: list[Json]) -> Step:
         refused=stop == "refusal",
         usage=(usage.get("input_tokens"), usage.get("output_tokens")),
     )
+
+
+def _text_of(answer: Any) -> str | None:
+    match answer:
+        case object(role="assistant", content=list(blocks)) if all(b.type in ("text", "thinking") for b in blocks):
+            return "".join(block.text for block in blocks if block.type == "text")
+    return None
+
+
+SIDE_CALLS: SideCalls = {"/messages/count_tokens": token_counter("input_tokens")}
+SDK = Library(
+    ("anthropic.",),
+    user_agent=r"(Async)?Anthropic\w*/",
+    retry_header="x-stainless-retry-count",
+    keys=("ANTHROPIC_API_KEY",),
+    text_of=_text_of,
+)

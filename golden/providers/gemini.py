@@ -9,15 +9,18 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from golden.conversation import steps
-from golden.conversation.transcript import Request
+from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
+from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
 from golden.providers.history import History, Kind, Piece
-from golden.providers.wire import Wire, event_stream, flatten, is_objects, json_response, without
-from golden.values import Json, Object
+from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, token_counter
+from golden.providers.wire import WireRequest, event_stream, flatten, is_objects, json_response, without
+from golden.values import Json, Object, strings
 
+PATHS: tuple[str, ...] = (":generateContent", ":streamGenerateContent")
 _FINISH = {"end_turn": "STOP", "tool_use": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
 _STATUSES = {
     401: "UNAUTHENTICATED",
@@ -36,32 +39,28 @@ _CAMEL = {
 }
 
 
-def serves(path: str) -> bool:
-    return path.endswith((":generateContent", ":streamGenerateContent"))
+def recognise(wire: WireRequest) -> WireRequest | None:
+    return wire if isinstance(wire.body.get("contents"), list) else None
 
 
-def recognises(wire: Wire) -> bool:
-    return isinstance(wire.body.get("contents"), list)
-
-
-def streams(wire: Wire) -> bool:
+def streams(wire: WireRequest) -> bool:
     return wire.path.endswith(":streamGenerateContent")
 
 
-def forced_tool(wire: Wire) -> str | None:
-    match wire.body:
-        case {"toolConfig": {"functionCallingConfig": {"mode": "ANY"} as config}}:
-            match config, read(wire).prompt:
+def forced_tool(prompt: Prompt) -> str | None:
+    match prompt:
+        case {"settings": {"toolConfig": {"functionCallingConfig": {"mode": "ANY"} as config}}}:
+            match config, prompt:
                 case ({"allowedFunctionNames": [*_, str(name)]}, _) | (_, {"tools": [*_, {"name": str(name)}]}):
                     return name
     return None
 
 
-def model_of(path: str) -> str:
+def _model_of(path: str) -> str:
     return re.sub(r".*?/(?:models/|(?=tunedModels/|endpoints/))", "", path.rpartition(":")[0], count=1)
 
 
-def read(wire: Wire) -> Request:
+def read(wire: WireRequest) -> Request:
     body, history = _camel(wire.body), History()
     for role, run in groupby(body["contents"], _role):
         if role == "model":
@@ -78,7 +77,7 @@ def read(wire: Wire) -> Request:
     match settings.get("systemInstruction"):
         case {"parts": parts, **rest} if parts and is_objects(parts) and rest in ({}, {"role": "user"}):
             system = _content(settings.pop("systemInstruction")["parts"])
-    return history.request(model_of(wire.path), settings, tools, system)
+    return history.request(_model_of(wire.path), settings, tools, system)
 
 
 def _camel(fields: Object) -> Object:
@@ -149,10 +148,10 @@ def _pieces(parts: list[Object]) -> Iterator[Piece]:
                 yield kind, (call.get("id"), messages.call(call["name"], call.get("args", {}), extra))
 
 
-def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
     def chunk(parts: list[Object], *, last: bool) -> Object:
         candidate: Object = {"index": 0} | ({"content": {"role": "model", "parts": parts}} if parts else {})
-        body = {"candidates": [candidate], "modelVersion": model_of(wire.path), "responseId": f"r{answer.number}"}
+        body = {"candidates": [candidate], "modelVersion": _model_of(wire.path), "responseId": f"r{answer.number}"}
         if not last:
             return body
         candidate["finishReason"] = _FINISH[answer.stop_reason]
@@ -181,7 +180,7 @@ def _error_body(failure: Failure) -> Object:
     return {"error": {"code": failure.status, "message": failure.message, "status": status}}
 
 
-def hear(documents: list[Json]) -> Step:
+def parse_answer(documents: list[Json]) -> Step:
     candidates = [each["candidates"][0] for each in documents if each.get("candidates")]
     blocked = [each["promptFeedback"].get("blockReason") for each in documents if "promptFeedback" in each]
     finish = next(filter(None, [candidate.get("finishReason") for candidate in candidates] + blocked))
@@ -196,3 +195,32 @@ def hear(documents: list[Json]) -> Step:
         refused=finish not in ("STOP", "MAX_TOKENS") and not text,
         usage=(usage.get("promptTokenCount"), usage.get("candidatesTokenCount")),
     )
+
+
+def _embeddings(wire: WireRequest) -> SideCall | None:
+    requests = wire.body.get("requests", [wire.body])
+    if not requests or not is_objects(requests):
+        return None
+    contents = [request.get("content") for request in requests]
+    texts = [
+        "\n".join(strings(without(content, "role") if isinstance(content, dict) else content)) for content in contents
+    ]
+    vectors = [{"values": embed(t, r.get("outputDimensionality"), 3072)} for t, r in zip(texts, requests, strict=True)]
+    each = [without(request, "content", "model") for request in requests]
+    settings = each[0] if all(other == each[0] for other in each) else {"each": each}
+    response = {"embeddings": vectors} if "requests" in wire.body else {"embedding": vectors[0]}
+    return SideCall(response, embedding_record(texts, settings | {"model": _model_of(wire.path)}))
+
+
+SIDE_CALLS: SideCalls = {
+    ":batchEmbedContents": _embeddings,
+    ":embedContent": _embeddings,
+    ":countTokens": token_counter("totalTokens"),
+}
+SDK = Library(
+    ("google.",),
+    user_agent=r".*google-genai-sdk/",
+    websocket_paths="BidiGenerate",
+    keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    text_of=lambda answer: getattr(answer, "text", None) if getattr(answer, "function_calls", True) is None else None,
+)

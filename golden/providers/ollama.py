@@ -1,35 +1,36 @@
 """Ollama's own chat endpoint. Its tool calls have no ids, and it streams unless told not to."""
 
 import json
+from typing import Any
 
 from golden.conversation import steps
-from golden.conversation.transcript import Request
+from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
+from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
 from golden.providers.history import History
-from golden.providers.wire import Wire, filled, flatten, is_objects, json_response, without
+from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
+from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, without
 from golden.values import Json, Object
 
-
-def serves(path: str) -> bool:
-    return path.endswith("/api/chat")
+PATHS: tuple[str, ...] = ("/api/chat",)
 
 
-def recognises(wire: Wire) -> bool:
-    return "model" in wire.body and isinstance(wire.body.get("messages"), list)
+def recognise(wire: WireRequest) -> WireRequest | None:
+    return wire if "model" in wire.body and isinstance(wire.body.get("messages"), list) else None
 
 
-def streams(wire: Wire) -> bool:
+def streams(wire: WireRequest) -> bool:
     return wire.body.get("stream") is not False
 
 
-def forced_tool(wire: Wire) -> None:
+def forced_tool(prompt: Prompt) -> None:
     return None
 
 
-def read(wire: Wire) -> Request:
+def read(wire: WireRequest) -> Request:
     history = History()
     for message in wire.body["messages"]:
         _read_message(message, history)
@@ -69,7 +70,7 @@ def _read_calls(tool_calls: Json) -> list[tuple[Json, Object]] | None:
     return calls
 
 
-def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
     def line(**message: Json) -> Object:
         head = {"model": wire.body["model"], "created_at": "2025-01-06T09:00:00Z", "done": False}
         return head | {"message": {"role": "assistant", "content": ""} | filled(message)}
@@ -98,7 +99,7 @@ def fail(failure: Failure) -> HttpResponse:
     return json_response({"error": failure.message}, failure.status)
 
 
-def hear(documents: list[Json]) -> Step:
+def parse_answer(documents: list[Json]) -> Step:
     last = next(each for each in documents if each["done"])
     said = [each.get("message") or {} for each in documents]
     calls = [call["function"] for message in said for call in message.get("tool_calls") or ()]
@@ -109,3 +110,28 @@ def hear(documents: list[Json]) -> Step:
         cut_off=last.get("done_reason") == "length",
         usage=(last.get("prompt_eval_count"), last.get("eval_count")),
     )
+
+
+def _embed(wire: WireRequest) -> SideCall | None:
+    body = wire.body
+    if "input" not in body or "model" not in body:
+        return None
+    texts = input_texts(body["input"])
+    vectors = [embed(text, body.get("dimensions"), 768) for text in texts]
+    return SideCall({"model": body["model"], "embeddings": vectors}, embedding_record(texts, without(body, "input")))
+
+
+def _embeddings(wire: WireRequest) -> SideCall | None:
+    if "prompt" not in wire.body:
+        return openai_chat.answer_embeddings(wire)
+    text = wire.body["prompt"]
+    return SideCall({"embedding": embed(text, None, 768)}, embedding_record([text], without(wire.body, "prompt")))
+
+
+def _text_of(answer: Any) -> Any:
+    text = openai_chat.text_of(message := getattr(answer, "message", answer))
+    return message if text is None else text
+
+
+SIDE_CALLS: SideCalls = {"/api/embed": _embed, "/api/embeddings": _embeddings}
+SDK = Library(("ollama.",), user_agent=r".*ollama-python/", text_of=_text_of, records_classes=True)

@@ -1,18 +1,24 @@
 """OpenAI Chat Completions, which Azure and many other servers speak too."""
 
+import base64
 import re
+import struct
 from collections.abc import Iterator
+from typing import Any
 
 from golden.conversation import steps
-from golden.conversation.transcript import Request
+from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
+from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
-from golden.providers.answers import Answer, Failure
+from golden.providers.answers import Answer, Failure, count_tokens
 from golden.providers.history import History
-from golden.providers.wire import Wire, event_stream, filled, is_objects, json_response, without
+from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
+from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
 
+PATHS: tuple[str, ...] = ("/chat/completions",)
 CREATED = 1736154000
 
 _FINISH = {"end_turn": "stop", "tool_use": "tool_calls", "length": "length", "refusal": "stop"}
@@ -23,28 +29,24 @@ _CODES = {
 }
 
 
-def serves(path: str) -> bool:
-    return path.endswith("/chat/completions")
+def recognise(wire: WireRequest) -> WireRequest | None:
+    return wire if isinstance(wire.body.get("messages"), list) else None
 
 
-def recognises(wire: Wire) -> bool:
-    return isinstance(wire.body.get("messages"), list)
-
-
-def streams(wire: Wire) -> bool:
+def streams(wire: WireRequest) -> bool:
     return bool(wire.body.get("stream"))
 
 
-def forced_tool(wire: Wire) -> str | None:
-    match wire.body:
-        case {"tool_choice": {"function": {"name": str(name)}}}:
+def forced_tool(prompt: Prompt) -> str | None:
+    match prompt:
+        case {"settings": {"tool_choice": {"function": {"name": str(name)}}}}:
             return name
-        case {"tool_choice": "required", "tools": [*_, {"function": {"name": str(name)}}]}:
+        case {"settings": {"tool_choice": "required"}, "tools": [*_, {"name": str(name)}]}:
             return name  # Frameworks list the tool for the final result last.
     return None
 
 
-def read(wire: Wire) -> Request:
+def read(wire: WireRequest) -> Request:
     body = wire.body
     history = History()
     for message in body["messages"]:
@@ -94,7 +96,7 @@ def _read_calls(tool_calls: Json) -> list[tuple[Json, Object]] | None:
     return calls
 
 
-def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
     head = {"id": f"chatcmpl-{answer.number}", "created": CREATED, "model": wire.body.get("model") or "golden"}
     taken, given = answer.usage.input, answer.usage.output
     usage = {"prompt_tokens": taken, "completion_tokens": given, "total_tokens": taken + given}
@@ -114,7 +116,9 @@ def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
     return json_response(head | {"object": "chat.completion", "choices": [choice], "usage": usage})
 
 
-def _events(wire: Wire, answer: Answer, breaks: Failure | None, head: Object, usage: Object) -> Iterator[Object | str]:
+def _events(
+    wire: WireRequest, answer: Answer, breaks: Failure | None, head: Object, usage: Object
+) -> Iterator[Object | str]:
     def chunk(delta: Object, finish: str | None = None) -> Object:
         return head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]}
 
@@ -153,7 +157,7 @@ def error_body(failure: Failure) -> Object:
     return {"error": {"message": failure.message, "type": kind, "param": None, "code": _CODES.get(failure.name)}}
 
 
-def hear(documents: list[Json]) -> Step:
+def parse_answer(documents: list[Json]) -> Step:
     choices = [choice for each in documents for choice in each.get("choices") or () if not choice.get("index")]
     finish = next(choice["finish_reason"] for choice in choices if choice.get("finish_reason"))
     deltas = [choice.get("message") or choice.get("delta") or {} for choice in choices]
@@ -176,3 +180,40 @@ def hear(documents: list[Json]) -> Step:
         refused=bool(joined("refusal")) or (finish == "content_filter" and not joined("content")),
         usage=(usage.get("prompt_tokens"), usage.get("completion_tokens")),
     )
+
+
+def answer_embeddings(wire: WireRequest) -> SideCall | None:
+    body = wire.body
+    if "input" not in body or "model" not in body:
+        return None
+    texts, data = input_texts(body["input"]), []
+    for index, text in enumerate(texts):
+        vector: Json = embed(text, body.get("dimensions"), 3072 if "large" in str(body["model"]) else 1536)
+        if body.get("encoding_format") == "base64":
+            vector = base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
+        data.append({"object": "embedding", "index": index, "embedding": vector})
+    usage = dict.fromkeys(("prompt_tokens", "total_tokens"), count_tokens(texts))
+    response = {"object": "list", "model": body["model"], "data": data, "usage": usage}
+    return SideCall(response, embedding_record(texts, without(body, "input", "encoding_format")))
+
+
+def text_of(answer: Any) -> Any:
+    match answer:
+        case object(choices=[object(message=message)]):
+            return message if (text := text_of(message)) is None else text
+        case object(role="assistant", content=str(text), tool_calls=None | []):
+            return text
+        case object(output=list(items), output_text=str(text)) if text:  # An answer of the Responses API.
+            return text if all(item.type in ("message", "reasoning") for item in items) else None
+    return None
+
+
+SIDE_CALLS: SideCalls = {"/embeddings": answer_embeddings}
+SDK = Library(
+    ("openai.",),
+    user_agent=r"(Async)?(Azure)?OpenAI/",
+    retry_header="x-stainless-retry-count",
+    websocket_paths=r"/(realtime|responses)$",
+    keys=("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"),
+    text_of=text_of,
+)

@@ -1,61 +1,47 @@
 """OpenAI Responses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from golden.conversation import steps
-from golden.conversation.transcript import Request
+from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
 from golden.providers.history import History, Kind, Piece
-from golden.providers.wire import Wire, event_stream, filled, is_objects, json_response, without
+from golden.providers.side_calls import SideCalls, token_counter
+from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
 
-fail = openai_chat.fail
-streams = openai_chat.streams
+PATHS: tuple[str, ...] = ("/responses",)
+SIDE_CALLS: SideCalls = {"/responses/input_tokens": token_counter("input_tokens", object="response.input_tokens")}
+SDK, fail, streams = openai_chat.SDK, openai_chat.fail, openai_chat.streams
 
 
-def serves(path: str) -> bool:
-    return path.endswith("/responses")
+def recognise(wire: WireRequest) -> WireRequest | None:
+    """The server keeps earlier responses, so an id that names one is replaced by the history that it stands for."""
+    body = wire.body
+    if not body.keys() & {"model", "prompt"} or not isinstance(body.get("input", ""), str | list):
+        return None
+    items = [wire.memory.get(_reference(item), item) for item in _items(wire)]
+    if (earlier := wire.memory.get(("response", str(body.get("previous_response_id"))))) is not None:
+        body, items = without(body, "previous_response_id"), earlier + items
+    return replace(wire, body=body | {"input": items})
 
 
-def recognises(wire: Wire) -> bool:
-    return bool(wire.body.keys() & {"model", "prompt"}) and isinstance(wire.body.get("input", ""), str | list)
+def _reference(item: Json) -> tuple[str, str] | None:
+    return ("item", str(item.get("id"))) if isinstance(item, dict) and item.get("type") == "item_reference" else None
 
 
-def forced_tool(wire: Wire) -> str | None:
-    match wire.body:
-        case {"tool_choice": {"name": str(name)}} | {"tool_choice": "required", "tools": [*_, {"name": str(name)}]}:
+def forced_tool(prompt: Prompt) -> str | None:
+    match prompt:
+        case {"settings": {"tool_choice": {"name": str(name)}}}:
             return name
-    return None
+    return openai_chat.forced_tool(prompt)
 
 
-class Memory:
-    """What the server keeps between requests, so that an id is recorded as the history that it names."""
-
-    def __init__(self) -> None:
-        self._histories: dict[str, list[Json]] = {}
-        self._items: dict[str, Object] = {}
-
-    def recall(self, wire: Wire) -> Wire:
-        body, items = wire.body, [self._referred(item) for item in _items(wire)]
-        if (earlier := self._histories.get(str(body.get("previous_response_id")))) is not None:
-            body, items = without(body, "previous_response_id"), earlier + items
-        return Wire(wire.path, body | {"input": items})
-
-    def keep(self, recalled: Wire, answer: Answer) -> None:
-        if recalled.body.get("store") is not False:
-            output = _output(answer)
-            self._histories[f"resp_{answer.number}"] = recalled.body["input"] + output
-            self._items |= {item["id"]: item for item in output}
-
-    def _referred(self, item: Json) -> Json:
-        is_reference = isinstance(item, dict) and item.get("type") == "item_reference"
-        return self._items.get(str(item.get("id")), item) if is_reference else item
-
-
-def read(wire: Wire) -> Request:
+def read(wire: WireRequest) -> Request:
     history = History()
     pieces: list[Piece] = []
     for item in _items(wire):
@@ -72,7 +58,7 @@ def read(wire: Wire) -> Request:
     return history.request(wire.body.get("model"), settings, tools, system)
 
 
-def _items(wire: Wire) -> list[Json]:
+def _items(wire: WireRequest) -> list[Json]:
     given = wire.body.get("input", [])
     return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
 
@@ -125,7 +111,7 @@ def _content(content: Json, text_type: str) -> Json:
     return messages.content([part | {"type": "text"} if part.get("type") == text_type else part for part in parts])
 
 
-def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
+def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
     taken, given, cut_off = answer.usage.input, answer.usage.output, answer.stop_reason == "length"
     response = {
         "id": f"resp_{answer.number}",
@@ -134,7 +120,7 @@ def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
         "model": wire.body.get("model") or "golden",
         "status": "incomplete" if cut_off else "completed",
         "incomplete_details": {"reason": "max_output_tokens"} if cut_off else None,
-        "output": _output(answer),
+        "output": (output := _output(answer)),
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
@@ -146,6 +132,9 @@ def respond(wire: Wire, answer: Answer, breaks: Failure | None) -> HttpResponse:
             "output_tokens_details": {"reasoning_tokens": 0},
         },
     }
+    if wire.body.get("store") is not False:
+        wire.memory["response", response["id"]] = _items(wire) + output
+        wire.memory.update({("item", item["id"]): item for item in output})
     if not streams(wire):
         return json_response(response)
     events = _events(response, answer, breaks)
@@ -207,7 +196,7 @@ def _item_events(item: Object, answer: Answer) -> Iterator[tuple[str, Object]]:
     yield f"{holder}.done", at | {"part": part}
 
 
-def hear(documents: list[Json]) -> Step:
+def parse_answer(documents: list[Json]) -> Step:
     responses = (each.get("response", each) for each in reversed(documents) if "response" in each or "output" in each)
     response = next(each for each in responses if each.get("status", "completed") in ("completed", "incomplete"))
     items = response["output"] or [

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from golden.network.http_messages import HttpResponse
@@ -12,9 +12,12 @@ from golden.values import Json, Object, to_bytes
 
 
 @dataclass(frozen=True)
-class Wire:
+class WireRequest:
+    """A model call in the provider's own format."""
+
     path: str
     body: Object
+    memory: dict[object, Json] = field(default_factory=dict)  # What the server keeps between the requests of one play.
 
 
 def json_response(body: Json, status: int = 200) -> HttpResponse:
@@ -39,7 +42,7 @@ def is_objects(value: Json) -> bool:
 
 
 def filled(fields: Object) -> Object:
-    """An answer that is sent back has every field that this release of the SDK knows, most of them empty."""
+    """Drop empty fields. An answer that is sent back has all that this release of the SDK knows, mostly empty."""
     return {key: value for key, value in fields.items() if value is not None and value != []}
 
 

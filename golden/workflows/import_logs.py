@@ -12,7 +12,7 @@ from golden.conversation.reading import decode, explain_syntax, is_too_deep
 from golden.conversation.transcript import Message
 from golden.errors import GoldenError
 from golden.providers import anthropic, openai_chat
-from golden.providers.wire import Wire
+from golden.providers.wire import WireRequest
 from golden.values import Json, Object, parse, strings
 
 MAX_BYTES = 200_000_000
@@ -126,7 +126,7 @@ def _messages(row: Json) -> list[Message]:
         if message.get("role") not in ("system", "developer")
     ]
     read = anthropic.read if is_anthropic else openai_chat.read
-    messages = read(Wire("", {"model": "", "messages": kept})).messages
+    messages = read(WireRequest("", {"model": "", "messages": kept})).messages
     for message in messages:
         if "raw" in message or "function_call" in message.get("extra", ()):
             raise ValueError(

@@ -12,24 +12,14 @@ from typing import Any
 
 import msgspec
 
+from golden.bots.frameworks import LIBRARIES
 from golden.frames import is_library
 from golden.providers.answers import Answer
 from golden.providers.messages import blob
 from golden.values import Json, fingerprint
 
 _MAX_NESTING = 60
-_SDKS = (
-    "agents.",
-    "anthropic.",
-    "golden.",
-    "google.",
-    "langchain",
-    "langgraph.",
-    "litellm.",
-    "openai.",
-    "pydantic_ai.",
-)
-"""Their classes change between releases."""
+_UNRECORDED_MODULES = ("golden.", *(name for each in LIBRARIES if not each.records_classes for name in each.modules))
 
 
 class NotJson(Exception):
@@ -41,7 +31,7 @@ class _TooDeep(NotJson):
 
 
 def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
-    """A copy, so that the bot's later changes to the value do not reach the transcript.
+    """Return a copy, so that the bot's later changes to the value do not reach the transcript.
 
     With `lenient`, a part that JSON cannot hold is shown by its type, and any public attributes of the bot's own.
     """
@@ -83,7 +73,7 @@ def to_reply(value: Any) -> Json:
 
 
 def lost_classes(value: Any) -> list[str]:
-    """What JSON does not show: `Approve(7)` is not `Reject(7)`, nor is an SDK's whole answer its text."""
+    """Name the classes that JSON loses: `Approve(7)` is not `Reject(7)`, nor is an SDK's answer its text."""
     if type(value) is str:
         return []
     if content(value) is not value:
@@ -95,14 +85,16 @@ def lost_classes(value: Any) -> list[str]:
 
 
 def _classes(parts: Iterable[Any], holders: set[int]) -> list[str]:
-    """In order. Parts that are all alike count once, so that a longer list is no change."""
+    """List the classes of the parts in order. Parts that are all alike count once, so a longer list is no change."""
     each = [_classes_in(part, holders) for part in parts]
     return list(chain(*(each[:1] if all(classes == each[0] for classes in each) else each)))
 
 
 def _classes_in(value: Any, holders: set[int]) -> list[str]:
     kind = type(value)
-    if kind in (str, int, float, bool) or (kind.__module__.startswith(_SDKS) and not _is_the_bots_own(kind)):
+    if kind in (str, int, float, bool) or (
+        kind.__module__.startswith(_UNRECORDED_MODULES) and not _is_the_bots_own(kind)
+    ):
         return []
     if id(value) in holders or len(holders) > _MAX_NESTING:
         raise _TooDeep
@@ -115,7 +107,7 @@ def _classes_in(value: Any, holders: set[int]) -> list[str]:
 
 
 def _fields(value: Any) -> Iterable[str] | None:
-    """None unless it is a record: of dataclasses, pydantic, attrs or msgspec, or a named tuple."""
+    """Return its fields if it is a record: of dataclasses, pydantic, attrs or msgspec, or a named tuple."""
     kind = type(value)
     if hasattr(kind, "__attrs_attrs__"):
         return [field.name for field in kind.__attrs_attrs__]
@@ -126,7 +118,7 @@ def _fields(value: Any) -> Iterable[str] | None:
 
 
 def join_pieces(pieces: list[Any]) -> Any:
-    """What a bot yielded: text is joined, and anything else stays a list."""
+    """Join the pieces that a bot yielded if they are all text. Otherwise they stay a list."""
     replies = [content(piece) for piece in pieces]
     return "".join(replies) if all(isinstance(reply, str) for reply in replies) else replies
 
@@ -164,31 +156,8 @@ def _simplify(value: Any) -> Any:
 
 
 def content(value: Any) -> Any:
-    """An SDK's message is reduced to its content, unless there is more to it than that."""
+    """Reduce an SDK's answer to its text, unless there is more to it than that."""
     if isinstance(value, Answer):
         return value.quoted() if value.tool_calls else value.text
-    match type(value).__module__.partition(".")[0], value:
-        case "openai" | "litellm", object(choices=[object(message=message)]):
-            return content(message)
-        case "ollama", object(message=message):
-            return content(message)
-        case "openai" | "litellm" | "ollama", object(role="assistant", content=str(text), tool_calls=None | []):
-            return text
-        case "openai", object(output=list(items), output_text=str(text)) if text and _only(
-            items, "message", "reasoning"
-        ):
-            return text
-        case "anthropic", object(role="assistant", content=list(blocks)) if _only(blocks, "text", "thinking"):
-            return "".join(block.text for block in blocks if block.type == "text")
-        case "google", object(function_calls=None, text=str(text)):
-            return text
-        case "langchain_core", object(content=parts, text=text) if not getattr(value, "tool_calls", None):
-            is_text = all(
-                isinstance(part, str) or part.get("type") in ("text", "reasoning", "thinking") for part in parts
-            )
-            return str(text) if is_text else parts
-    return value
-
-
-def _only(items: list[Any], *types: str) -> bool:
-    return all(item.type in types for item in items)
+    text = next((each.text_of(value) for each in LIBRARIES if each.defines(type(value))), None)
+    return value if text is None else text

@@ -12,36 +12,44 @@ import runpy
 import shlex
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+from golden.bots.builder import Bot, Builder, CannotSay
 from golden.clock.timeline import Clock
 from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
 from golden.errors import GoldenError
-from golden.player.recorder import Recorder
-from golden.problems import FaultKind
 from golden.state import scope
+from golden.values import Json, Object
 
 
 def is_program(bot: object) -> bool:
     return isinstance(bot, str) and bool(re.match(r"""\s*(-m\s|["']?[^\n]*?\.py["']?(\s|$))""", bot))
 
 
-class CannotSay(Exception):
-    """The turn asks for something that the bot cannot be given."""
+async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
+    if not isinstance(bot, Program):
+        return None
 
-    def __init__(self, kind: FaultKind, **facts: str) -> None:
-        self.kind, self.facts = kind, facts
+    async def say(said: Json, extra: Object) -> Any:
+        if extra:
+            raise CannotSay("program_given_keywords")
+        return await builder.call(bot.say, said)
+
+    if builder.options:
+        raise GoldenError("a program takes no `options`. Put its arguments after its name in [tool.golden].")
+    await builder.enter(bot.running())
+    return Bot(say, bot.printed)
 
 
 class Program:
-    def __init__(self, command: str, root: Path, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, command: str, root: Path, clock: Clock, on_exit: Callable[[], None]) -> None:
+        self._clock, self._on_exit = clock, on_exit
         self._module, self._argv = _parse(command, root)
         self._typed: queue.Queue[bytes] = queue.Queue()
         self._stopped: queue.Queue[BaseException | None] = queue.Queue()
@@ -84,7 +92,7 @@ class Program:
         return self.printed()
 
     def printed(self) -> str:
-        """What it has printed since it was last asked, less its prompt and the line ends before that.
+        """Return what it has printed since it was last asked, less its prompt and the line ends before that.
 
         The prompt is what stood on the last line when it first asked, give or take a number. Any other is kept, since
         it may be a question.
@@ -100,8 +108,7 @@ class Program:
     def _streams(self) -> tuple[Any, Any]:
         stdin = io.TextIOWrapper(io.BufferedReader(_Pipe(self)), "utf-8")
         stdout = io.TextIOWrapper(_Pipe(self), "utf-8", "backslashreplace", newline="", write_through=True)  # type: ignore[type-var]
-        clock = self._recorder.clock
-        return _SharedStream(clock, stdin, sys.stdin), _SharedStream(clock, stdout, sys.stdout)
+        return _SharedStream(self._clock, stdin, sys.stdin), _SharedStream(self._clock, stdout, sys.stdout)
 
     def _wait(self) -> None:
         if error := self._stopped.get():
@@ -117,7 +124,7 @@ class Program:
 
     def _run(self) -> None:
         error = None
-        with self._recorder.clock.workers.running(Worker()):
+        with self._clock.workers.running(Worker()):
             try:
                 if self._module:
                     runpy.run_module(self._module, run_name="__main__", alter_sys=True)
@@ -127,7 +134,7 @@ class Program:
                 is_clean = isinstance(raised, Halted) or (isinstance(raised, SystemExit) and not raised.code)
                 error = None if is_clean else raised
             if not error and not self._is_stopping:
-                self._recorder.note_call({"exit": 0})
+                self._on_exit()
             self._has_ended = True
             self._stopped.put(error)
 
@@ -172,7 +179,7 @@ class _SharedStream:
 
 
 def _parse(command: str, root: Path) -> tuple[str | None, list[str]]:
-    """The module, if it is run with -m, and `sys.argv`."""
+    """Return the module, if it is run with -m, and `sys.argv`."""
     try:
         first, *rest = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
         if first == "-m" and rest and find_spec(rest[0]):

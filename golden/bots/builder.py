@@ -1,0 +1,105 @@
+"""What every kind of bot needs in order to be built and called, whether it is async or blocking."""
+
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from golden.bots.replies import join_pieces
+from golden.clock.timeline import Driver
+from golden.errors import GoldenError
+from golden.problems import FaultKind
+from golden.values import Json, Object
+
+
+class CannotSay(Exception):
+    """The turn asks for something that the bot cannot be given."""
+
+    def __init__(self, kind: FaultKind, **facts: str) -> None:
+        self.kind, self.facts = kind, facts
+
+
+@dataclass(frozen=True)
+class Bot:
+    say: Callable[[Json, Object], Awaitable[Any]]
+    """Plays one turn, given its `say` and its `with`."""
+    printed: Callable[[], str] = str
+    """What it has printed of its own accord."""
+
+
+@dataclass(frozen=True)
+class Builder:
+    driver: Driver
+    exits: AsyncExitStack
+    options: Object  # The file's `options`.
+
+    async def call(self, function: Callable[..., Any], *args: Any, on_loop: bool = False) -> Any:
+        """Call a function of either kind. A blocking one is free to run an event loop of its own."""
+        call = partial(function, *args)
+        result = call() if on_loop or is_async(function) else await self.driver.call_blocking(call)
+        return await result if inspect.isawaitable(result) else result
+
+    async def enter(self, thing: Any, *, on_loop: bool = False) -> Any:
+        """Enter it if it is a context manager, and leave it when the conversation ends."""
+        if isinstance(thing, AbstractAsyncContextManager):
+            return await self.exits.enter_async_context(thing)
+        if not isinstance(thing, AbstractContextManager):
+            return thing
+        entered = await self.call(thing.__enter__, on_loop=on_loop)
+        self.exits.push_async_callback(self.call, thing.__exit__, None, None, None, on_loop=on_loop)
+        return entered
+
+    def with_options(self, function: Callable[..., Any], *say: str) -> Callable[..., Any]:
+        """Bind the file's `options`. With a `say`, the function is one for turns, whose `with` may give the rest."""
+        signature = signature_of(function)
+        try:
+            (signature.bind_partial if say else signature.bind)(*say, **self.options)
+        except TypeError as error:
+            message = f"`options` do not fit {name_of(function)}: {error}. Correct them, or name a factory."
+            raise GoldenError(message) from None
+        return partial(function, **self.options)
+
+    def bot_from(self, function: Callable[..., Any]) -> Bot:
+        """Make a bot of the function that takes each turn. What it yields is joined into one reply."""
+
+        async def say(said: Json, extra: Object) -> Any:
+            try:
+                result = await self.call(partial(function, **extra), said)
+            except TypeError:
+                _check_turn(function, extra)
+                raise
+            if isinstance(result, AsyncIterator):
+                return join_pieces([piece async for piece in result])
+            return join_pieces(await self.call(list, result)) if isinstance(result, Iterator) else result
+
+        return Bot(say)
+
+
+_cached_signature = lru_cache(maxsize=32)(inspect.signature)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return _cached_signature(function) if isinstance(function, Hashable) else inspect.signature(function)
+    except ValueError:  # Some built-in functions have none.
+        return inspect.signature(lambda say, **options: None)
+
+
+def _check_turn(function: Callable[..., Any], extra: Object) -> None:
+    try:
+        inspect.signature(function).bind("say", **extra)
+    except TypeError as error:
+        raise CannotSay("turn_does_not_fit", reason=str(error)) from None
+
+
+def is_async(function: Any) -> bool:
+    while isinstance(function, partial):
+        function = function.func
+    candidates = (function, type(function).__call__)
+    return any(inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each) for each in candidates)
+
+
+def name_of(function: Any) -> str:
+    return getattr(function, "__qualname__", type(function).__qualname__)

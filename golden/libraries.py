@@ -1,0 +1,25 @@
+"""What golden knows about an SDK or an agent framework, none of which it ever imports."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+RunAgent: TypeAlias = Callable[[Any, Any, dict[str, Any]], Awaitable[Any]]
+"""Plays one turn of an agent, given the message, the dependencies and the options of the run."""
+
+
+@dataclass(frozen=True)
+class Library:
+    modules: tuple[str, ...]  # How the names of its modules begin.
+    user_agent: str | None = None  # A pattern for the header on its requests, none of which may leave a replay.
+    retry_header: str = ""  # The header in which it says how many attempts came before.
+    websocket_paths: str | None = None  # A pattern for the paths at which it reaches a model over a WebSocket.
+    keys: tuple[str, ...] = ()  # The variables in which a replay gives it a dummy key.
+    quiet: dict[str, str] = field(default_factory=dict)  # The variables that turn off its uploads and downloads.
+    text_of: Callable[[Any], Any] = lambda answer: None  # Unwraps one of its answers. None leaves it as it is.
+    records_classes: bool = False  # Most rename their classes between releases, so those are not recorded.
+    contexts: tuple[str, ...] = ()  # The classes that it passes to a tool, which are full of run ids and not recorded.
+    agents: dict[str, Callable[[Any], RunAgent]] = field(default_factory=dict)  # How to start an agent of each class.
+
+    def defines(self, thing: type | Callable[..., Any]) -> bool:
+        return thing.__module__.startswith(self.modules)

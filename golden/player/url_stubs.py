@@ -1,0 +1,78 @@
+"""Answers an HTTP request from a stub, and makes a stub of a real response for `golden record --stubs`."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import parse_qsl, unquote_plus, urlsplit
+
+from golden.conversation.times import seconds
+from golden.conversation.types import Stub
+from golden.network.http_messages import HttpRequest, HttpResponse
+from golden.player.recorder import Recorder
+from golden.player.stubs import Stubber
+from golden.providers import messages
+from golden.providers.answers import Failure, failure
+from golden.providers.wire import json_response
+from golden.values import Json, Object, parse, strings
+
+
+def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
+    if not stubber.is_shared(key):
+        body = {"body": _readable(request)} if request.body else {}
+        recorder.note_call({"http": f"{request.method} {request.url}"} | body)
+    stub = stubber.take(key, f"{unquote_plus(request.url)}\n{request.body.decode(errors='replace')}")
+    delay = seconds(stub.latency)
+    if request.timeout is not None and delay > request.timeout:
+        stubber.has_failed = True
+        return HttpResponse(delay=request.timeout, failure="timeout")
+    return replace(_stubbed(stub), delay=delay)
+
+
+def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    stub: Object = {"error": "Timeout" if response.failure == "timeout" else "ConnectionError"}
+    if not response.failure:
+        stub = {"returns": _as_json(b"".join(response.chunks).decode(errors="replace"))}
+        stub |= {} if response.status == 200 else {"status": response.status}
+    url = urlsplit(request.url)
+    texts = [*(value for _, value in parse_qsl(url.query)), *strings(_readable(request))]
+    # A secret in the address would be hidden in the file, and the pattern would then match nothing.
+    address = f"{url.scheme}://{url.netloc}{url.path}"
+    if (hidden := recorder.hide_secrets(address)) != address:
+        address = re.sub(r"<\w+>", "*", hidden)
+    texts = [text for text in texts if recorder.hide_secrets(text) == text]
+    recorder.keep_stub(f"{request.method} {address}", texts, stub)
+    return replace(response, delay=0)
+
+
+def _stubbed(stub: Stub) -> HttpResponse:
+    if stub.error is not None:
+        broke = failure(stub.error)
+        return (
+            json_response({"error": {"message": broke.message}}, broke.status) if broke.status else no_response(broke)
+        )
+    if isinstance(stub.returns, str):
+        content = stub.returns.encode(errors="replace")
+        return HttpResponse(stub.status or 200, {"content-type": "text/plain; charset=utf-8"}, [content])
+    return HttpResponse(204) if stub.status == 204 else json_response(stub.returns, stub.status or 200)
+
+
+def no_response(broke: Failure) -> HttpResponse:
+    return HttpResponse(failure="timeout" if broke.name == "Timeout" else "connect")
+
+
+def _readable(request: HttpRequest) -> Json:
+    """Return a request's body as JSON, as text or as a digest, without the random boundary of a form."""
+    body = request.body
+    if boundary := re.search(r'boundary="?([^";]+)', request.headers.get("content-type", "")):
+        body = body.replace(boundary[1].encode(), b"boundary")
+    try:
+        return messages.digest_blobs(_as_json(body.decode()))
+    except UnicodeDecodeError:
+        return messages.blob(body, len(body))
+
+
+def _as_json(text: str) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := parse(text), dict | list):
+            return value
+    return text
