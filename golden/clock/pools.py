@@ -45,53 +45,47 @@ class PoolJobs(Worker):
 
 
 @patch("concurrent.futures.thread:ThreadPoolExecutor.submit")
-def _submit(submit: Function) -> Function:
-    def submit_in_context(pool: ThreadPoolExecutor, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        clock = active_clock()
-        if clock is None or clock.importing:
-            return submit(pool, function, *args, **kwargs)
-        jobs = clock.pools.get(pool) or clock.pools.setdefault(pool, PoolJobs(pool))
-        # A future of our own, so that whoever awaits it is woken before the job stops counting as work.
-        result = _Result()
+def _submit(submit: Function, pool: ThreadPoolExecutor, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    clock = active_clock()
+    if clock is None or clock.importing:
+        return submit(pool, function, *args, **kwargs)
+    jobs = clock.pools.get(pool) or clock.pools.setdefault(pool, PoolJobs(pool))
+    # A future of our own, so that whoever awaits it is woken before the job stops counting as work.
+    result = _Result()
 
-        def job() -> None:
-            with clock.workers.running(Worker(), replacing=result):
-                jobs.started.add(result)
-                if result.set_running_or_notify_cancel():
-                    run_into(result, lambda: function(*args, **kwargs))
-                    if Future.exception(result) is not None:
-                        clock.crashes.report_unless_read(lambda: None if result.was_read else Future.exception(result))
-                jobs.started.remove(result)
-            clock.advance()
+    def job() -> None:
+        with clock.workers.running(Worker(), replacing=result):
+            jobs.started.add(result)
+            if result.set_running_or_notify_cancel():
+                run_into(result, lambda: function(*args, **kwargs))
+                if Future.exception(result) is not None:
+                    clock.crashes.report_unless_read(lambda: None if result.was_read else Future.exception(result))
+            jobs.started.remove(result)
+        clock.advance()
 
-        def withdraw() -> None:
-            result.cancel()
-            with clock.lock:
-                del clock.workers[result]
-
+    def withdraw() -> None:
+        result.cancel()
         with clock.lock:
-            clock.workers[result] = [jobs]
-        try:
-            queued = Context().run(submit, pool, fork().run, job)
-        except BaseException:
-            withdraw()
-            raise
-        queued.add_done_callback(lambda queued: withdraw() if queued.cancelled() else None)
-        jobs.unfinished.add(result)
-        result.add_done_callback(jobs.unfinished.discard)
-        return result
+            del clock.workers[result]
 
-    return submit_in_context
+    with clock.lock:
+        clock.workers[result] = [jobs]
+    try:
+        queued = Context().run(submit, pool, fork().run, job)
+    except BaseException:
+        withdraw()
+        raise
+    queued.add_done_callback(lambda queued: withdraw() if queued.cancelled() else None)
+    jobs.unfinished.add(result)
+    result.add_done_callback(jobs.unfinished.discard)
+    return result
 
 
 @patch("concurrent.futures.thread:ThreadPoolExecutor.shutdown")
-def _shutdown(shutdown: Function) -> Function:
-    def shutdown_on_clock(pool: ThreadPoolExecutor, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        if (clock := active_clock()) and wait and pool in clock.pools:
-            shutdown(pool, False, cancel_futures=cancel_futures)
-            for future in list(clock.pools[pool].unfinished):  # A join would hide that this thread is only waiting.
-                with suppress(Exception):
-                    Future.exception(future)
-        shutdown(pool, wait, cancel_futures=cancel_futures)
-
-    return shutdown_on_clock
+def _shutdown(shutdown: Function, pool: ThreadPoolExecutor, wait: bool = True, *, cancel_futures: bool = False) -> None:
+    if (clock := active_clock()) and wait and pool in clock.pools:
+        shutdown(pool, False, cancel_futures=cancel_futures)
+        for future in list(clock.pools[pool].unfinished):  # A join would hide that this thread is only waiting.
+            with suppress(Exception):
+                Future.exception(future)
+    shutdown(pool, wait, cancel_futures=cancel_futures)

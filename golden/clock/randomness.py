@@ -13,7 +13,7 @@ from typing import Any
 from golden.clock.rebinding import rebind
 from golden.clock.timeline import Clock
 from golden.frames import callers, module_of
-from golden.patching import Function, patch
+from golden.patching import Function, substitute
 from golden.state import active_clock
 
 # Besides the SDKs and frameworks that the clock is told of, these have streams of their own.
@@ -43,7 +43,7 @@ for _name in ("random", "getrandbits", "gauss", "getstate", "setstate"):
     _rebound = rebind(f"random:{_name}", partial(_draw, _name))
     if _name in ("random", "getrandbits"):
         # `choice`, `uniform` and the rest are methods of the private `_inst`, and draw through these two.
-        patch(f"random:_inst.{_name}")(partial(lambda rebound, real: rebound, _rebound))
+        substitute(f"random:_inst.{_name}", partial(lambda rebound, real: rebound, _rebound))
 
 
 class _Proxy:
@@ -54,7 +54,6 @@ class _Proxy:
         return getattr(self._real, name)
 
 
-@patch("uuid:os")
 class _SeededOs(_Proxy):
     """The `os` that the uuid module sees."""
 
@@ -63,8 +62,6 @@ class _SeededOs(_Proxy):
         return _stream(clock, sys._getframe(1), "uuid").randbytes(size) if clock else self._real.urandom(size)
 
 
-# These two matter only when the play itself runs under trio, whose driver requires them.
-@patch("trio:_core._run._r", optional=True)
 class _SteadyScheduler(_Proxy):
     """Trio shuffles the tasks that are ready, with this private generator. On a clock they keep their order."""
 
@@ -75,5 +72,8 @@ class _SteadyScheduler(_Proxy):
             self._real.shuffle(batch)
 
 
-# With this private switch, trio sorts the tasks by age before it shuffles them.
-patch("trio:_core._run._ALLOW_DETERMINISTIC_SCHEDULING", optional=True)(lambda _: True)
+substitute("uuid:os", _SeededOs)
+# These matter only when the play itself runs under trio, whose driver requires them. With the second, trio sorts the
+# tasks by age before it shuffles them.
+substitute("trio:_core._run._r", _SteadyScheduler, optional=True)
+substitute("trio:_core._run._ALLOW_DETERMINISTIC_SCHEDULING", lambda _: True, optional=True)

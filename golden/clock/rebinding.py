@@ -8,7 +8,7 @@ import gc
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from types import CellType, FunctionType, MemberDescriptorType
 from typing import Any
@@ -50,7 +50,6 @@ def rebind(name: str, function: Function) -> Rebound:
 
 
 @while_installed
-@contextmanager
 def _rebind_everywhere() -> Iterator[None]:
     found = process.rebinding
     if _count_references() != found.reference_counts:

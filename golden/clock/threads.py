@@ -13,7 +13,7 @@ from golden.clock.timeline import POLL, Clock
 from golden.clock.watchdog import Halted
 from golden.clock.workers import UnknownWait, Worker
 from golden.frames import module_of, source_line
-from golden.patching import Function, patch, require
+from golden.patching import Function, patch, patched_caller, require
 from golden.state import Scope, active_clock, fork, process, scope
 
 # Their threads serve whoever comes next, so it is each job that belongs to a clock.
@@ -123,22 +123,19 @@ def require_private_names() -> None:
 
 
 @patch("threading:Thread.start")
-def _start(start: Function) -> Function:
-    def start_in_context(thread: threading.Thread) -> None:
-        if (clock := active_clock()) is None:
-            return start(thread)  # type: ignore[no-any-return]
-        if module_of(sys._getframe(1)) not in _POOLS and thread.ident is None:
-            if clock.importing:
-                process.lasting_threads.add(thread)
-            clock.threads[thread] = worker = RunningThread(thread)
-            with clock.lock:
-                clock.workers[thread] = [Worker()]
-            thread.run = partial(fork().run, _run, clock, thread, worker, thread.run)  # type: ignore[method-assign]
-            with process.lock:
-                process.play_threads.add(thread)
-        Context().run(start, thread)  # It waits for the thread to begin, which is no time for the clock to move.
-
-    return start_in_context
+def _start(start: Function, thread: threading.Thread) -> None:
+    if (clock := active_clock()) is None:
+        return start(thread)  # type: ignore[no-any-return]
+    if module_of(patched_caller()) not in _POOLS and thread.ident is None:
+        if clock.importing:
+            process.lasting_threads.add(thread)
+        clock.threads[thread] = worker = RunningThread(thread)
+        with clock.lock:
+            clock.workers[thread] = [Worker()]
+        thread.run = partial(fork().run, _run, clock, thread, worker, thread.run)  # type: ignore[method-assign]
+        with process.lock:
+            process.play_threads.add(thread)
+    Context().run(start, thread)  # It waits for the thread to begin, which is no time for the clock to move.
 
 
 def _run(clock: Clock, thread: threading.Thread, worker: RunningThread, run: Callable[[], None]) -> None:
@@ -160,40 +157,33 @@ def _run(clock: Clock, thread: threading.Thread, worker: RunningThread, run: Cal
 
 
 @patch("threading:Thread.join")
-def _join(join: Function) -> Function:
-    def join_on_clock(thread: threading.Thread, timeout: float | None = None) -> None:
-        if (clock := active_clock()) and thread is not threading.current_thread():
-            waiting = ThreadWait(clock)
-            with clock.lock:
-                if worker := clock.threads.get(thread):
-                    worker.joiners.append(waiting)
-            if worker:
-                waiting.wait(timeout)
-                if not waiting.released:
-                    return
-                timeout = None
-        join(thread, timeout)
-
-    return join_on_clock
+def _join(join: Function, thread: threading.Thread, timeout: float | None = None) -> None:
+    if (clock := active_clock()) and thread is not threading.current_thread():
+        waiting = ThreadWait(clock)
+        with clock.lock:
+            if worker := clock.threads.get(thread):
+                worker.joiners.append(waiting)
+        if worker:
+            waiting.wait(timeout)
+            if not waiting.released:
+                return
+            timeout = None
+    join(thread, timeout)
 
 
 @patch("threading:Condition.wait")
-def _wait(wait: Function) -> Function:
+def _wait(wait: Function, condition: Any, timeout: float | None = None) -> Any:
     """Events, queues, semaphores, barriers, timers and futures all wait here."""
-
-    def wait_on_clock(condition: Any, timeout: float | None = None) -> Any:
-        clock = active_clock() or (scope.get().clock if threading.current_thread() in process.lasting_threads else None)
-        if clock is None or not condition._is_owned() or (timeout is not None and timeout <= 0):
-            return wait(condition, timeout)
-        # The private half of Condition: `notify` calls `release` on what it finds in `_waiters`.
-        condition._waiters.append(waiting := ThreadWait(clock, awaits_someone=True))
-        state = condition._release_save()
-        try:
-            waiting.wait(timeout)
-        finally:
-            condition._acquire_restore(state)
-            with suppress(ValueError):
-                condition._waiters.remove(waiting)
-        return waiting.released
-
-    return wait_on_clock
+    clock = active_clock() or (scope.get().clock if threading.current_thread() in process.lasting_threads else None)
+    if clock is None or not condition._is_owned() or (timeout is not None and timeout <= 0):
+        return wait(condition, timeout)
+    # The private half of Condition: `notify` calls `release` on what it finds in `_waiters`.
+    condition._waiters.append(waiting := ThreadWait(clock, awaits_someone=True))
+    state = condition._release_save()
+    try:
+        waiting.wait(timeout)
+    finally:
+        condition._acquire_restore(state)
+        with suppress(ValueError):
+            condition._waiters.remove(waiting)
+    return waiting.released

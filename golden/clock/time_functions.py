@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from types import FrameType
 
@@ -57,7 +56,6 @@ rebind("time:sleep", _sleep)
 
 
 @while_installed
-@contextmanager
 def _wall_clock() -> Iterator[None]:
     """One journey of time-machine serves every play, and pins the zone to UTC."""
     if "freezegun" in sys.modules and type(time.time).__name__ == "function" and "freezegun" in time.time.__module__:

@@ -8,7 +8,6 @@ import math
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from types import FrameType
 
 from golden import tracebacks
@@ -77,7 +76,6 @@ def _on_alarm(signum: int, frame: FrameType | None) -> None:
 
 
 @while_installed
-@contextmanager
 def _alarm_each_second() -> Iterator[None]:
     free = (signal.SIG_DFL, _on_alarm)
     if not hasattr(signal, "setitimer") or not _on_main_thread() or signal.getsignal(signal.SIGALRM) not in free:

@@ -4,7 +4,6 @@ A process has one environment, so plays that overlap must want the same one; any
 """
 
 import os
-import sys
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
@@ -17,7 +16,7 @@ from golden.errors import GoldenError
 from golden.frames import is_library
 from golden.isolation import scratch
 from golden.masking.masks import Masks
-from golden.patching import Function, patch
+from golden.patching import Function, patch, patched_caller
 from golden.state import active_clock, process
 
 _OFFLINE = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
@@ -93,23 +92,15 @@ def _leave() -> None:
 
 
 @patch("os:_Environ.__setitem__")
-def _set_variable(set_variable: Function) -> Function:
+def _set_variable(set_variable: Function, environ: Any, name: Any, value: Any) -> None:
     """`load_dotenv(override=True)` would otherwise point the bot at its real database, with its real keys."""
-
-    def set_unless_ours(environ: Any, name: Any, value: Any) -> None:
-        if not (name in process.environment.displaced and active_clock()):
-            process.environment.changes += 1
-            set_variable(environ, name, value)
-
-    return set_unless_ours
+    if not (name in process.environment.displaced and active_clock()):
+        process.environment.changes += 1
+        set_variable(environ, name, value)
 
 
 @patch("atexit:register")
-def _at_exit(register: Function) -> Function:
+def _at_exit(register: Function, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """The bot's own handler would run when the process ends, with the real environment and no guard."""
-
-    def register_unless_the_bots(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        is_the_bots = active_clock() and not is_library(sys._getframe(1).f_code.co_filename)
-        return function if is_the_bots else register(function, *args, **kwargs)
-
-    return register_unless_the_bots
+    is_the_bots = active_clock() and not is_library(patched_caller().f_code.co_filename)
+    return function if is_the_bots else register(function, *args, **kwargs)

@@ -19,23 +19,20 @@ _USES = ("wrap_socket", "wrap_bio", "get_ca_certs", "cert_store_stats")
 
 
 @patch("ssl:SSLContext.load_verify_locations")
-def _load(load: Function) -> Function:
-    def load_later(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
-        if not (guarded_plays() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
-            return load(context, cafile, capath, cadata)  # type: ignore[no-any-return]
-        cafile, lock = os.path.abspath(cafile), threading.RLock()
+def _load(load: Function, context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
+    if not (guarded_plays() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
+        return load(context, cafile, capath, cadata)  # type: ignore[no-any-return]
+    cafile, lock = os.path.abspath(cafile), threading.RLock()
 
-        def use(name: str, /, *args: Any, **kwargs: Any) -> Any:
-            with lock:
-                if name in vars(context):
-                    load(context, cafile, capath, cadata)
-                    for hook in _USES:
-                        delattr(context, hook)
-            return getattr(context, name)(*args, **kwargs)
+    def use(name: str, /, *args: Any, **kwargs: Any) -> Any:
+        with lock:
+            if name in vars(context):
+                load(context, cafile, capath, cadata)
+                for hook in _USES:
+                    delattr(context, hook)
+        return getattr(context, name)(*args, **kwargs)
 
-        vars(context).update({name: partial(use, name) for name in _USES})
-
-    return load_later
+    vars(context).update({name: partial(use, name) for name in _USES})
 
 
 def _is_bundle(cafile: Any) -> bool:

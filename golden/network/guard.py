@@ -6,12 +6,10 @@ It sees what goes through Python's sockets and event loops. Native code and chil
 import ipaddress
 import re
 import socket
-import sys
-from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
-from golden.patching import Function, patch
+from golden.patching import Function, patch, patched_caller
 from golden.state import process, scope
 
 if TYPE_CHECKING:
@@ -76,93 +74,69 @@ def _is_loopback(host: str) -> bool:
 
 
 @patch("socket:socket.connect", "socket:socket.connect_ex", "socket:socket.sendto", guard=True)
-def _connect(method: Function) -> Function:
-    def guarded(sock: socket.socket, *args: Any) -> Any:
-        # Windows makes a socket pair, which every event loop needs, by connecting to itself.
-        if args and not sys._getframe(1).f_code.co_name.endswith("socketpair"):
-            _check_address(sock, args[-1])
-        return method(sock, *args)
-
-    return guarded
+def _connect(method: Function, sock: socket.socket, *args: Any) -> Any:
+    # Windows makes a socket pair, which every event loop needs, by connecting to itself.
+    if args and not patched_caller().f_code.co_name.endswith("socketpair"):
+        _check_address(sock, args[-1])
+    return method(sock, *args)
 
 
 @patch("socket:socket.sendmsg", guard=True, optional=True)  # Windows has none.
-def _sendmsg(sendmsg: Function) -> Function:
-    def guarded(sock: socket.socket, *args: Any) -> Any:
-        _check_address(sock, args[3] if len(args) > 3 else None)
-        return sendmsg(sock, *args)
-
-    return guarded
+def _sendmsg(sendmsg: Function, sock: socket.socket, *args: Any) -> Any:
+    _check_address(sock, args[3] if len(args) > 3 else None)
+    return sendmsg(sock, *args)
 
 
 @patch("socket:getaddrinfo", guard=True)
-def _getaddrinfo(getaddrinfo: Function) -> Function:
-    def guarded(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
-        _check_host(host, port)
-        found = getaddrinfo(host, port, *args, **kwargs)
-        _allow([info[4][0] for info in found] if host else [])
-        return found
-
-    return guarded
+def _getaddrinfo(getaddrinfo: Function, host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
+    _check_host(host, port)
+    found = getaddrinfo(host, port, *args, **kwargs)
+    _allow([info[4][0] for info in found] if host else [])
+    return found
 
 
 @patch("socket:gethostbyname", "socket:gethostbyname_ex", "socket:gethostbyaddr", guard=True)
-def _gethostbyname(look_up: Function) -> Function:
-    def guarded(host: str) -> Any:
-        if guarded_plays() and host == socket.gethostname():  # As logging and tracing libraries ask, to label records.
-            return look_up(host)
-        _check_host(host)
-        found = look_up(host)
-        _allow([found] if isinstance(found, str) else found[2])
-        return found
-
-    return guarded
+def _gethostbyname(look_up: Function, host: str) -> Any:
+    if guarded_plays() and host == socket.gethostname():  # As logging and tracing libraries ask, to label records.
+        return look_up(host)
+    _check_host(host)
+    found = look_up(host)
+    _allow([found] if isinstance(found, str) else found[2])
+    return found
 
 
 @patch(*(f"grpc:{api}{kind}_channel" for api in ("", "aio.") for kind in ("secure", "insecure")), guard=True)
-def _grpc_channel(open_channel: Function) -> Function:
+def _grpc_channel(open_channel: Function, target: str, *args: Any, **kwargs: Any) -> Any:
     """gRPC connects from native code, so it is stopped when a channel is made."""
-
-    def guarded(target: str, *args: Any, **kwargs: Any) -> Any:
-        if not target.startswith("unix"):
-            host, port = re.fullmatch(r"(?:.*/|ipv[46]:|dns:)?\[?(.*?)\]?(?::(\d+))?", target).groups()  # type: ignore[union-attr]
-            _check_host(host, port or 443, grpc=True)
-        return open_channel(target, *args, **kwargs)
-
-    return guarded
+    if not target.startswith("unix"):
+        host, port = re.fullmatch(r"(?:.*/|ipv[46]:|dns:)?\[?(.*?)\]?(?::(\d+))?", target).groups()  # type: ignore[union-attr]
+        _check_host(host, port or 443, grpc=True)
+    return open_channel(target, *args, **kwargs)
 
 
 # uvloop, and asyncio on Windows, connect without calling the methods of a socket.
 @patch("uvloop:Loop.getaddrinfo", guard=True)
-def _loop_getaddrinfo(getaddrinfo: Function) -> Function:
-    async def guarded(loop: Any, host: Any, port: Any, **options: Any) -> Any:
-        _check_host(host, port)
-        found = await getaddrinfo(loop, host, port, **options)
-        _allow([info[4][0] for info in found] if host else [])
-        return found
-
-    return guarded
+async def _loop_getaddrinfo(getaddrinfo: Function, loop: Any, host: Any, port: Any, **options: Any) -> Any:
+    _check_host(host, port)
+    found = await getaddrinfo(loop, host, port, **options)
+    _allow([info[4][0] for info in found] if host else [])
+    return found
 
 
-def _guard_loop_method(check: Callable[..., None], *targets: str) -> None:
-    @patch(*targets, guard=True)
-    def wrap(method: Function) -> Function:
-        async def guarded(loop: Any, *args: Any, **kwargs: Any) -> Any:
-            check(*args, **kwargs)
-            return await method(loop, *args, **kwargs)
-
-        return guarded
+@patch("uvloop:Loop.sock_connect", "asyncio.proactor_events:BaseProactorEventLoop.sock_connect", guard=True)
+async def _sock_connect(sock_connect: Function, loop: Any, sock: socket.socket, address: Any) -> Any:
+    _check_address(sock, address)
+    return await sock_connect(loop, sock, address)
 
 
-_guard_loop_method(
-    _check_address, "uvloop:Loop.sock_connect", "asyncio.proactor_events:BaseProactorEventLoop.sock_connect"
-)
-_guard_loop_method(
-    lambda protocol_factory, host=None, port=None, **_: _check_host(host, port), "uvloop:Loop.create_connection"
-)
-_guard_loop_method(
-    lambda protocol_factory, local_addr=None, remote_addr=None, **_: _check_host(
-        *remote_addr[:2] if isinstance(remote_addr, tuple) else ()
-    ),
-    "uvloop:Loop.create_datagram_endpoint",
-)
+@patch("uvloop:Loop.create_connection", guard=True)
+async def _create_connection(create: Function, loop: Any, /, *args: Any, **options: Any) -> Any:
+    _check_host(*args[1:3], **{name: options[name] for name in ("host", "port") if name in options})
+    return await create(loop, *args, **options)
+
+
+@patch("uvloop:Loop.create_datagram_endpoint", guard=True)
+async def _create_datagram_endpoint(create: Function, loop: Any, /, *args: Any, **options: Any) -> Any:
+    if isinstance(address := args[2] if args[2:] else options.get("remote_addr"), tuple):
+        _check_host(*address[:2])
+    return await create(loop, *args, **options)

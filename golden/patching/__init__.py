@@ -9,10 +9,10 @@ A target that is missing is an error, unless the patch is optional. Going on cou
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import reduce
-from types import ModuleType
+from functools import partial, reduce
+from types import FrameType, ModuleType
 from typing import Any, TypeAlias, TypeVar
 
 from golden.errors import GoldenError
@@ -20,9 +20,7 @@ from golden.patching.import_hook import on_import
 from golden.state import process
 
 Function: TypeAlias = Callable[..., Any]
-Wrap: TypeAlias = Callable[[Any], Any]
-W = TypeVar("W", bound=Wrap)
-C = TypeVar("C", bound=Callable[[], AbstractContextManager[Any]])
+F = TypeVar("F", bound=Function)
 
 _ABSENT = object()
 
@@ -30,7 +28,7 @@ _ABSENT = object()
 @dataclass(frozen=True)
 class Patch:
     target: str
-    wrap: Wrap
+    make: Function  # Is given the original, and returns what to put in its place.
     optional: bool
     guard: bool
 
@@ -61,26 +59,33 @@ class Replacement:
         return vars(self._owner).get(self._name, _ABSENT)
 
 
-def patch(*targets: str, optional: bool = False, guard: bool = False) -> Callable[[W], W]:
-    """Register a function that is given each `module:Class.attribute` and returns its replacement.
+def patch(*targets: str, optional: bool = False, guard: bool = False) -> Callable[[F], F]:
+    """Have a function called in place of each `module:Class.method`, with the original as its first argument.
 
     A `guard` keeps a play off the network, so it stays in place for as long as any thread that a play started.
     """
 
-    def register(wrap: W) -> W:
+    def register(wrapper: F) -> F:
         for target in targets:
-            process.patches.registered.setdefault(target.partition(":")[0], []).append(
-                Patch(target, wrap, optional, guard)
-            )
-        return wrap
+            substitute(target, partial(_bind, wrapper), optional=optional, guard=guard)
+        return wrapper
 
     return register
 
 
-def while_installed(change: C) -> C:
-    """Register a context manager, for a change that is more than one attribute."""
-    process.patches.changes.append(change)
-    return change
+def substitute(target: str, make: Function, *, optional: bool = False, guard: bool = False) -> None:
+    """Have `module:attribute`, which need not be a function, replaced by what `make` returns for the original."""
+    process.patches.registered.setdefault(target.partition(":")[0], []).append(Patch(target, make, optional, guard))
+
+
+def patched_caller() -> FrameType:
+    """From inside a patch, return the frame that called the patched function."""
+    return sys._getframe(3)
+
+
+def while_installed(change: Callable[[], Iterator[None]]) -> None:
+    """Register a generator that makes a change of more than one attribute, yields, and undoes it."""
+    process.patches.changes.append(contextmanager(change))
 
 
 def require(library: str, holder: object, *names: str) -> None:
@@ -142,9 +147,17 @@ def _apply(name: str, module: ModuleType) -> bool:
         if found is _ABSENT or (inspect.isfunction(found) and attribute not in vars(owner)):
             if not each.optional and (version := _version(name)):  # With no version it is a mock, or the user's own.
                 process.patches.error, is_complete = _explain_missing(name, ".".join(path), version), False
-        elif (key := (id(owner), attribute, each.wrap)) not in applied or not applied[key].is_in_place():
-            applied[key] = Replacement(owner, attribute, each.wrap(found), is_guard=each.guard)
+        elif (key := (id(owner), attribute, each.make)) not in applied or not applied[key].is_in_place():
+            applied[key] = Replacement(owner, attribute, each.make(found), is_guard=each.guard)
     return is_complete
+
+
+def _bind(wrapper: Function, original: Function) -> Function:
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(original, *args, **kwargs)
+
+    is_async = inspect.iscoroutinefunction(wrapper)
+    return call_async if is_async else lambda *args, **kwargs: wrapper(original, *args, **kwargs)
 
 
 def _undo() -> None:
@@ -172,7 +185,5 @@ def _version(module: str) -> str | None:
 
 def _explain_missing(module: str, name: str, version: str) -> str:
     library = module.partition(".")[0]
-    return (
-        f"{library} {version} has no {name}, which golden needs to play a conversation safely. "
-        f"Upgrade golden, or use another version of {'Python' if library in sys.stdlib_module_names else library}."
-    )
+    remedy = f"Upgrade golden, or use another version of {'Python' if library in sys.stdlib_module_names else library}."
+    return f"{library} {version} has no {name}, which golden needs to play a conversation safely. {remedy}"

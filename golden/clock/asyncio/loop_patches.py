@@ -1,152 +1,125 @@
 """Patches asyncio's and uvloop's event loops, so that a play's timers go to its clock and its tasks are known."""
 
 import asyncio
-import sys
 import threading
-from collections.abc import Callable
 from contextvars import Context, copy_context
 from itertools import islice
 from typing import Any
 
 import anyio.to_thread
 
-from golden.clock.asyncio.idle_detection import (
-    ANYIO,
-    ClockHandle,
-    LoopWorker,
-    classify_wait,
-    require_private_names,
-    running_loop,
-)
+from golden.clock.asyncio import idle_detection
+from golden.clock.asyncio.idle_detection import ANYIO, ClockHandle, LoopWorker, classify_wait, running_loop
 from golden.clock.workers import UnknownWait
 from golden.frames import callers, module_of
-from golden.patching import Function, Wrap, patch
+from golden.patching import Function, patch, patched_caller
 from golden.state import active_clock, fork
 
 
-def _on_loops(method: str) -> Callable[[Wrap], Wrap]:
+def _on_loops(method: str) -> Function:
     return patch(f"asyncio:BaseEventLoop.{method}", f"uvloop:Loop.{method}")
 
 
 @_on_loops("time")
-def _time(time: Function) -> Function:
-    return lambda loop: clock.monotonic() if (clock := active_clock()) else time(loop)
+def _time(time: Function, loop: Any) -> Any:
+    return clock.monotonic() if (clock := active_clock()) else time(loop)
 
 
 @_on_loops("call_at")
-def _call_at(call_at: Function) -> Function:
-    def call_at_on_clock(loop: Any, when: float, callback: Function, *args: Any, context: Context | None = None) -> Any:
-        if clock := active_clock(context):
-            return ClockHandle(LoopWorker.of(clock, loop), when, callback, args, context)
-        return Context().run(call_at, loop, when, callback, *args, context=context or copy_context())
-
-    return call_at_on_clock
+def _call_at(
+    call_at: Function, loop: Any, when: float, callback: Function, *args: Any, context: Context | None = None
+) -> Any:
+    if clock := active_clock(context):
+        return ClockHandle(LoopWorker.of(clock, loop), when, callback, args, context)
+    return Context().run(call_at, loop, when, callback, *args, context=context or copy_context())
 
 
 @_on_loops("call_later")
-def _call_later(call_later: Function) -> Function:
-    def later_on_clock(loop: Any, delay: float, callback: Function, *args: Any, context: Context | None = None) -> Any:
-        if clock := active_clock(context):
-            return ClockHandle(LoopWorker.of(clock, loop), clock.monotonic() + delay, callback, args, context)
-        return Context().run(call_later, loop, delay, callback, *args, context=context or copy_context())
-
-    return later_on_clock
+def _call_later(
+    call_later: Function, loop: Any, delay: float, callback: Function, *args: Any, context: Context | None = None
+) -> Any:
+    if clock := active_clock(context):
+        return ClockHandle(LoopWorker.of(clock, loop), clock.monotonic() + delay, callback, args, context)
+    return Context().run(call_later, loop, delay, callback, *args, context=context or copy_context())
 
 
 @_on_loops("call_soon")
 @_on_loops("call_soon_threadsafe")
-def _call_soon(call_soon: Function) -> Function:
-    def call_soon_and_mark_busy(loop: Any, callback: Function, *args: Any, context: Context | None = None) -> Any:
-        caller, clock = active_clock(), active_clock(context)
-        if clock is None:
-            if caller and isinstance(getattr(callback, "__self__", None), asyncio.Task):
-                LoopWorker.of(caller, loop).outside_task = UnknownWait(io=False)
-            return call_soon(loop, callback, *args, context=context)
-        with clock.lock:
-            handle = call_soon(loop, callback, *args, context=context)
-            worker = LoopWorker.of(clock, loop)
-            if caller is not clock and running_loop() is loop and asyncio.current_task():
-                worker.outside_task = None
-            worker.mark_busy(call_soon)
-        return handle
-
-    return call_soon_and_mark_busy
+def _call_soon(call_soon: Function, loop: Any, callback: Function, *args: Any, context: Context | None = None) -> Any:
+    caller, clock = active_clock(), active_clock(context)
+    if clock is None:
+        if caller and isinstance(getattr(callback, "__self__", None), asyncio.Task):
+            LoopWorker.of(caller, loop).outside_task = UnknownWait(io=False)
+        return call_soon(loop, callback, *args, context=context)
+    with clock.lock:
+        handle = call_soon(loop, callback, *args, context=context)
+        worker = LoopWorker.of(clock, loop)
+        if caller is not clock and running_loop() is loop and asyncio.current_task():
+            worker.outside_task = None
+        worker.mark_busy(call_soon)
+    return handle
 
 
 @_on_loops("create_task")
-def _create_task(create_task: Function) -> Function:
-    def create_and_note(loop: Any, coro: Any, **options: Any) -> Any:
-        if options.get("context") is None and active_clock():
-            options["context"] = fork()
-        task = create_task(loop, coro, **options)
-        if clock := active_clock(options.get("context")):
-            worker = LoopWorker.of(clock, loop)
-            worker.tasks[task] = None
-            task.add_done_callback(worker.forget, context=Context())
-        return task
-
-    return create_and_note
+def _create_task(create_task: Function, loop: Any, coro: Any, **options: Any) -> Any:
+    if options.get("context") is None and active_clock():
+        options["context"] = fork()
+    task = create_task(loop, coro, **options)
+    if clock := active_clock(options.get("context")):
+        worker = LoopWorker.of(clock, loop)
+        worker.tasks[task] = None
+        task.add_done_callback(worker.forget, context=Context())
+    return task
 
 
 @_on_loops("create_future")
-def _create_future(create_future: Function) -> Function:
-    def create_and_classify(loop: Any) -> Any:
-        future = create_future(loop)
-        if clock := active_clock():
-            worker, frames = LoopWorker.of(clock, loop), list(islice(callers(sys._getframe(1)), 4))
-            worker.futures[future] = classify_wait(frames)
-            if module_of(frames[0]) == "asyncio.tasks" and frames[0].f_code.co_name != "sleep":  # It waits for others.
-                for held in frames[0].f_locals.values():
-                    worker.note_bare_futures(held if isinstance(held, set) else [held])
-        return future
-
-    return create_and_classify
+def _create_future(create_future: Function, loop: Any) -> Any:
+    future = create_future(loop)
+    if clock := active_clock():
+        worker, frames = LoopWorker.of(clock, loop), list(islice(callers(patched_caller()), 4))
+        worker.futures[future] = classify_wait(frames)
+        if module_of(frames[0]) == "asyncio.tasks" and frames[0].f_code.co_name != "sleep":  # It waits for others.
+            for held in frames[0].f_locals.values():
+                worker.note_bare_futures(held if isinstance(held, set) else [held])
+    return future
 
 
 @_on_loops("run_in_executor")
-def _run_in_executor(run_in_executor: Function) -> Function:
-    def run_and_note(loop: Any, executor: Any, *args: Any) -> Any:
-        future = run_in_executor(loop, executor, *args)
-        if (clock := active_clock()) and (executor is None or executor in clock.pools):
-            worker = LoopWorker.of(clock, loop)
-            worker.futures[future] = None  # The job has a worker of its own, which says whether it is busy.
-            future.add_done_callback(worker.watch_for_crash, context=Context())
-        return future
-
-    return run_and_note
+def _run_in_executor(run_in_executor: Function, loop: Any, executor: Any, *args: Any) -> Any:
+    future = run_in_executor(loop, executor, *args)
+    if (clock := active_clock()) and (executor is None or executor in clock.pools):
+        worker = LoopWorker.of(clock, loop)
+        worker.futures[future] = None  # The job has a worker of its own, which says whether it is busy.
+        future.add_done_callback(worker.watch_for_crash, context=Context())
+    return future
 
 
 @patch(f"{ANYIO}:AsyncIOBackend.run_sync_in_worker_thread")
-def _run_in_anyio_thread(run: Function) -> Any:
-    async def run_and_count(function: Function, args: Any, abandon_on_cancel: bool = False, limiter: Any = None) -> Any:
-        if (clock := active_clock()) is None:
-            return await run(function, args, abandon_on_cancel, limiter)
-        threads = LoopWorker.of(clock, asyncio.get_running_loop()).anyio_jobs
-        limiter = limiter or anyio.to_thread.current_default_thread_limiter()
-        threads[limiter] += 1
-        try:
-            return await run(function, args, abandon_on_cancel, limiter)
-        finally:
-            threads[limiter] -= 1
-
-    return staticmethod(run_and_count)
+async def _run_in_anyio_thread(
+    run: Function, function: Function, args: Any, abandon_on_cancel: bool = False, limiter: Any = None
+) -> Any:
+    if (clock := active_clock()) is None:
+        return await run(function, args, abandon_on_cancel, limiter)
+    threads = LoopWorker.of(clock, asyncio.get_running_loop()).anyio_jobs
+    limiter = limiter or anyio.to_thread.current_default_thread_limiter()
+    threads[limiter] += 1
+    try:
+        return await run(function, args, abandon_on_cancel, limiter)
+    finally:
+        threads[limiter] -= 1
 
 
 @_on_loops("run_forever")
-def _run_forever(run_forever: Function) -> Function:
+def _run_forever(run_forever: Function, loop: Any) -> Any:
     """Give a worker to a loop that the bot itself runs, as with `asyncio.run`."""
-
-    def run_on_clock(loop: Any) -> Any:
-        if (clock := active_clock()) is None:
-            return run_forever(loop)
-        worker = LoopWorker.of(clock, loop)
-        for task in islice(worker.tasks, 1):
-            Context().run(require_private_names, task)
-        loop.call_soon(lambda: None)
-        with clock.workers.running(worker):
-            return Context().run(run_forever, loop)  # The loop's own timing is real; its tasks have their contexts.
-
-    return run_on_clock
+    if (clock := active_clock()) is None:
+        return run_forever(loop)
+    worker = LoopWorker.of(clock, loop)
+    for task in islice(worker.tasks, 1):
+        Context().run(idle_detection.require_private_names, task)
+    loop.call_soon(lambda: None)
+    with clock.workers.running(worker):
+        return Context().run(run_forever, loop)  # The loop's own timing is real; its tasks have their contexts.
 
 
 # Python 3.14 renames this class, and later versions have no policies.
@@ -154,28 +127,21 @@ _POLICIES = ("asyncio.events:BaseDefaultEventLoopPolicy", "asyncio.events:_BaseD
 
 
 @patch(*(f"{policy}.get_event_loop" for policy in _POLICIES), optional=True)
-def _get_event_loop(get_event_loop: Function) -> Function:
+def _get_event_loop(get_event_loop: Function, policy: Any) -> Any:
     """Blocking code on a clock must neither be handed the caller's loop nor unset it, so it has its own setting."""
-
-    def get_own(policy: Any) -> Any:
-        if (clock := active_clock()) is None:
-            return get_event_loop(policy)
-        key = threading.get_ident()
-        if clock.current_loops.get(key) is None:
-            clock.current_loops[key] = loop = asyncio.new_event_loop()
-            if not clock.importing:
-                clock.on_close.callback(lambda: loop.is_running() or loop.close())
-        return clock.current_loops[key]
-
-    return get_own
+    if (clock := active_clock()) is None:
+        return get_event_loop(policy)
+    key = threading.get_ident()
+    if clock.current_loops.get(key) is None:
+        clock.current_loops[key] = loop = asyncio.new_event_loop()
+        if not clock.importing:
+            clock.on_close.callback(lambda: loop.is_running() or loop.close())
+    return clock.current_loops[key]
 
 
 @patch(*(f"{policy}.set_event_loop" for policy in _POLICIES), optional=True)
-def _set_event_loop(set_event_loop: Function) -> Function:
-    def set_own(policy: Any, loop: Any) -> None:
-        if clock := active_clock():
-            clock.current_loops[threading.get_ident()] = loop
-        else:
-            set_event_loop(policy, loop)
-
-    return set_own
+def _set_event_loop(set_event_loop: Function, policy: Any, loop: Any) -> None:
+    if clock := active_clock():
+        clock.current_loops[threading.get_ident()] = loop
+    else:
+        set_event_loop(policy, loop)

@@ -35,30 +35,27 @@ class _NullTransport(asyncio.Transport):
 
 
 @patch("aiohttp:BaseConnector.connect", guard=True)
-def _connect(connect: Function) -> Function:
-    async def connect_or_answer(connector: Any, req: Any, traces: Any, timeout: Any) -> Any:
-        limit = min(filter(None, (timeout.total, timeout.sock_read)), default=None)
-        head = HttpRequest(req.method, str(req.url), req.headers, limit)
-        if (response := await exchange(head, partial(_body, req), partial(_send, connector, req, timeout))) is None:
-            return await connect(connector, req, traces, timeout)
-        aiohttp, loop = sys.modules["aiohttp"], asyncio.get_running_loop()
-        require("aiohttp", aiohttp, "client_proto.ResponseHandler", "connector.Connection")
-        await asyncio.sleep(0)  # A real connection always lets other tasks run.
-        if response.failure == "connect":
-            raise aiohttp.ClientConnectorError(req.connection_key, OSError(errno.ECONNREFUSED, "Connection refused"))
-        # Neither class is public, but every connector makes them.
-        protocol = aiohttp.client_proto.ResponseHandler(loop)
-        protocol.connection_made(_NullTransport())
-        if response.failure == "timeout":
-            protocol.set_exception(aiohttp.SocketTimeoutError("Timeout on reading data from socket"))
-        else:
-            protocol.data_received(response.on_the_wire())
-        # A timer, since it fires only once the reader is idle: on a broken connection aiohttp drops what is unread.
-        if response.failure == "read":
-            loop.call_later(0, protocol.connection_lost, None)
-        return aiohttp.connector.Connection(connector, req.connection_key, protocol, loop)
-
-    return connect_or_answer
+async def _connect(connect: Function, connector: Any, req: Any, traces: Any, timeout: Any) -> Any:
+    limit = min(filter(None, (timeout.total, timeout.sock_read)), default=None)
+    head = HttpRequest(req.method, str(req.url), req.headers, limit)
+    if (response := await exchange(head, partial(_body, req), partial(_send, connector, req, timeout))) is None:
+        return await connect(connector, req, traces, timeout)
+    aiohttp, loop = sys.modules["aiohttp"], asyncio.get_running_loop()
+    require("aiohttp", aiohttp, "client_proto.ResponseHandler", "connector.Connection")
+    await asyncio.sleep(0)  # A real connection always lets other tasks run.
+    if response.failure == "connect":
+        raise aiohttp.ClientConnectorError(req.connection_key, OSError(errno.ECONNREFUSED, "Connection refused"))
+    # Neither class is public, but every connector makes them.
+    protocol = aiohttp.client_proto.ResponseHandler(loop)
+    protocol.connection_made(_NullTransport())
+    if response.failure == "timeout":
+        protocol.set_exception(aiohttp.SocketTimeoutError("Timeout on reading data from socket"))
+    else:
+        protocol.data_received(response.on_the_wire())
+    # A timer, since it fires only once the reader is idle: on a broken connection aiohttp drops what is unread.
+    if response.failure == "read":
+        loop.call_later(0, protocol.connection_lost, None)
+    return aiohttp.connector.Connection(connector, req.connection_key, protocol, loop)
 
 
 async def _send(connector: Any, req: Any, timeout: Any) -> HttpResponse:

@@ -49,34 +49,28 @@ def _stream_type(httpx: Any) -> Any:
     return Stream
 
 
-def _handle(module: str, handle: Function) -> Function:
-    def handle_request(transport: Any, request: Any) -> Any:
-        def send() -> HttpResponse:
-            try:
-                with closing(handle(transport, request)) as real:
-                    return HttpResponse(real.status_code, real.headers, [real.read()])
-            except sys.modules[module].RequestError as error:
-                return _failed(module, error)
+def _handle(module: str, handle: Function, transport: Any, request: Any) -> Any:
+    def send() -> HttpResponse:
+        try:
+            with closing(handle(transport, request)) as real:
+                return HttpResponse(real.status_code, real.headers, [real.read()])
+        except sys.modules[module].RequestError as error:
+            return _failed(module, error)
 
-        response = exchange_blocking(_describe(request), request.read, send)
-        return _deliver(sys.modules[module], request, response) if response else handle(transport, request)
-
-    return handle_request
+    response = exchange_blocking(_describe(request), request.read, send)
+    return _deliver(sys.modules[module], request, response) if response else handle(transport, request)
 
 
-def _handle_async(module: str, handle: Function) -> Function:
-    async def handle_async_request(transport: Any, request: Any) -> Any:
-        async def send() -> HttpResponse:
-            try:
-                async with aclosing(await handle(transport, request)) as real:
-                    return HttpResponse(real.status_code, real.headers, [await real.aread()])
-            except sys.modules[module].RequestError as error:
-                return _failed(module, error)
+async def _handle_async(module: str, handle: Function, transport: Any, request: Any) -> Any:
+    async def send() -> HttpResponse:
+        try:
+            async with aclosing(await handle(transport, request)) as real:
+                return HttpResponse(real.status_code, real.headers, [await real.aread()])
+        except sys.modules[module].RequestError as error:
+            return _failed(module, error)
 
-        response = await exchange(_describe(request), request.aread, send)
-        return _deliver(sys.modules[module], request, response) if response else await handle(transport, request)
-
-    return handle_async_request
+    response = await exchange(_describe(request), request.aread, send)
+    return _deliver(sys.modules[module], request, response) if response else await handle(transport, request)
 
 
 for _module in ("httpx", "httpx2"):

@@ -57,20 +57,17 @@ def deliver(response: HttpResponse, method: str) -> http.client.HTTPResponse:
 
 
 @patch("urllib.request:AbstractHTTPHandler.do_open", guard=True)
-def _do_open(do_open: Function) -> Function:
-    def open_or_answer(handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
-        send = partial(do_open, handler, http_class, req, **options)
-        head = describe(req.get_method(), req.full_url, req.header_items(), req.timeout)
-        if (response := exchange_blocking(head, partial(_read_body, req), partial(read_whole, send))) is None:
-            return send()
-        try:
-            parsed: Any = deliver(response, req.get_method())
-        except ConnectionError as error:
-            raise sys.modules["urllib.error"].URLError(error) from None
-        parsed.url, parsed.msg = req.full_url, parsed.reason
-        return parsed
-
-    return open_or_answer
+def _do_open(do_open: Function, handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
+    send = partial(do_open, handler, http_class, req, **options)
+    head = describe(req.get_method(), req.full_url, req.header_items(), req.timeout)
+    if (response := exchange_blocking(head, partial(_read_body, req), partial(read_whole, send))) is None:
+        return send()
+    try:
+        parsed: Any = deliver(response, req.get_method())
+    except ConnectionError as error:
+        raise sys.modules["urllib.error"].URLError(error) from None
+    parsed.url, parsed.msg = req.full_url, parsed.reason
+    return parsed
 
 
 def _read_body(req: Any) -> bytes:

@@ -8,13 +8,9 @@ from golden.patching import Function, patch
 
 
 @patch("websockets.asyncio.client:parse_uri", "websockets.sync.client:parse_uri", guard=True)
-def _parse_uri(parse_uri: Function) -> Function:
+def _parse_uri(parse_uri: Function, uri: str) -> Any:
     """This is the first thing that the websockets library does with an address."""
-
-    def parse_or_refuse(uri: str) -> Any:
-        request = HttpRequest("GET", uri, {"upgrade": "websocket"})
-        if (plays := plays_for(request)) and decide(plays, request):
-            raise ConnectionRefusedError("golden refused a WebSocket")
-        return parse_uri(uri)
-
-    return parse_or_refuse
+    request = HttpRequest("GET", uri, {"upgrade": "websocket"})
+    if (plays := plays_for(request)) and decide(plays, request):
+        raise ConnectionRefusedError("golden refused a WebSocket")
+    return parse_uri(uri)
