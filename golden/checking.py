@@ -18,7 +18,7 @@ from golden.conversation.reading import File, find, load
 from golden.conversation.transcript import Transcript
 from golden.conversation.writing import rerecord, save
 from golden.errors import GoldenError
-from golden.judge.claims import failed_claims
+from golden.judge import failed_claims
 from golden.masking.masks import Masks
 from golden.player.live_model import OFF, Live
 from golden.player.play import play

@@ -1,4 +1,4 @@
-"""`[tool.golden]`: the only place, besides `bot=`, where code is named."""
+"""Reads the settings in `[tool.golden]`. Besides `bot=`, they are the only place where code is named."""
 
 import io
 import os
@@ -58,9 +58,8 @@ class Config:
 
     @property
     def paths(self) -> list[Path]:
-        return [
-            self.root / path for path in (["conversations"] if self.settings.paths is None else self.settings.paths)
-        ]
+        paths = ["conversations"] if self.settings.paths is None else self.settings.paths
+        return [self.root / path for path in paths]
 
     @property
     def has_scratch_folder(self) -> bool:
@@ -76,7 +75,7 @@ class Config:
         return str(self.settings.bot) if name is None else self.settings.bots[name]
 
     def dotenv(self) -> dict[str, str]:
-        """What the project's .env files hold. A bot may read its secrets there without setting any variable."""
+        """Read the project's .env files, from which a bot may take its secrets without setting any variable."""
         found: dict[str, str] = {}
         for name in (".env", ".env.local"):
             if os.path.isfile(path := os.path.join(self.root, name)):
@@ -103,10 +102,10 @@ def _parse_dotenv(content: bytes) -> dict[str, str]:
 
 
 def nearest(folder: Path) -> Config | None:
-    """The configuration in this folder or the closest one above it."""
-    for root, file in _candidates(folder):
+    """Return the configuration in this folder or the closest one above it."""
+    for root in (folder, *folder.parents):
         try:
-            with open(file, "rb", buffering=0) as stream:
+            with open(os.path.join(root, "pyproject.toml"), "rb", buffering=0) as stream:
                 content = stream.read()
         except (FileNotFoundError, NotADirectoryError):
             continue
@@ -117,15 +116,9 @@ def nearest(folder: Path) -> Config | None:
     return None
 
 
-@lru_cache(maxsize=256)
-def _candidates(folder: Path) -> list[tuple[Path, str]]:
-    return [(root, str(root / "pyproject.toml")) for root in (folder, *folder.parents)]
-
-
 def config_for(file: Path) -> Config:
-    return (
-        nearest(Path(os.path.dirname(os.path.abspath(file)))) or nearest(Path.cwd()) or Config(Path.cwd(), Settings())
-    )
+    folder = Path(os.path.dirname(os.path.abspath(file)))
+    return nearest(folder) or nearest(Path.cwd()) or Config(Path.cwd(), Settings())
 
 
 @lru_cache(maxsize=64)

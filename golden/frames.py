@@ -13,6 +13,8 @@ from typing import Any
 
 _GOLDEN = os.path.dirname(__file__) + os.sep
 _LOCKING = re.compile(r"^\s*with [^(]*:|\.acquire\(")
+_LOOPS = {"asyncio.base_events", "asyncio.runners", "trio._core._run"}
+_LOOPS |= {"golden.clock.asyncio.driver", "golden.player.play"}
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
 
@@ -37,14 +39,7 @@ def callers(frame: FrameType | None) -> Iterator[FrameType]:
 def thread_frames(thread: object) -> list[FrameType]:
     """Return a thread's frames, from the innermost out to an event loop. Whoever runs the loop is not in the play."""
     frames = callers(sys._current_frames().get(thread))  # type: ignore[call-overload]
-    loops = (
-        "asyncio.base_events",
-        "asyncio.runners",
-        "trio._core._run",
-        "golden.clock.asyncio.driver",
-        "golden.player.play",
-    )
-    return list(takewhile(lambda frame: module_of(frame) not in loops, frames))
+    return list(takewhile(lambda frame: module_of(frame) not in _LOOPS, frames))
 
 
 def awaiting_frames(coroutine: Any) -> list[FrameType]:

@@ -32,8 +32,7 @@ Kind = TypeVar("Kind", FaultKind, StaleKind)
 @dataclass(frozen=True)
 class _KindAndFacts(Generic[Kind]):
     kind: Kind
-    turn: int | None = None
-    """None if it is about the whole file."""
+    turn: int | None = None  # None if it is about the whole file.
     facts: Object = field(default_factory=dict)
     traceback: Traceback = field(default_factory=list)
 

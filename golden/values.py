@@ -29,7 +29,7 @@ def parse(text: str) -> Json:
 
 
 def fingerprint(value: Json) -> str:
-    """A string that two values share only if they are the same, whatever the order of their keys."""
+    """Return a string that two values share only if they are the same, whatever the order of their keys."""
     return to_bytes(value, order="sorted").decode()
 
 
@@ -45,7 +45,7 @@ def to_bytes(value: Json, order: Literal["sorted"] | None = None) -> bytes:
 
 
 def as_object(value: Json) -> Json:
-    """The object, if the value is one as JSON text; otherwise the value."""
+    """Parse the value if it is the JSON text of an object. Otherwise return it as it is."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return parsed if isinstance(parsed := parse(value), dict) else value
@@ -57,7 +57,7 @@ def same(one: Json, other: Json) -> bool:
 
 
 def strings(value: Json) -> Iterator[str]:
-    """Every string in a value, keys aside."""
+    """Yield every string in a value, except its keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
@@ -66,7 +66,7 @@ def strings(value: Json) -> Iterator[str]:
 
 
 def suggestion(word: str, known: list[str]) -> str:
-    """The remedy for a name that is not among the known ones."""
+    """Return the remedy for a name that is not among the known ones."""
     if nearest := get_close_matches(word.lower(), lowered := {name.lower(): name for name in known}, n=1):
         return f"Did you mean {lowered[nearest[0]]!r}?"
     return f"Use one of: {', '.join(known)}." if known else "None is defined."

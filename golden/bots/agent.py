@@ -29,14 +29,13 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
 
 
 def as_agent(thing: Any) -> Agent | None:
-    starts = (
-        each.agents.get(base.__name__) for base in type(thing).__mro__ for each in FRAMEWORKS if each.defines(base)
-    )
+    bases = type(thing).__mro__
+    starts = (each.agents.get(base.__name__) for base in bases for each in FRAMEWORKS if each.defines(base))
     return thing if isinstance(thing, Agent) else next((Agent(start, thing, {}) for start in starts if start), None)
 
 
 def agent(agent: Any, /, *, deps: Any = None, **options: Any) -> Agent:
-    """An agent as a bot. `deps` is its dependencies or context, and other keywords go to each run."""
+    """Make a bot of an agent. `deps` is its dependencies or context, and other keywords go to each run."""
     if found := as_agent(agent):
         return found.restarted(options | {"deps": deps})
     raise GoldenError(f"{type(agent).__name__} is not a pydantic-ai agent, an OpenAI agent or a compiled LangGraph.")

@@ -23,10 +23,8 @@ class CannotSay(Exception):
 
 @dataclass(frozen=True)
 class Bot:
-    say: Callable[[Json, Object], Awaitable[Any]]
-    """Plays one turn, given its `say` and its `with`."""
-    printed: Callable[[], str] = str
-    """What it has printed of its own accord."""
+    say: Callable[[Json, Object], Awaitable[Any]]  # Plays one turn, given its `say` and its `with`.
+    printed: Callable[[], str] = str  # What it has printed of its own accord.
 
 
 @dataclass(frozen=True)

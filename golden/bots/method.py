@@ -24,7 +24,7 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
 
 @lru_cache(maxsize=32)
 def _class_of(function: Any) -> type | None:
-    """A function does not know its class, and one defined in a test cannot be looked up by name."""
+    """Find a method's class by searching all classes, since one defined in a test has no importable name."""
     path = function.__qualname__.rpartition(".")[0]
     if not path or path.endswith("<locals>"):
         return None

@@ -19,7 +19,7 @@ from golden.providers.messages import blob
 from golden.values import Json, fingerprint
 
 _MAX_NESTING = 60
-_UNRECORDED_MODULES = ("golden.", *(name for each in LIBRARIES if not each.records_classes for name in each.modules))
+_UNRECORDED = ("golden.", *(name for each in LIBRARIES if not each.records_classes for name in each.modules))
 
 
 class NotJson(Exception):
@@ -92,9 +92,7 @@ def _classes(parts: Iterable[Any], holders: set[int]) -> list[str]:
 
 def _classes_in(value: Any, holders: set[int]) -> list[str]:
     kind = type(value)
-    if kind in (str, int, float, bool) or (
-        kind.__module__.startswith(_UNRECORDED_MODULES) and not _is_the_bots_own(kind)
-    ):
+    if kind in (str, int, float, bool) or (kind.__module__.startswith(_UNRECORDED) and not _is_the_bots_own(kind)):
         return []
     if id(value) in holders or len(holders) > _MAX_NESTING:
         raise _TooDeep

@@ -78,11 +78,9 @@ class Program:
             self._wait()
 
     def defines(self, function: FunctionType) -> bool:
-        if self._module:
-            return function.__module__ in (self._module, f"{self._module}.__main__") and not hasattr(
-                sys.modules[function.__module__], "__path__"
-            )
-        return Path(function.__code__.co_filename) == Path(self._argv[0])
+        if self._module and function.__module__ in (self._module, f"{self._module}.__main__"):
+            return not hasattr(sys.modules[function.__module__], "__path__")
+        return not self._module and Path(function.__code__.co_filename) == Path(self._argv[0])
 
     def say(self, line: Any) -> str:
         if self._has_ended:
@@ -115,7 +113,7 @@ class Program:
             raise error
 
     def _read(self) -> bytes:
-        """There is no end of file, which many loops would take for a message. The program is unwound instead."""
+        """Wait for the next line. At the end it raises, since many loops would take end of file for a message."""
         if not self._is_stopping:
             self._stopped.put(None)
             if line := self._typed.get():

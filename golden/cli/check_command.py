@@ -48,7 +48,7 @@ async def _replay(files: list[Path], tally: Tally, update: bool, repeat: int) ->
 
 
 async def _live(files: list[Path], tally: Tally, repeat: int, concurrency: int, max_calls: int) -> None:
-    """Each play counts for itself, so the pass rate is that of the plays."""
+    """Play each file `repeat` times, several at once. The pass rate counts plays, not files."""
     plays = [file for file in files for _ in range(repeat)]
     waiting = iter(enumerate(plays))
     outcomes: dict[int, Outcome | None] = {}

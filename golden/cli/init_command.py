@@ -50,7 +50,7 @@ def run(bot: str) -> int:
 
 
 def _extend(project: Path, bot: str) -> tuple[bytes, Config]:
-    """What to append to pyproject.toml, tried out before anything is written."""
+    """Return what to append to pyproject.toml, and the configuration that would result."""
     content = project.read_bytes() if project.exists() else b""
     gap = "" if not content else "\n" if content.endswith(b"\n") else "\n\n"
     text = f"{gap}[tool.golden]\nbot = {json.dumps(bot, ensure_ascii=False)}\n"

@@ -1,4 +1,4 @@
-"""Where a command's words go: the terminal, and the report files."""
+"""Prints a command's results, and writes its report files."""
 
 import json
 import os
@@ -20,8 +20,7 @@ from golden.runner.event_loop import Runner
 
 T = TypeVar("T")
 
-A_LONG_RUN = 100
-"""Plays from which a replay shows its progress."""
+A_LONG_RUN = 100  # Plays from which a replay shows its progress.
 
 _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
     "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", b'"pass_rate"'),
@@ -37,18 +36,16 @@ def say(text: Styled, *, err: bool = False) -> None:
 
 
 def playing(work: Coroutine[Any, Any, T]) -> T:
-    """What the bot prints meanwhile must not end up in a report."""
+    """Run the work. What the bot prints meanwhile goes to standard error, so that it cannot end up in a report."""
     with closing(Runner()) as runner, redirect_stdout(sys.stderr), patching.installed():
         return runner.run(work)
 
 
 @contextmanager
 def progress(total: int, *, shown: bool) -> Iterator[Callable[[], None]]:
-    """Only on a terminal."""
-    if not (shown and sys.stderr.isatty()):
-        yield lambda: None
-        return
-    with click.progressbar(length=total, file=sys.stderr, show_pos=True, update_min_steps=total // 100 or 1) as bar:
+    """Show a progress bar, if this is a terminal. It yields the function that advances the bar."""
+    hidden, steps = not (shown and sys.stderr.isatty()), total // 100 or 1
+    with click.progressbar(length=total, file=sys.stderr, hidden=hidden, show_pos=True, update_min_steps=steps) as bar:
         yield lambda: bar.update(1)
 
 
@@ -78,7 +75,7 @@ class Reports:
 
 
 def _is_free(target: Path, kind: str) -> bool:
-    """`golden check --json hours.json` is an easy slip, and must not cost the file."""
+    """Whether a report may be written here. `--json hours.json` is an easy slip, and must not cost that file."""
     if target.is_dir() or config_for(target).covers(target):
         return False
     if not target.is_file():

@@ -1,4 +1,4 @@
-"""Which files a command is about."""
+"""Chooses the files that a command works on."""
 
 import os
 from contextlib import suppress
@@ -19,7 +19,7 @@ def project() -> Config:
 
 
 def select(paths: tuple[Path, ...], keyword: str | None, tally: Tally) -> list[Path]:
-    """Never none, unless a path is bad, which goes into the tally."""
+    """Return the chosen files. A bad path goes into the tally, and it is an error to choose nothing."""
     files: dict[str, Path] = {}
     for path in paths or [Path(relative(path)) for path in project().paths]:
         try:

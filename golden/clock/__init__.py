@@ -28,6 +28,7 @@ waits with no timer left. Its tasks are then cancelled, and its threads unwound 
 child processes, native code that sleeps, or threads that were running before the play.
 """
 
+import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -37,6 +38,7 @@ from golden.clock import pools, randomness, threads, time_functions  # noqa: F40
 from golden.clock.asyncio import driver as asyncio_driver
 from golden.clock.asyncio import loop_patches  # noqa: F401
 from golden.clock.timeline import Clock, Driver
+from golden.patching import require
 
 
 async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
@@ -45,7 +47,7 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
     if type(anyio.lowlevel.current_token().native_token).__module__.startswith("trio"):
         from golden.clock import trio_driver as backend
     try:
-        threads.require_private_names()
+        require("threading", threading.Condition(), "_is_owned", "_waiters", "_release_save", "_acquire_restore")
         await backend.run(clock, main)
         clock.crashes.report_unread()
     finally:

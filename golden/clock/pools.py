@@ -1,4 +1,4 @@
-"""Thread pools on a clock. A pool's threads serve whoever comes next, so it is each job that belongs to a play."""
+"""Puts each job that a play gives a thread pool on the play's clock. The threads themselves belong to no play."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -25,7 +25,7 @@ class _Result(Future[Any]):
         return super().exception(timeout)
 
     def _get_snapshot(self) -> Any:
-        """Private: how asyncio reads it from Python 3.15 on."""
+        """From Python 3.15 on, asyncio reads a future through this private method."""
         self.was_read = True
         return super()._get_snapshot()  # type: ignore[misc]
 

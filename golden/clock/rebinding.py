@@ -98,9 +98,7 @@ def _find_sites() -> Iterator[Site]:
         elif type(holder) is not Rebound:
             yield from (_attribute(holder, name) for name in _keys(_attributes(holder)))
     for owner in gc.get_referrers(*indirect):
-        if type(owner) is FunctionType and any(
-            id(value) in process.rebinding.functions for value in owner.__defaults__ or ()
-        ):
+        if type(owner) is FunctionType and _keys(dict(enumerate(owner.__defaults__ or ()))):
             yield _attribute(owner, "__defaults__")
         elif issubclass(type(owner), type):
             yield from ((partial(getattr, owner, k), partial(setattr, owner, k)) for k in _keys(vars(owner)))
@@ -115,7 +113,7 @@ def _attribute(holder: object, name: str) -> Site:
 
 
 def _attributes(holder: object) -> dict[str, Any]:
-    """An object's own attributes, read without running any of its code."""
+    """Return an object's own attributes, without running any of its code."""
     found = {}
     with suppress(AttributeError):
         found.update(object.__getattribute__(holder, "__dict__"))

@@ -13,7 +13,7 @@ from golden.clock.timeline import POLL, Clock
 from golden.clock.watchdog import Halted
 from golden.clock.workers import UnknownWait, Worker
 from golden.frames import module_of, source_line
-from golden.patching import Function, patch, patched_caller, require
+from golden.patching import Function, patch, patched_caller
 from golden.state import Scope, active_clock, fork, process, scope
 
 # Their threads serve whoever comes next, so it is each job that belongs to a clock.
@@ -116,10 +116,6 @@ class RunningThread(Worker):
                 self.resume()
                 return ()
         return self._unknown_waits
-
-
-def require_private_names() -> None:
-    require("threading", threading.Condition(), "_is_owned", "_waiters", "_release_save", "_acquire_restore")
 
 
 @patch("threading:Thread.start")

@@ -1,10 +1,12 @@
-"""The time of day, the monotonic clocks and `time.sleep`, read from the caller's clock."""
+"""Makes the time of day, the monotonic clocks and `time.sleep` use the caller's clock."""
 
 import sys
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from types import FrameType
+from typing import Any
 
 import time_machine
 
@@ -25,17 +27,11 @@ def _wants_real_time(caller: FrameType) -> bool:
     return module_of(caller).partition(".")[0] in _ON_REAL_TIME
 
 
-def _seconds(clock: Clock, caller: FrameType, real: Function) -> float:
+def _monotonic(clock: Clock, caller: FrameType, real: Function, *, in_nanoseconds: bool = False) -> Any:
     if clock.real or _wants_real_time(caller):
-        return real()  # type: ignore[no-any-return]
+        return real()
     clock.note_poll()
-    return clock.monotonic()
-
-
-def _nanoseconds(clock: Clock, caller: FrameType, real: Function) -> int:
-    if clock.real or _wants_real_time(caller):
-        return real()  # type: ignore[no-any-return]
-    return round(_seconds(clock, caller, real) * 1e6) * 1000
+    return round(clock.monotonic() * 1e6) * 1000 if in_nanoseconds else clock.monotonic()
 
 
 def _sleep(clock: Clock, caller: FrameType, real: Function, seconds: float) -> None:
@@ -48,22 +44,19 @@ def _sleep(clock: Clock, caller: FrameType, real: Function, seconds: float) -> N
         ThreadWait(clock).wait(seconds)
 
 
-rebind("time:monotonic", _seconds)
-rebind("time:perf_counter", _seconds)
-rebind("time:monotonic_ns", _nanoseconds)
-rebind("time:perf_counter_ns", _nanoseconds)
+for _name in ("time:monotonic", "time:perf_counter"):
+    rebind(_name, _monotonic)
+    rebind(f"{_name}_ns", partial(_monotonic, in_nanoseconds=True))
 rebind("time:sleep", _sleep)
 
 
 @while_installed
 def _wall_clock() -> Iterator[None]:
-    """One journey of time-machine serves every play, and pins the zone to UTC."""
+    """Have time-machine ask the caller's clock for the time of day, and pin the time zone to UTC."""
     if "freezegun" in sys.modules and type(time.time).__name__ == "function" and "freezegun" in time.time.__module__:
-        raise GoldenError(
-            "freezegun is active_clock, and golden has its own clock. Use the file's `start` in its place."
-        )
-    journeys = time_machine.traveller_stack
-    outside = journeys[-1].time_ns if journeys else lambda: time_machine.escape_hatch.time.time_ns()
+        raise GoldenError("freezegun is active, and golden has its own clock. Use the file's `start` in its place.")
+    travellers = time_machine.traveller_stack
+    outside = travellers[-1].time_ns if travellers else lambda: time_machine.escape_hatch.time.time_ns()
 
     def time_ns() -> int:
         clock = active_clock()

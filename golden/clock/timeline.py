@@ -27,8 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-POLL = 0.002
-"""The real seconds after which an idle worker tries again to advance the clock."""
+POLL = 0.002  # The real seconds after which an idle worker tries again to advance the clock.
 MONOTONIC_START = 1_000_000.0
 """Far from zero, for code that starts with `last_call = 0` and asks whether a minute has passed."""
 
@@ -110,8 +109,7 @@ class Clock:
         self.note_progress()
 
     def note_progress(self) -> None:
-        self._polls = 0
-        self.watchdog.note_progress()
+        self._polls, self.watchdog.quiet_since = 0, None
         self.workers.lock_waits.clear()
 
     def schedule(self, when: float, fire: Callable[[], None], *, timeout: bool = False, last: bool = False) -> Timer:

@@ -32,14 +32,11 @@ class Watchdog:
         self.pauses = 0  # How many callers are waiting for the real world, during which the deadline cannot pass.
         self.deadline = self._limit = self._wake_ups_left = math.inf
         self._workers, self._grace = workers, grace
-        self._quiet_since: float | None = None
+        self.quiet_since: float | None = None  # The real time since which nothing has been able to run.
 
     def allow(self, limit: float, extra: float, *, any_wake_ups: bool) -> None:
         self._limit, self.deadline = limit, real_monotonic() + limit + extra
         self._wake_ups_left = math.inf if any_wake_ups else _MAX_WAKE_UPS
-
-    def note_progress(self) -> None:
-        self._quiet_since = None
 
     def count_wake_up(self) -> None:
         self._wake_ups_left -= 1
@@ -53,10 +50,10 @@ class Watchdog:
     def check_deadlock(self) -> None:
         """Call this when there is no timer left. A wait for a socket or a process may still end, so is no deadlock."""
         if self._workers.any_busy() or any(wait.io for wait in self._workers.unknown_waits()):
-            self._quiet_since = None
-        elif self._quiet_since is None:
-            self._quiet_since = real_monotonic()
-        elif real_monotonic() - self._quiet_since > _GRACES_BEFORE_DEADLOCK * self._grace:
+            self.quiet_since = None
+        elif self.quiet_since is None:
+            self.quiet_since = real_monotonic()
+        elif real_monotonic() - self.quiet_since > _GRACES_BEFORE_DEADLOCK * self._grace:
             self.halt("deadlock")
 
     def halt(self, kind: FaultKind, **facts: object) -> None:

@@ -4,13 +4,12 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from time import monotonic as real_monotonic  # It stays real, since `rebinding.py` skips golden's own modules.
+from time import monotonic
 from traceback import FrameSummary
 
 from golden.frames import lock_wait, own_line, thread_frames
 
-__all__ = ["UnknownWait", "Worker", "Workers", "real_monotonic"]
-
+real_monotonic = monotonic  # It stays real, since `rebinding.py` skips golden's own modules.
 _SECONDS_UNTIL_BLOCKED = 0.05
 
 
@@ -19,7 +18,7 @@ class UnknownWait:
     """A wait that may or may not be real work. It holds the clock for a while of real time, counted from `since`."""
 
     io: bool  # True for a library's wait, which is likely on a socket or a process. False for a bare future.
-    since: float = field(default_factory=lambda: real_monotonic())
+    since: float = field(default_factory=lambda: real_monotonic())  # Held directly, the function would be rebound.
 
 
 class Worker:

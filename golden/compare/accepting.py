@@ -37,9 +37,8 @@ def _restore(played: PlayedTurn, undo: Undo) -> None:
 
 def _restore_prompt(prompt: Prompt, key: str, old: Json, part: str | None) -> None:
     if part is not None:
-        was, now = (
-            tools_by_name(each) or {} if key == "tools" else dict(each or {}) for each in (old, prompt.get(key))
-        )
+        by_name = tools_by_name if key == "tools" else dict
+        was, now = (by_name(each or {}) or {} for each in (old, prompt.get(key)))
         if part in was and part not in now and key == "tools":
             items, earlier = list(now.items()), list(was)[: list(was).index(part)]
             after = max((position for position, name in enumerate(now, 1) if name in earlier), default=0)

@@ -9,19 +9,18 @@ from operator import ne
 
 from golden.values import Json, fingerprint, same
 
-_MOST_ALIGNED = 500
-"""difflib is quadratic or worse. A longer stretch of changes is one hunk."""
+_MOST_ALIGNED = 500  # difflib is quadratic or worse. A longer stretch of changes is one hunk.
 _TOKEN = re.compile(r"[A-Za-z0-9\xc0-\u024f\u0370-\u052f]+|\\[nrt]|.", re.DOTALL)
 
 
 def common_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
-    """How much two strings, or two lists of strings, share at the start and at the end."""
+    """Return how many items two strings, or two lists of strings, share at the start and at the end."""
     start = _common_start(one, other)
     return start, _common_start(one[start:][::-1], other[start:][::-1])
 
 
 def hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
-    """The stretches that differ. There is at least one unless the lists are equal."""
+    """Return the stretches in which two lists differ. There is at least one unless they are equal."""
     start, end = common_ends(old, new)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if max(len(old), len(new)) > _MOST_ALIGNED:
@@ -34,12 +33,12 @@ def hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
 
 
 def tokens(text: str) -> list[str]:
-    """Words, and every other character on its own."""
+    """Split text into words, with every other character as a token of its own."""
     return _TOKEN.findall(text)
 
 
 def word_hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
-    """For showing: changes with only a space between them are one."""
+    """Return the hunks as a reader would see them, joining those that have only a space between them."""
     joined: list[tuple[slice, slice]] = []
     for before, after in hunks(old, new):
         if joined and old[joined[-1][0].stop : before.start] == [" "]:
@@ -50,7 +49,7 @@ def word_hunks(old: list[str], new: list[str]) -> list[tuple[slice, slice]]:
 
 
 def edits(old: Json, new: Json, path: str = "") -> Iterator[tuple[str, str, str]]:
-    """What was taken out and put in, without what stood round it, so that one change gives the same edits anywhere."""
+    """Yield what was taken out and put in, with no context, so that one change gives the same edits anywhere."""
     if isinstance(old, str) and isinstance(new, str):
         yield from ((path, *edit) for edit in _text_edits(old, new))
     elif isinstance(old, dict) and isinstance(new, dict):

@@ -28,8 +28,7 @@ class Undo(NamedTuple):
     at: str | slice
     """An attribute of the turn; or, if there is a `call`, a key of its prompt or a stretch of its messages."""
     call: int | None = None
-    part: str | None = None
-    """The name of one setting or tool under that key, or "" for the order of the tools."""
+    part: str | None = None  # The name of one setting or tool under that key, or "" for the order of the tools.
 
 
 @dataclass(frozen=True)
@@ -40,15 +39,12 @@ class Difference:
     kind: DifferenceKind
     expected: Json
     got: Json
-    name: str = ""
-    """Which tool, setting, rule, key or role it is about, for the kinds that have several."""
+    name: str = ""  # Which tool, setting, rule, key or role it is about, for the kinds that have several.
     call: int | None = None
-    prompt: str | None = None
-    """The name of the prompt that it is in."""
+    prompt: str | None = None  # The name of the prompt that it is in.
     play: int | None = None
     """Which later play it is, if the difference is from the first play rather than from the file."""
-    follows: str | None = None
-    """The cause of another difference, if this one is only a consequence of that."""
+    follows: str | None = None  # The cause of another difference, if this one is only a consequence of that.
     undo: Undo | None = field(default=None, compare=False)
 
     @cached_property

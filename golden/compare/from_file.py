@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from golden.conversation import sent
 from golden.conversation.reading import File
-from golden.conversation.script import StepQueue
+from golden.conversation.step_queue import StepQueue
 from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transcript
 from golden.conversation.types import Step, Turn
 from golden.providers import PROVIDERS
@@ -26,9 +26,8 @@ def transcript_from_file(file: File) -> Transcript:
             queue.end_turn()
             for call, entries in enumerate(recorded := [] if file.prompts_error else turn.sent or [], 1):
                 found = decoder.read(entries)
-                played.exchanges.append(
-                    exchange := Exchange(Request(file.prompts.get(found.prompt, {}), found.messages))
-                )
+                exchange = Exchange(Request(file.prompts.get(found.prompt, {}), found.messages))
+                played.exchanges.append(exchange)
                 gave_up = recorded[call : call + 1] == [["..."]] or (call == len(recorded) and bool(played.raised))
                 step = _take_step(exchange, queue, gave_up)
                 error = _run(step, exchange, runner, gave_up, [turn.reply, recorded[call : call + 1]]) if step else {}

@@ -1,5 +1,6 @@
 """The result of checking one file."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from golden.compare.differences import Problem
 from golden.compare.rules import SLA, in_force, likeness
 from golden.conversation.reading import File
 from golden.conversation.transcript import Transcript
+from golden.conversation.types import Conversation
 from golden.errors import GoldenError
 from golden.masking.masks import Masks
 from golden.problems import Fault
@@ -22,10 +24,8 @@ class TurnResult:
     turn: int
     quality_ok: bool
     sla_ok: bool
-    accuracy: float | None
-    """None if the turn has no `like` rule."""
-    tool_ok: bool | None
-    """None if the turn has no `tools` rule."""
+    accuracy: float | None  # None if the turn has no `like` rule.
+    tool_ok: bool | None  # None if the turn has no `tools` rule.
     calls: int
     tokens: int
     seconds: float
@@ -38,15 +38,13 @@ class Outcome:
     file: File | None = None
     transcript: Transcript = field(default_factory=Transcript)
     problems: list[Problem] = field(default_factory=list)
-    changes: list[Problem] = field(default_factory=list)
-    """What an update wrote."""
-    error: GoldenError | None = None
-    """Why the file could not be checked."""
+    changes: list[Problem] = field(default_factory=list)  # What an update wrote.
+    error: GoldenError | None = None  # Why the file could not be checked.
     is_live: bool = False
 
     @contextmanager
     def noting_error(self) -> Iterator["Outcome"]:
-        """A bad file or set-up ends the block, and must not stop other files from being checked."""
+        """Keep a GoldenError as this outcome's `error`, so that it does not stop other files from being checked."""
         try:
             yield self
         except GoldenError as error:
@@ -58,11 +56,11 @@ class Outcome:
 
     @property
     def quality_ok(self) -> bool:
-        return self.error is None and all(map(_is_sla, self.problems))
+        return self.error is None and all(_rule(problem) in SLA for problem in self.problems)
 
     @property
     def sla_ok(self) -> bool:
-        return self.error is None and not any(map(_is_sla, self.problems))
+        return self.error is None and not any(_rule(problem) in SLA for problem in self.problems)
 
     @property
     def is_mendable(self) -> bool:
@@ -70,7 +68,7 @@ class Outcome:
 
     @property
     def is_partial(self) -> bool:
-        """It passed, but was typed by hand, so only the keys in it were compared."""
+        """Whether it passed, but was typed by hand, so that only the keys in it were compared."""
         is_typed = self.file is not None and self.file.conversation.format is UNSET
         return is_typed and self.passed and not self.changes and not self.is_live
 
@@ -80,39 +78,26 @@ class Outcome:
 
     @property
     def turns(self) -> list[TurnResult]:
-        if self.file is None:
-            return []
-        by_turn: dict[int | None, list[Problem]] = {}
-        for problem in self.problems:
-            by_turn.setdefault(problem.turn, []).append(problem)
-        conversation, results = self.file.conversation, []
-        accuracies = {
-            number: round(likeness(each, played), 2)
-            for number, _, played, rules in in_force(conversation, self.transcript)
-            for each in rules
-            if each.like is not None
-        }
+        return list(self._turn_results(self.file.conversation)) if self.file else []
+
+    def _turn_results(self, conversation: Conversation) -> Iterator[TurnResult]:
+        applied = {number: rules for number, _, _, rules in in_force(conversation, self.transcript)}
+        problems = by_turn(self.problems)
         for number, (turn, played) in enumerate(zip(conversation.turns, self.transcript.turns, strict=False), 1):
-            problems, calls = by_turn.get(number, []), played.steps("model")
+            failed, calls = [_rule(problem) for problem in problems[number]], played.steps("model")
+            shares = [round(likeness(each, played), 2) for each in applied.get(number, ()) if each.like is not None]
             has_tools = any(rules and rules.tools is not None for rules in (turn.expect, conversation.expect))
-            tools_held = played.finished and not any(_rule(problem) == "tools" for problem in problems)
-            results.append(
-                TurnResult(
-                    turn=number,
-                    quality_ok=all(map(_is_sla, problems)),
-                    sla_ok=not any(map(_is_sla, problems)),
-                    accuracy=accuracies.get(number),
-                    tool_ok=tools_held if has_tools else None,
-                    calls=len(calls),
-                    tokens=sum(call["tokens"] for call in calls),
-                    seconds=played.seconds,
-                )
-            )
-        return results
+            tool_ok = (played.finished and "tools" not in failed) if has_tools else None
+            quality_ok, sla_ok = all(rule in SLA for rule in failed), not any(rule in SLA for rule in failed)
+            spent = len(calls), sum(call["tokens"] for call in calls), played.seconds
+            yield TurnResult(number, quality_ok, sla_ok, shares[-1] if shares else None, tool_ok, *spent)
 
 
-def _is_sla(problem: Problem) -> bool:
-    return _rule(problem) in SLA
+def by_turn(problems: list[Problem]) -> dict[int | None, list[Problem]]:
+    found = defaultdict(list)
+    for problem in problems:
+        found[problem.turn].append(problem)
+    return found
 
 
 def _rule(problem: Problem) -> str | None:

@@ -68,7 +68,7 @@ class Requests:
 
 
 def _text_edit(old: Json, new: Json) -> _Change | None:
-    """The change, if two messages differ in their text alone."""
+    """Return the change between two messages, if they differ in their text alone."""
     if not isinstance(old, dict) or not isinstance(new, dict) or old.keys() != new.keys():
         return None
     match [key for key in new if not same(old[key], new[key])]:
@@ -82,7 +82,7 @@ def _text_edit(old: Json, new: Json) -> _Change | None:
 
 
 def joined(content: Json) -> Json:
-    """Lines as one text. Anything else stays as it is."""
+    """Join a list of lines into one text. Any other value is returned as it is."""
     is_lines = isinstance(content, list) and all(isinstance(line, str) for line in content)
     return "\n".join(content) if is_lines else content
 
@@ -94,7 +94,7 @@ def _whole(key: str, old: Json, new: Json) -> _Change:
 
 
 def _parts(key: str, old: Json, new: Json) -> Iterator[tuple[str | None, _Change]]:
-    """Each setting or tool that differs, by name."""
+    """Yield each setting or tool that differs, with its name."""
     if key == "settings" and isinstance(old or {}, dict) and isinstance(new or {}, dict):
         yield from _named_changes("setting", "setting_order", old or {}, new or {})
     elif key == "tools" and (was := tools_by_name(old)) is not None and (now := tools_by_name(new)) is not None:

@@ -13,7 +13,7 @@ from golden.compare.alignment import hunks
 from golden.compare.differences import Absent, Difference, Problem
 from golden.compare.from_file import transcript_from_file
 from golden.compare.requests import Requests
-from golden.compare.snapshot import outcome_differences, request_differences, without_followers
+from golden.compare.snapshot import outcome_differences, request_differences, without_repeats
 from golden.conversation import prompts, sent
 from golden.conversation.reading import File
 from golden.conversation.transcript import PlayedTurn, Prompt, Transcript
@@ -52,15 +52,15 @@ def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Pr
             found += _written(number, turn, now, ("judged",))
         unjudged = msgspec.structs.replace(turn, judged=UNSET)
         recorded += outcome_differences(number, unjudged, played, requests, whole=True)
-    recorded += _beyond_the_turns(_requests(old_file, pairs, transcript, requests), pairs)
-    found += without_followers(recorded)
+    recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
+    found += without_repeats(recorded)
     if not found and not same(_recording(old), _recording(new)):
         found.append(Stale("requests_rewritten"))
     return found
 
 
-def _beyond_the_turns(found: Iterator[Difference], pairs: list[_Pair]) -> Iterator[Difference]:
-    """After a new turn the history is longer, and after a removed one shorter, which says nothing new."""
+def _without_history_changes(found: Iterator[Difference], pairs: list[_Pair]) -> Iterator[Difference]:
+    """Leave out the longer history that follows an added turn, and the shorter one after a removed turn."""
     first_added = first_removed = math.inf
     for position, (turn, number) in enumerate(pairs):
         if turn is None and number:
@@ -98,13 +98,12 @@ def _rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Ite
         if _is_stricter(rule, was, now):
             yield Difference(turn, "rule", Absent.NOTHING if was is None else was, now, rule)
         else:
-            yield Fault(
-                "rule_deleted" if now is None else "rule_weakened", turn, {"rule": rule, "was": was, "now": now}
-            )
+            facts = {"rule": rule, "was": was, "now": now}
+            yield Fault("rule_deleted" if now is None else "rule_weakened", turn, facts)
 
 
 def _is_stricter(rule: str, was: Json, now: Json) -> bool:
-    """Only where that is certain. Any other change may let something through."""
+    """Whether a changed rule is certain to be at least as strict. Any other change may let something through."""
     if rule == "min_accuracy":
         return bool((now or 0.5) >= (was or 0.5))
     if was is None or now is None:
@@ -117,7 +116,7 @@ def _is_stricter(rule: str, was: Json, now: Json) -> bool:
 
 
 def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[_Pair]:
-    """Each old turn with the number of the new one that it became."""
+    """Pair each old turn with the number of the new turn that it became. Either may be None."""
     old_keys, new_keys = ([fingerprint(_plain(turn.say)) for turn in turns] for turns in (old, new))
     at_old = at_new = 0
     for before, after in [*hunks(old_keys, new_keys), (slice(len(old), len(old)), slice(len(new), len(new)))]:
@@ -135,9 +134,8 @@ def _requests(old: File, pairs: list[_Pair], transcript: Transcript, requests: R
         decoded = sent.decode([turn.sent or [] for turn, _ in kept], played)
         for (turn, number), expected in zip(kept, decoded, strict=True):
             if number and (turn.reply is not UNSET or turn.say is UNSET):
-                yield from request_differences(
-                    number, expected or [], old.prompts, transcript.turns[number - 1], requests
-                )
+                now = transcript.turns[number - 1]
+                yield from request_differences(number, expected or [], old.prompts, now, requests)
 
 
 def _written(turn: int | None, old: object, new: object, keys: tuple[str, ...]) -> Iterator[Difference]:

@@ -21,9 +21,7 @@ _Broken = Iterator[tuple[str, FaultKind, Object]]
 
 
 def has_rules(conversation: Conversation) -> bool:
-    return any(
-        rules and rules != _NONE for rules in (conversation.expect, *(turn.expect for turn in conversation.turns))
-    )
+    return any(rules not in (None, _NONE) for rules in (conversation.expect, *(t.expect for t in conversation.turns)))
 
 
 def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tuple[int, Turn, PlayedTurn, list[Rules]]]:
@@ -65,7 +63,7 @@ def _required(rules: Rules) -> list[str]:
 
 
 def _tools(rules: Rules, required: list[str], played: PlayedTurn, transcript: Transcript) -> _Broken:
-    """A watched tool goes by its name in the configuration and by its function's.
+    """Check the `tools` rule. A watched tool may be named as in the configuration, or by its function.
 
     `required` has the tools that any of the turn's rules ask for. A name in `excludes` is no misspelling of those.
     """

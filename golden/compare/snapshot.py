@@ -17,11 +17,11 @@ from golden.values import Json, same
 
 def compare(file: File, transcript: Transcript, *, whole: bool = False) -> list[Difference | Stale]:
     """In a file with a `format`, a missing key says that nothing happened. `whole` reads any file in that way."""
-    return without_followers(every_difference(file, transcript, whole=whole))
+    return without_repeats(every_difference(file, transcript, whole=whole))
 
 
-def without_followers(found: Iterable[Difference | Stale]) -> list[Difference | Stale]:
-    """A change to a request is reported where it starts, and not each time that it is carried on."""
+def without_repeats(found: Iterable[Difference | Stale]) -> list[Difference | Stale]:
+    """Keep only the first report of a change to a request, which later requests would repeat."""
     kept, causes = [], set()
     for each in found:
         if isinstance(each, Difference):
@@ -105,7 +105,9 @@ def _requests(file: File, transcript: Transcript, requests: Requests, whole: boo
         if expected is not None:
             yield from request_differences(number, expected, file.prompts, played, requests)
     if not transcript.faults:
-        yield from _unnamed({k: v for k, v in file.prompts.items() if k not in named}, transcript, requests)
+        yield from _check_unnamed_prompts(
+            {k: v for k, v in file.prompts.items() if k not in named}, transcript, requests
+        )
 
 
 def request_differences(
@@ -122,8 +124,10 @@ def request_differences(
         yield from requests.messages(number, call, old.messages, new.request, new.answer)
 
 
-def _unnamed(recorded: dict[str, Prompt], transcript: Transcript, requests: Requests) -> Iterator[Difference | Stale]:
-    """A prompt that no recorded request names must still be one that the bot used."""
+def _check_unnamed_prompts(
+    recorded: dict[str, Prompt], transcript: Transcript, requests: Requests
+) -> Iterator[Difference | Stale]:
+    """Check that the bot still uses each recorded prompt that no recorded request names."""
     if not recorded:
         return
     used = [exchange.request.prompt for turn in transcript.turns for exchange in turn.exchanges]

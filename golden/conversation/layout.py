@@ -69,7 +69,7 @@ def _tool(tool: Object) -> str:
 
 
 def _value(value: Json) -> str:
-    """On one line, unless it holds an object."""
+    """Write a value on one line, unless it holds an object."""
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     nested = (inner for item in items for inner in (item if isinstance(item, list) else [item]))
     return _block(value, _value) if any(isinstance(item, dict | list) and item for item in nested) else _inline(value)
@@ -80,7 +80,7 @@ def _each(layout: Layout) -> Layout:
 
 
 def _block(value: Json, layout: Layout, **by_key: Layout) -> str:
-    """One item to a line."""
+    """Write a list or an object with one item on each line."""
     if not value or not isinstance(value, dict | list):
         return _inline(value)
     if isinstance(value, dict):

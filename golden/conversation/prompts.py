@@ -18,13 +18,13 @@ _BASES_TRIED = 8
 
 
 def identity(value: Json) -> str:
-    """A fingerprint that also holds the order of a schema's properties, for a model fills them in that order."""
+    """Return a fingerprint that includes the order of a schema's properties, which a model follows."""
     key = fingerprint(value)
     return key + fingerprint(list(property_orders(value))) if '"properties":{' in key else key
 
 
 def is_same(one: Json, other: Json) -> bool:
-    """Nearly always the two are written alike, order and all, which is quick to see."""
+    """Whether two values have one identity. Nearly always their bytes are equal, which is quicker to check."""
     return to_bytes(one) == to_bytes(other) or identity([one]) == identity([other])
 
 
@@ -39,7 +39,7 @@ def property_orders(value: Json) -> Iterator[list[str]]:
 
 
 def choose_names(used: list[tuple[str, str | None]], recorded: dict[str, Prompt]) -> dict[str, str]:
-    """A name for each identity. `used` has each request's prompt, and the name that the file has in that place."""
+    """Choose a name for each prompt. `used` has each request's identity, and the file's old name in that place."""
     unchanged = {identity(prompt): name for name, prompt in reversed(recorded.items())}
     names = {key: unchanged[key] for key, _ in used if key in unchanged}
     taken = set(names.values())
@@ -85,7 +85,7 @@ def decode(stored: dict[str, Object]) -> dict[str, Prompt]:
 
 
 def _variant(prompt: Prompt, name: str, base: Prompt) -> Object | None:
-    """The prompt in terms of another, if that has at least half of its lines and tools, by number or by size."""
+    """Write the prompt as changes to `base`, if they share half of its lines and tools, by number or by size."""
     variant: Object = {"like": name}
     for key in prompt | base:
         if is_same(prompt.get(key), base.get(key)):

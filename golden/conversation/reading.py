@@ -26,8 +26,7 @@ class File:
     path: Path
     content: bytes
     conversation: Conversation
-    on_disk: bytes | None
-    """What was there when it was read; None if it is new."""
+    on_disk: bytes | None  # What was there when it was read; None if it is new.
     prompts: dict[str, Prompt]
     """The recorded prompts, decoded. If they cannot be, there are none, and `prompts_error` says why."""
     prompts_error: str | None = None
@@ -42,7 +41,7 @@ def is_conversation(name: str) -> bool:
 
 
 def find(path: Path) -> list[Path]:
-    """The file itself, or the conversations below a folder. Never none."""
+    """Return the file itself, or the conversations below a folder. It is an error if there are none."""
     if not path.is_dir():
         if not os.path.lexists(path):
             raise GoldenError("no such file or folder. Check the spelling.", path)

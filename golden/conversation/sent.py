@@ -72,7 +72,7 @@ class Decoder:
 
 
 def decode(sent: list[Sent | None], played: list[list[Exchange]]) -> Iterator[list[Recorded] | None]:
-    """Each turn's requests, or None if it records none."""
+    """Yield the recorded requests of each turn, or None for a turn that records none."""
     decoder = Decoder()
     for requests, exchanges in zip(sent, played, strict=False):
         if requests is None:

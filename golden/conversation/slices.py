@@ -13,8 +13,7 @@ from collections.abc import Callable
 from golden.values import Json
 
 KEY = "..."
-MAX_ITEMS = 20_000_000
-"""Slices of slices can double at every step, so what one file may expand to is capped."""
+MAX_ITEMS = 20_000_000  # Slices of slices can double at every step, so what one file may expand to is capped.
 
 _DEFAULTS = {"back": 1, "drop_first": 0, "drop_last": 0}
 _PLACES_TRIED = 32
@@ -37,7 +36,7 @@ class Slicer:
         self._lists.append(keys)
 
     def encode(self, items: list[Json], keys: list[str], repeat: Callable[[str], bool]) -> list[Json]:
-        """`repeat` says which items read better written out again than as a slice of one."""
+        """Write items as slices where it can. `repeat` says which are clearer written out than as a slice of one."""
         entries, position = [], 0
         while position < len(items):
             length, source, start = self._longest(keys, position)

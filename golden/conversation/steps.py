@@ -17,7 +17,7 @@ def step(
     refused: bool = False,
     usage: tuple[Json, Json] = (None, None),
 ) -> Step:
-    """The step for an answer that a real model gave. `calls` has each tool's name and arguments."""
+    """Make the step for an answer that a real model gave. `calls` has each tool's name and arguments."""
     tools = [{"tool": name, "args": {} if args is None else as_object(args)} for name, args in calls]
     said = {"refusal": text} if refused and not tools else {"text": text} if text or not tools else {}
     fields: Object = said | (tools[0] if len(tools) == 1 else {"tools": tools or None})
@@ -28,14 +28,14 @@ def step(
 
 
 def written(step: Step, when: str | None = None) -> Json:
-    """Without usage, which would make a recording differ each time."""
+    """Return a step as a file has it. Its usage is left out, since that differs in each recording."""
     fields = {key: getattr(step, key) for key in ("thinking", "text", "refusal", "tool", "args", "tools", "stop")}
     fields = {key: msgspec.to_builtins(value) for key, value in ({"when": when} | fields).items() if value is not None}
     return fields["text"] if list(fields) == ["text"] else fields
 
 
 def stubs(results: list[tuple[str, list[str], Object]]) -> Object:
-    """From each call's key, the texts of its arguments and its stub, in order."""
+    """Make a turn's `stubs` from the calls in order, given the key, argument texts and result of each."""
     by_key: dict[str, list[tuple[list[str], Object]]] = {}
     for key, texts, stub in results:
         by_key.setdefault(key, []).append((texts, stub))
@@ -48,7 +48,7 @@ def stubs(results: list[tuple[str, list[str], Object]]) -> Object:
 
 
 def distinguish(calls: list[list[str]]) -> list[str | None]:
-    """For each call, a `when`: a line of its texts that is in no other's. Calls made side by side need one."""
+    """Choose a `when` for each call: a line of its texts that is in no other call's."""
     joined = ["\n".join(texts) for texts in calls]
 
     def own(number: int) -> str | None:

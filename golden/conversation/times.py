@@ -23,7 +23,7 @@ _TERM = re.compile(rf"{_AMOUNT}\s*([a-z]+)\s*")
 
 
 def seconds(duration: float | str) -> float:
-    """The length of `90`, `"31m"` or `"2d 3h"`."""
+    """Return the length in seconds of a duration such as `90`, `"31m"` or `"2d 3h"`."""
     total = _add_up(duration.strip().lower()) if isinstance(duration, str) else duration
     if total is None or not 0 <= total <= _LONGEST:
         raise ValueError(f'{duration!r} is not a duration of 0 to 100 years. Write seconds, or like "31m" or "2d 3h"')
@@ -31,7 +31,7 @@ def seconds(duration: float | str) -> float:
 
 
 def instant(text: str) -> datetime:
-    """An ISO time, which is in UTC unless it says otherwise."""
+    """Read an ISO time, which is in UTC unless it says otherwise."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:

@@ -23,8 +23,7 @@ class Request:
 @dataclass
 class Exchange:
     request: Request
-    answer: Message | None = None
-    """The model's answer as a later request would quote it; None if the call failed."""
+    answer: Message | None = None  # The model's answer as a later request would quote it; None if the call failed.
     steps: list[int] = field(default_factory=list)
     """The number in the script of each step that the call took. There are several if an SDK's retry took the next."""
 
@@ -36,22 +35,18 @@ class PlayedTurn:
     reply: Json = UNSET
     unmasked_reply: Json = field(default="", repr=False)
     """For rules alone, which must see a secret in order to forbid it."""
-    raised: list[str] = field(default_factory=list)
-    """The name of the exception's class, then those of its bases."""
+    raised: list[str] = field(default_factory=list)  # The name of the exception's class, then those of its bases.
     unaccounted: list[str] = field(default_factory=list)
     """Tools that the model called, which may or may not have run: they are not watched, and no result was sent."""
     skipped: list[str] = field(default_factory=list)
     """Watched tools for which the bot sent a result back, though they had not run."""
     judged: list[Object] = field(default_factory=list)
-    script: list[Json] = field(default_factory=list)
-    """What a real model answered, as steps."""
-    stubs: Object = field(default_factory=dict)
-    """What real tools and servers gave, as stubs."""
+    script: list[Json] = field(default_factory=list)  # What a real model answered, as steps.
+    stubs: Object = field(default_factory=dict)  # What real tools and servers gave, as stubs.
     trace: list[Object] = field(default_factory=list)
     seconds: float = 0
     finished: bool = False
-    cut_short: bool = False
-    """A timeout fired on the fake clock while real work may have been in flight."""
+    cut_short: bool = False  # A timeout fired on the fake clock while real work may have been in flight.
 
     def steps(self, name: str) -> list[Object]:
         return [step for step in self.trace if step["name"] == name]

@@ -62,7 +62,7 @@ def _name_types(match: re.Match[str]) -> str:
 
 
 def _types_at(kind: type, steps: list[str]) -> list[Any]:
-    """The types that a value at this path may have."""
+    """Return the types that a value at this path may have."""
     types: list[Any] = [inspect.type_info(kind)]
     for step in steps:
         inner = [field.type for kind in types for field in getattr(kind, "fields", ()) if field.encode_name == step]

@@ -11,7 +11,7 @@ _JOINER = re.compile(r"(?<=[^\W\d_])'(?=[^\W\d_])|(?<=\d)[.,](?=\d)")
 
 
 def words(text: str) -> list[str]:
-    """Without regard to case. In a script with no spaces, a whole run of letters is one."""
+    """Split text into case-folded words. In a script with no spaces, a whole run of letters is one word."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
     joiners = {match.start() for match in _JOINER.finditer(text)}
 
@@ -26,14 +26,14 @@ def words(text: str) -> list[str]:
 
 
 def missing(wanted: list[str], text: str) -> list[str]:
-    """The words that the text lacks. Where nothing marks a word's ends, it may be anywhere in a run."""
+    """Return the words that the text lacks. In a script with no spaces, a word may be anywhere in a run."""
     present = set(words(text))
     runs = " ".join(word for word in present if _UNSPACED.match(word))
     return [word for word in wanted if word not in present and not (_UNSPACED.match(word) and word in runs)]
 
 
 def accuracy(reference: str, text: str) -> float:
-    """The share of the reference's words that are in the text. Unspaced runs are counted in pairs of characters."""
+    """Return the share of the reference's words in the text. Runs with no spaces count by pairs of characters."""
     wanted = {
         part
         for word in words(reference)

@@ -24,7 +24,7 @@ _RECORDED = ("sent", "called", "reply", "raised", "judged")
 
 
 def rerecord(file: File, transcript: Transcript) -> File:
-    """The file as it would be after an update, read back from its new bytes."""
+    """Return the file as it would be after an update, read back from its new bytes."""
     old_sent = [turn.sent or [] for turn in file.conversation.turns]
     requests, prompts = sent.encode([turn.exchanges for turn in transcript.turns], old_sent, file.prompts)
     data = json.loads(file.content, parse_float=Number)
@@ -35,12 +35,12 @@ def rerecord(file: File, transcript: Transcript) -> File:
 
 
 def draft(path: Path, data: Object) -> File:
-    """A file that is not on disk yet."""
+    """Make a file that is not on disk yet."""
     return replace(read(path, render(data).encode()), on_disk=None)
 
 
 def with_turns(file: File, edits: list[Object]) -> File:
-    """The file with these keys set in its first turns, or in new ones. UNSET removes a key; stubs are added."""
+    """Return the file with these keys set in its turns, or in new ones. UNSET removes a key; stubs are added."""
     data = json.loads(file.content, parse_float=Number)
     turns: Iterable[tuple[Object, Object]] = zip_longest(data["turns"], edits, fillvalue={})
     data["turns"] = [_edit(turn, edit) for turn, edit in turns]
@@ -92,7 +92,7 @@ def _recorded(played: PlayedTurn, requests: sent.Sent) -> Object:
 
 
 def _merge(written: Object, recorded: Object) -> Object:
-    """Keys stay where they are. A new one goes before the recorded key that follows it, or last."""
+    """Merge without moving any key. A new key goes before the recorded key that follows it, or last."""
     keys, position = list(written), len(written)
     for key in reversed(recorded):
         if key in written:

@@ -22,8 +22,7 @@ from golden.state import active_clock, process
 _TEST_FILE = re.compile(r"test.*\.py|.*_test\.py|conftest\.py")
 _CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
 """A real one does no harm: the guard keeps it in, and it is hidden."""
-_ONLY_PASSING = {"dotenv", "urllib"}
-"""They go through every variable, and keep none."""
+_ONLY_PASSING = {"dotenv", "urllib"}  # They go through every variable, and keep none.
 
 
 @contextmanager
@@ -81,9 +80,7 @@ def checked(config: Config) -> Iterator[None]:
             f"{reads[name]} read {name} when a test imported it, before golden could set it, so the bot may use the "
             f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
         )
-    unwatched = [
-        name for name, value in env.items() if name not in process.imports.watched_variables and "{tmp}" in value
-    ]
+    unwatched = [name for name in env if "{tmp}" in env[name] and name not in process.imports.watched_variables]
     if not unwatched:
         yield
         return
@@ -127,7 +124,7 @@ def _is_test(file: str) -> bool:
 
 
 def _settings_fields(frame: FrameType) -> list[str]:
-    """pydantic-settings copies the whole environment, and picks out the fields of its class, or their aliases."""
+    """Return the fields and aliases that pydantic-settings is reading, if it is the caller. It copies them all."""
     for each in callers(frame):
         if module_of(each).startswith("pydantic_settings") and (kind := each.f_locals.get("settings_cls")):
             aliases = " ".join(repr(field.validation_alias or "") for field in kind.model_fields.values())

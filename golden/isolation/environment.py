@@ -32,9 +32,8 @@ async def environment(config: Config, masks: Masks, *, terminal: bool, live: boo
     if live:  # A made-up key for replays must not hide the real one.
         real = os.environ.keys() | config.dotenv().keys()
         configured = {k: v for k, v in configured.items() if not (k.upper().endswith("KEY") and k in real)}
-    async with _entered(
-        _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured, terminal or has_folder
-    ):
+    values = _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured
+    async with _entered(values, alone=terminal or has_folder):
         masks.learn({name: value for name, value in process.environment.displaced.items() if value})
         masks.learn(config.dotenv())
         if has_folder:
@@ -93,7 +92,7 @@ def _leave() -> None:
 
 @patch("os:_Environ.__setitem__")
 def _set_variable(set_variable: Function, environ: Any, name: Any, value: Any) -> None:
-    """`load_dotenv(override=True)` would otherwise point the bot at its real database, with its real keys."""
+    """Ignore a bot's write to a variable that golden set, or `load_dotenv(override=True)` would undo it."""
     if not (name in process.environment.displaced and active_clock()):
         process.environment.changes += 1
         set_variable(environ, name, value)
@@ -101,6 +100,6 @@ def _set_variable(set_variable: Function, environ: Any, name: Any, value: Any) -
 
 @patch("atexit:register")
 def _at_exit(register: Function, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """The bot's own handler would run when the process ends, with the real environment and no guard."""
+    """Drop the bot's own exit handlers, which would run with the real environment and no guard."""
     is_the_bots = active_clock() and not is_library(patched_caller().f_code.co_filename)
     return function if is_the_bots else register(function, *args, **kwargs)

@@ -12,7 +12,7 @@ from golden.state import process
 
 @cache
 def folder() -> str:
-    """The same path for every play, since a bot may read it just once."""
+    """Return the folder's path. It is the same for every play, since a bot may read it just once."""
     path = os.path.realpath(tempfile.mkdtemp(prefix="golden-"))
     atexit.register(shutil.rmtree, path, ignore_errors=True)
     return path
@@ -20,9 +20,8 @@ def folder() -> str:
 
 def keep(project: Path) -> None:
     """Remember what the import put into the folder, since a bot that creates its tables then does so only once."""
-    process.imports.scratch_files[project] = {
-        path: None if path.is_dir() else path.read_bytes() for path in sorted(Path(folder()).rglob("*"))
-    }
+    paths = sorted(Path(folder()).rglob("*"))
+    process.imports.scratch_files[project] = {path: None if path.is_dir() else path.read_bytes() for path in paths}
 
 
 def reset(project: Path) -> None:

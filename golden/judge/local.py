@@ -14,8 +14,7 @@ from golden.judge import NoVerdict
 
 MODEL = "cross-encoder/nli-deberta-v3-base"
 
-_PASSAGE = 1200
-"""Characters that fit the model's 512 tokens, with room for a claim."""
+_PASSAGE = 1200  # Characters that fit the model's 512 tokens, with room for a claim.
 _lock = threading.Lock()
 
 
@@ -37,7 +36,7 @@ def _sentences(reply: str) -> list[str]:
 
 
 def _passages(sentences: list[str]) -> list[str]:
-    """The whole reply, in as few pieces as the model can take."""
+    """Join the sentences into as few pieces as the model can take."""
     passages = [sentences[0]]
     for sentence in sentences[1:]:
         if len(passages[-1]) + len(sentence) < _PASSAGE:

@@ -20,7 +20,7 @@ class Masks:
 
     @classmethod
     def of_environment(cls, patterns: Mapping[str, str] | None = None) -> "Masks":
-        """For text that comes from no play."""
+        """Make masks that know the secrets of the present environment, for text that comes from no play."""
         masks = cls(patterns or {})
         masks.learn(os.environ)
         return masks
@@ -33,11 +33,11 @@ class Masks:
         self._add(dict.fromkeys(secrets.as_json(text), placeholder))
 
     def hide(self, value: Json) -> Json:
-        """It may give back the value itself."""
+        """Apply every mask and hide every secret. If nothing needs hiding, it may return the value itself."""
         return self._map(value, self._hide_text) if self._patterns or self._may_have_secrets(value) else value
 
     def hide_secrets(self, value: Json) -> Json:
-        """For text that is only shown, where a mask would hide what the reader needs."""
+        """Hide secrets alone. This is for text that is only shown, where a mask would hide what the reader needs."""
         return self._map(value, self._hide_secrets)
 
     def _add(self, literals: dict[str, str]) -> None:
@@ -47,7 +47,7 @@ class Masks:
             self._hidden.clear()
 
     def _may_have_secrets(self, value: Json) -> bool:
-        """One look at the whole, to spare most values the walk. Each secret is also known as JSON spells it."""
+        """Search the value's JSON text once, which spares most values a walk through all their strings."""
         text = fingerprint(value)
         return (
             any(map(text.__contains__, self._literals)) or secrets.may_have_shape(text) or secrets.may_have_field(text)

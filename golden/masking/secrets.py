@@ -71,7 +71,7 @@ _HINTS = (*" ".join(_KEYS).split(), *_OTHERS)
 
 
 def may_have_shape(text: str) -> bool:
-    """Looking for fixed text is much quicker than trying a pattern at every position."""
+    """Whether `SHAPES` could match. Looking for fixed text is much quicker than trying the pattern."""
     return any(map(text.__contains__, _HINTS))
 
 
@@ -86,18 +86,18 @@ def is_secret_name(name: str) -> bool:
 
 @lru_cache(maxsize=32)
 def placeholders(variables: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    """For each spelling of each value. Where two variables have one value, the first by name stands for it."""
+    """Map each spelling of each value to its placeholder. Of two variables with one value, the first by name wins."""
     named = [(name, value.strip()) for name, value in sorted(variables, reverse=True)]
     return {form: f"<{name}>" for name, value in named if not _is_plain(name, value) for form in _spellings(value)}
 
 
 def as_json(text: str) -> tuple[str, str, str]:
-    """The text, and how JSON spells it with and without escapes for what is not ASCII."""
+    """Return the text, and how JSON spells it with and without escapes for what is not ASCII."""
     return text, json.dumps(text)[1:-1], fingerprint(text)[1:-1]
 
 
 def _is_plain(name: str, value: str) -> bool:
-    """Such as a test database's "password", or SORT_KEY's "price_ascending". It would hide text on some machines."""
+    """Whether a value is too ordinary to hide, like a test database's "password" or SORT_KEY's "price_ascending"."""
     if len(value) < 8 or re.fullmatch(r"[a-z_]{8,10}", value):
         return True
     may_be_a_setting = name.upper().endswith("KEY") and not re.search(_FIELD, name, re.VERBOSE)
@@ -105,7 +105,7 @@ def _is_plain(name: str, value: str) -> bool:
 
 
 def _spellings(value: str) -> tuple[str, ...]:
-    """How a secret may be written: as it is, in a URL, in JSON, in a `repr`."""
+    """Return the ways in which a secret may be written: as it is, in a URL, in JSON and in a `repr`."""
     data = value.encode(errors="surrogateescape")
     forms = (value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1])
     return tuple(spelling for form in forms for spelling in as_json(form))

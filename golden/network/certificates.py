@@ -13,8 +13,7 @@ from typing import Any
 from golden.network.guard import guarded_plays
 from golden.patching import Function, patch
 
-_BUNDLE_BYTES = 50_000
-"""A smaller file loads quickly, and may be a temporary one that is gone by the first handshake."""
+_BUNDLE_BYTES = 50_000  # A smaller file loads quickly, and may be a temporary one that is gone by the first handshake.
 _USES = ("wrap_socket", "wrap_bio", "get_ca_certs", "cert_store_stats")
 
 

@@ -12,8 +12,7 @@ from urllib.parse import unquote, urlsplit
 class HttpRequest:
     method: str
     url: str
-    headers: Mapping[str, str]
-    """Names are looked up in lower case."""
+    headers: Mapping[str, str]  # Names are looked up in lower case.
     timeout: float | None = None
     body: bytes = b""
 
@@ -35,10 +34,8 @@ class HttpResponse:
         """Return the bytes, for a client that parses them itself. A broken response promises more than it holds."""
         body = b"".join(self.chunks)
         headers = {**self.headers, "content-length": len(body) + bool(self.failure), "connection": "close"}
-        lines = [
-            f"HTTP/1.1 {self.status} {responses.get(self.status, 'Error')}",
-            *(f"{k}: {v}" for k, v in headers.items()),
-        ]
+        lines = [f"HTTP/1.1 {self.status} {responses.get(self.status, 'Error')}"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
         return "\r\n".join([*lines, "", ""]).encode() + body
 
 

@@ -104,7 +104,13 @@ def installed() -> Iterator[None]:
         with process.lock:
             patches.users += 1
             if patches.users == 1:
-                _install()
+                patches.error = None
+                for change in patches.changes:
+                    patches.undo.enter_context(change())
+                patches.undo.callback(_undo)
+                for name in filter(sys.modules.get, patches.registered):
+                    _apply(name, sys.modules[name])
+                patches.undo.enter_context(on_import(patches.registered.__contains__, _apply_on_import))
         yield
     finally:
         with process.lock:
@@ -117,18 +123,6 @@ def verify() -> None:
     """Raise GoldenError if a required name has been found missing, even if the bot caught that error at the time."""
     if process.patches.error:
         raise GoldenError(process.patches.error)
-
-
-def _install() -> None:
-    patches = process.patches
-    patches.error = None
-    for change in patches.changes:
-        patches.undo.enter_context(change())
-    patches.undo.callback(_undo)
-    for name in patches.registered:
-        if module := sys.modules.get(name):
-            _apply(name, module)
-    patches.undo.enter_context(on_import(patches.registered.__contains__, _apply_on_import))
 
 
 def _apply_on_import(name: str, module: ModuleType) -> None:

@@ -30,13 +30,9 @@ class _Interceptor:
         self._real = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
         self._signature = inspect.signature(self._real)  # With no defaults or annotations, which stay on the function.
         template = _template(str(self._signature), tuple(self._signature.parameters), code.co_freevars, code.co_flags)
-        self.stand_in = template.replace(
-            co_consts=tuple(self if const == _PLACEHOLDER else const for const in template.co_consts),
-            co_name=code.co_name,
-            co_qualname=code.co_qualname,
-            co_filename=code.co_filename,
-            co_firstlineno=code.co_firstlineno,
-        )
+        consts = tuple(self if const == _PLACEHOLDER else const for const in template.co_consts)
+        names = {name: getattr(code, name) for name in ("co_name", "co_qualname", "co_filename", "co_firstlineno")}
+        self.stand_in = template.replace(co_consts=consts, **names)
 
     def __call__(self, *values: Any) -> Any:
         bound = inspect.BoundArguments(self._signature, dict(zip(self._signature.parameters, values, strict=True)))

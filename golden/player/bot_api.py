@@ -79,7 +79,7 @@ class PlayInterface:
 
 
 def current() -> PlayInterface:
-    """The model, clock and channel of the conversation that is being played."""
+    """Return the model, clock and channel of the conversation that is being played."""
     _play()
     return PlayInterface()
 

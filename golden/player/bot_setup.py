@@ -34,35 +34,27 @@ def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
 class Loader:
     def __init__(self, config: Config, recorder: Recorder) -> None:
         self._config, self._recorder = config, recorder
-        self.tools: dict[FunctionType, str] = {}
-        """Each watched function, with its name in the configuration."""
+        self.tools: dict[FunctionType, str] = {}  # Each watched function, with its name in the configuration.
         self.undo = ExitStack()
 
     async def load(self, bot: object, driver: Driver) -> list[Any]:
         """Return the module or class that holds the bot, or None if it was not named, and then the bot."""
+        root, program = self._config.root, None
         if terminal.is_program(bot):
-            return [None, await self._load_program(str(bot), driver)]
-        named = [bot] if isinstance(bot, str) else []
-        if await self._import(named, driver) and self._config.has_scratch_folder:
-            scratch.keep(self._config.root)
+            self.undo.enter_context(project_modules.forgetting_modules(root))
+            on_exit = partial(self._recorder.note_call, {"exit": 0})
+            bot = program = terminal.Program(str(bot), root, self._recorder.clock, on_exit)
+        is_new = await self._import([bot] if isinstance(bot, str) else [], driver)
+        if is_new and self._config.has_scratch_folder and not program:
+            scratch.keep(root)
         self._watch_tools()
-        return project_modules.resolve(bot, self._config.root)[-2:] if isinstance(bot, str) else [None, bot]
-
-    async def _load_program(self, command: str, driver: Driver) -> terminal.Program:
-        self.undo.enter_context(project_modules.forgetting_modules(self._config.root))
-        program = terminal.Program(
-            command, self._config.root, self._recorder.clock, partial(self._recorder.note_call, {"exit": 0})
-        )
-        await self._import([], driver)
-        self._watch_tools()
-        for function, name in self.tools.items():
-            if program.defines(function):
-                path = self._config.settings.tools[name]
-                raise GoldenError(f"the tool {path!r} is defined anew each time the program runs. Move it to a module.")
-        return program
+        if program and (name := next((name for tool, name in self.tools.items() if program.defines(tool)), None)):
+            path = self._config.settings.tools[name]
+            raise GoldenError(f"the tool {path!r} is defined anew each time the program runs. Move it to a module.")
+        return project_modules.resolve(bot, root)[-2:] if isinstance(bot, str) else [None, bot]
 
     def _watch_tools(self) -> None:
-        """A file that is imported under two names, as `tools` and `app.tools`, is two modules. Both are watched."""
+        """Watch each configured tool. If its file is also imported under another name, that copy is watched too."""
         if not (named := self._config.settings.tools):
             return
         for name, path in named.items():
@@ -91,7 +83,7 @@ class Loader:
         root, folder = self._config.root, os.getcwd()
         is_new = not all(project_modules.is_imported(name, root) for name in names)
         if is_new:
-            await driver.call_blocking(partial(copy_context().run, self._import_apart, names))
+            await driver.call_blocking(partial(copy_context().run, self._import_separately, names))
         key = root, frozenset(name.partition(":")[0] for name in names)
         if os.getcwd() != folder:
             process.imports.folders[key] = os.getcwd()
@@ -99,8 +91,8 @@ class Loader:
             os.chdir(moved)
         return is_new
 
-    def _import_apart(self, names: list[str]) -> None:
-        """Only the first play imports the bot, so the import must neither see nor leave anything of that play's."""
+    def _import_separately(self, names: list[str]) -> None:
+        """Import on a separate clock, and record nothing, so that the play which imports is like every other."""
         recorder, clock = self._recorder, new_clock(self._config, DEFAULT_START, importing=True)
         recorder.importing = True
         try:

@@ -28,9 +28,8 @@ class Dispatcher:
 
     def claims(self, request: HttpRequest) -> bool:
         """Whether the request must be answered here even if it comes from a thread that belongs to no play."""
-        return bool(
-            _provider(request) or _is_for_a_model(request) or self._stubber.key_for(request.method, request.url)
-        )
+        is_model_call = _provider(request) or _is_for_a_model(request)
+        return bool(is_model_call or self._stubber.key_for(request.method, request.url))
 
     def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
         """None lets the request go to its host, if the guard allows that."""
@@ -83,7 +82,7 @@ def _provider(request: HttpRequest) -> Provider | None:
 
 
 def _is_for_a_model(request: HttpRequest) -> bool:
-    """Such a request is never let through, not even to a server on this machine."""
+    """Whether a request looks meant for a model. It is then never let through, not even to this machine."""
     if "upgrade" in request.headers:
         return bool(_WEBSOCKET_PATHS.search(request.path))
     return bool(_USER_AGENTS.match(request.headers.get("user-agent", "")) or _BEDROCK.search(request.path))

@@ -23,8 +23,7 @@ _LONGEST_PAUSE = 60
 class Live:
     """Which turns the real model answers."""
 
-    max_calls: int
-    """For each turn."""
+    max_calls: int  # For each turn.
     record: Container[int] | None = None
     """The turns to record; the others replay. None is a live run, in which only error steps are kept."""
     keep_stubs: bool = False
@@ -40,8 +39,7 @@ class Live:
         return self.record is None
 
 
-OFF = Live(max_calls=0, record=())
-"""A replay."""
+OFF = Live(max_calls=0, record=())  # A replay.
 
 
 @dataclass

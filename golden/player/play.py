@@ -39,7 +39,7 @@ _PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, Import
 
 
 async def play(conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF) -> Transcript:
-    """`bot` is the bot or its name. Raises GoldenError if it cannot be set up."""
+    """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
     _check_stubs(conversation, config)
     async with Play(conversation, config, bot, masks, live).entered() as running:
         await clocks.run(running.clock, running.play_turns)
@@ -50,8 +50,7 @@ class Play:
     def __init__(self, conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live) -> None:
         self._conversation, self._bot, self._live = conversation, bot, live
         self._config, self._masks = config, masks
-        self._turns = list(conversation.turns)
-        self._timeout = seconds(config.settings.timeout)
+        self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
         self.clock.crashes.on_fault = self._report_background
         self.recorder = recorder = Recorder(self.clock, masks)
@@ -98,7 +97,7 @@ class Play:
             self._report_raised(error)
 
     def finish(self) -> Transcript:
-        """What the bot does as it is closed belongs to the last turn, so that turn ends only here."""
+        """End the last turn, which includes what the bot did as it was closed, and return the transcript."""
         recorder = self.recorder
         if stall := self.clock.watchdog.fault:
             recorder.turn.finished = False
@@ -107,10 +106,6 @@ class Play:
         if recorder.turn.finished:
             self._report_unused(None)
         return recorder.transcript
-
-    @property
-    def _ran_out(self) -> bool:
-        return self.model.ran_out or self.stubber.ran_out
 
     def _next_turn(self) -> Turn | None:
         played = self.recorder.number
@@ -154,7 +149,7 @@ class Play:
             return None
         if printed := bot.printed():
             played.unmasked_reply = f"{played.unmasked_reply}\n{printed}" if played.unmasked_reply else printed
-        played.finished = not self._ran_out and not self.clock.watchdog.fault
+        played.finished = not self.recorder.ran_out and not self.clock.watchdog.fault
 
     def _assemble_reply(self) -> Json:
         """Set the turn's reply to what the bot has sent and then what it returned. Return that reply unmasked."""
@@ -191,11 +186,15 @@ class Play:
 
     def _report_raised(self, error: BaseException) -> None:
         self.recorder.turn.finished = False
-        if not self._ran_out and not self.clock.watchdog.fault:  # Either would be the cause, and has been reported.
+        if (
+            not self.recorder.ran_out and not self.clock.watchdog.fault
+        ):  # Either would be the cause, and has been reported.
             self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
 
     def _report_background(self, fault: Fault) -> None:
-        if not (self._ran_out and fault.kind == "raised_in_background"):  # The missing step or value is the cause.
+        if not (
+            self.recorder.ran_out and fault.kind == "raised_in_background"
+        ):  # The missing step or value is the cause.
             self.recorder.add_fault(fault)
 
 

@@ -23,6 +23,7 @@ class Recorder:
         self.clock, self.transcript, self._masks = clock, Transcript(), masks
         self.lock = threading.RLock()  # The bot's threads take it, to use the model or a stub.
         self.importing = False  # Only the first play imports the bot, so nothing that the import does may be recorded.
+        self.ran_out = False  # Whether a call has found no step or stub value, which explains whatever follows.
         self.sent: list[Json] = []
         self.unrecorded: set[str] = set()  # Watched tools that a stub for every file has answered.
         self._environment_changes = -1
@@ -133,8 +134,7 @@ class Recorder:
         return converted
 
     def learn_secrets(self) -> None:
-        if (
-            process.environment.changes != self._environment_changes
-        ):  # The bot may load its secrets at any time, as from a .env file.
+        """The bot may load its secrets at any time, as from a .env file."""
+        if process.environment.changes != self._environment_changes:
             self._environment_changes = process.environment.changes
             self._masks.learn(os.environ)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import UNSET
 
 from golden.clock.watchdog import Halted
-from golden.conversation.script import QueuedStep, StepQueue
+from golden.conversation.step_queue import QueuedStep, StepQueue
 from golden.conversation.transcript import Exchange
 from golden.conversation.types import Script, Step
 from golden.network.http_messages import Forward
@@ -45,8 +45,7 @@ class ScriptedModel:
         self._queue, self._is_for_whole_file = StepQueue(script), script is not None
         self._calls: list[Call] = []
         self._failed: dict[Hashable, list[Call]] = {}
-        self._failures = 0
-        self.ran_out = False
+        self._failures, self._has_refused = 0, False
 
     def begin_turn(self, script: Script | None) -> None:
         self._calls, self._failed, self._failures = [], {}, 0
@@ -118,14 +117,12 @@ class ScriptedModel:
     def _run(self, step: Step, call: Call, attempt: Attempt) -> StepResult:
         provider, wire = attempt.provider, attempt.wire
         tool = None if step.json is UNSET else provider.forced_tool(provider.read(wire).prompt)  # Without any masks.
-        request = call.exchange.request
-        return self._runner.run(
-            step, request, timeout=attempt.timeout, streams=provider.streams(wire), forced_tool=tool
-        )
+        request, streams = call.exchange.request, provider.streams(wire)
+        return self._runner.run(step, request, timeout=attempt.timeout, streams=streams, forced_tool=tool)
 
     def _refuse(self, kind: FaultKind, **facts: Json) -> StepResult:
-        if not self.ran_out:
-            self.ran_out = True
+        if not self._has_refused:
+            self._has_refused = self._recorder.ran_out = True
             self._recorder.report(kind, **facts)
         return StepResult(None, Failure("BadRequest", 400, "golden: the script has no step for this call."))
 

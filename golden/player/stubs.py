@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import cast
+from typing import cast, get_args
 
-from golden.conversation.types import Stub, Stubs, is_url_stub
+from golden.conversation.types import ErrorName, Stub, Stubs, is_url_stub
 from golden.player.recorder import Recorder
 from golden.problems import Fault
-from golden.providers.answers import failure, is_error_name
+from golden.providers.answers import failure
 
 
 @dataclass
@@ -34,10 +34,9 @@ class Stubber:
     def __init__(self, recorder: Recorder, shared: Stubs, of_file: Stubs) -> None:
         self._recorder = recorder
         self._shared, self._of_file, self._of_turn = _supplies(shared), _supplies(of_file), _supplies({})
-        self.has_failed = self.ran_out = self._live = False
+        self.has_failed = self._live = False
         self._unmatched: str | None = None
-        self.keeping = False
-        """Whether what real tools and servers give is being kept as stubs."""
+        self.keeping = False  # Whether what real tools and servers give is being kept as stubs.
 
     def begin_turn(self, stubs: Stubs, *, keeping: bool, live: bool) -> None:
         self._of_turn = _supplies(stubs)
@@ -67,7 +66,7 @@ class Stubber:
         if stub is None and self._live:  # A real model words its calls as it likes, and makes as many.
             stub = supply.value[-1] if isinstance(supply.value, list) else supply.value
         if stub is None:
-            self.ran_out = True
+            self._recorder.ran_out = True
             self._recorder.report("stub_ran_out", stub=key)
             return Stub(error="BadRequest")
         self.has_failed |= stub.error is not None or (stub.status or 0) >= 400
@@ -89,8 +88,8 @@ class Stubber:
 
 
 def exception_for(error: str | int) -> Exception:
-    """What a function's stub raises: one of golden's errors, one that it names, or a RuntimeError with that text."""
-    if isinstance(error, int) or is_error_name(error):
+    """Make what a function's stub raises: one of golden's errors, a class that it names, or a RuntimeError."""
+    if isinstance(error, int) or error in get_args(ErrorName):
         return failure(error).exception()
     module, _, name = error.rpartition(".")
     kind = getattr(sys.modules.get(module or "builtins"), name, None)  # A file is data, so it imports nothing.
@@ -113,5 +112,5 @@ def _bare(url: str) -> str:
 
 @lru_cache(maxsize=256)
 def _glob(pattern: str) -> re.Pattern[str]:
-    """Only `*` is special. A bare host and one with a closing slash are the same address."""
+    """Compile a pattern for URLs, in which only `*` is special and a closing slash makes no difference."""
     return re.compile(".*".join(map(re.escape, pattern.rstrip("/").split("*"))) + "/?")

@@ -44,7 +44,7 @@ def function_of(name: str, tool: Any) -> FunctionType:
 
 
 def _functions_in(thing: Any) -> set[FunctionType]:
-    """A framework's tool object holds the function in an attribute or a closure, not far down."""
+    """Find the functions that a framework's tool object holds in an attribute or a closure, a few levels down."""
     found: set[FunctionType] = set()
     level = [] if isinstance(thing, type) else [thing]
     for _ in range(7):
@@ -138,18 +138,16 @@ def _value(stub: Stub) -> Json:
 
 
 def _result(stub: Stub, function: FunctionType) -> Any:
-    """A function that is declared to return a model or a dataclass, or a list of them, gets that from its stub."""
+    """Return the stub's value, converted to the model or dataclass that the function is declared to return."""
     value, kind = _value(stub), None
     with suppress(NameError, TypeError):
         kind = typing.get_type_hints(function).get("return")
     if isinstance(value, str) and (typing.get_origin(kind) or kind) in (dict, list):  # As a log holds a result.
         with suppress(ValueError):
             value = parse(value)
-    if not isinstance(value, dict | list):
-        return value
-    if not any(
-        hasattr(each, "model_validate") or dataclasses.is_dataclass(each) for each in (kind, *typing.get_args(kind))
-    ):
+    kinds = (kind, *typing.get_args(kind))
+    has_class = any(hasattr(each, "model_validate") or dataclasses.is_dataclass(each) for each in kinds)
+    if not has_class or not isinstance(value, dict | list):
         return value
     try:
         return msgspec.convert(value, kind, dec_hook=lambda model, data: model.model_validate(data))
@@ -160,9 +158,8 @@ def _result(stub: Stub, function: FunctionType) -> Any:
 
 
 def _is_context(value: Any) -> bool:
-    """A framework's own context is full of run ids, and is left out."""
+    """Whether an argument is a framework's own context, which is full of run ids and is not recorded."""
     if isinstance(value, dict):
         return {"callbacks", "configurable"} <= value.keys()
-    return any(
-        kind.__name__ in each.contexts and each.defines(kind) for kind in type(value).__mro__ for each in FRAMEWORKS
-    )
+    kinds = type(value).__mro__
+    return any(kind.__name__ in each.contexts and each.defines(kind) for kind in kinds for each in FRAMEWORKS)

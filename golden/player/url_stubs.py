@@ -47,9 +47,8 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
 def _stubbed(stub: Stub) -> HttpResponse:
     if stub.error is not None:
         broke = failure(stub.error)
-        return (
-            json_response({"error": {"message": broke.message}}, broke.status) if broke.status else no_response(broke)
-        )
+        body = {"error": {"message": broke.message}}
+        return json_response(body, broke.status) if broke.status else no_response(broke)
     if isinstance(stub.returns, str):
         content = stub.returns.encode(errors="replace")
         return HttpResponse(stub.status or 200, {"content-type": "text/plain; charset=utf-8"}, [content])

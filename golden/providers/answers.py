@@ -56,8 +56,7 @@ class Answer:
     stop_reason: StopReason
     usage: Usage
     thinking: str | None = None
-    number: int = 0
-    """Which of the play's answers this is, to make ids from."""
+    number: int = 0  # Which of the play's answers this is, to make ids from.
     chunking: int | list[str] | None = None
 
     @property
@@ -71,7 +70,7 @@ class Answer:
         return [self.text[size * n // count : size * (n + 1) // count] for n in range(count)]
 
     def quoted(self) -> Message:
-        """The message that a request holds if the bot sends this answer back unchanged."""
+        """Return the message that a request holds if the bot sends this answer back unchanged."""
         calls = [messages.call(call.name, call.args) for call in self.tool_calls]
         return messages.assistant(messages.lines(self.text), calls, self.thinking)
 
@@ -79,12 +78,10 @@ class Answer:
 @dataclass(frozen=True)
 class Failure:
     name: str
-    status: int
-    """0 if no response came."""
+    status: int  # 0 if no response came.
     message: str
     retry_after: float | None = None
-    by_name: bool = True
-    """The script gave a name, so a provider may choose its own status for it."""
+    by_name: bool = True  # The script gave a name, so a provider may choose its own status for it.
 
     def exception(self) -> errors.ModelError:
         return _ERRORS[self.name][1](self.message, status=self.status or None, retry_after=self.retry_after)
@@ -115,10 +112,6 @@ class StepRunner:
         return StepResult(answer(step, request, next(self._numbers), self.call_ids, forced_tool), error, delay)
 
 
-def is_error_name(name: str) -> bool:
-    return name in _ERRORS
-
-
 def failure(error: str | int, retry_after: float | str | None = None) -> Failure:
     name = error if isinstance(error, str) else _BY_STATUS.get(error, "ServerError" if error >= 500 else "BadRequest")
     status, _, message = _ERRORS[name]
@@ -143,5 +136,5 @@ def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced
 
 
 def count_tokens(value: Json) -> int:
-    """A stable estimate: a token to four bytes."""
+    """Estimate tokens as one for every four bytes, which is the same on every machine."""
     return max(len(fingerprint(value).encode()) // 4, 1)

@@ -11,12 +11,13 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
-from golden.providers.history import History, Kind, Piece
+from golden.providers.messages import History, Kind, Piece
 from golden.providers.side_calls import SideCalls, token_counter
 from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
 
 PATHS: tuple[str, ...] = ("/v1/messages",)
+_Block = tuple[Object, Object, list[Object]]
 _SIGNATURE = "golden"
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -123,8 +124,8 @@ def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpRe
     return event_stream(_events(message, blocks, breaks), named=True) if streams(wire) else json_response(message)
 
 
-def _blocks(answer: Answer) -> Iterator[tuple[Object, Object, list[Object]]]:
-    """Each block, the fields that are empty as it starts to stream, and the deltas that fill them."""
+def _blocks(answer: Answer) -> Iterator[_Block]:
+    """Yield each block, the fields that are empty as it starts to stream, and the deltas that fill them."""
     if answer.thinking is not None:
         deltas = [{"type": "thinking_delta", "thinking": answer.thinking}]
         deltas.append({"type": "signature_delta", "signature": _SIGNATURE})
@@ -138,9 +139,7 @@ def _blocks(answer: Answer) -> Iterator[tuple[Object, Object, list[Object]]]:
         yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}, {"input": {}}, deltas
 
 
-def _events(
-    message: Object, blocks: list[tuple[Object, Object, list[Object]]], breaks: Failure | None
-) -> Iterator[Object]:
+def _events(message: Object, blocks: list[_Block], breaks: Failure | None) -> Iterator[Object]:
     usage = message["usage"]
     opening: Object = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
     yield {"type": "message_start", "message": opening}
@@ -152,11 +151,8 @@ def _events(
                 yield _error_body(breaks)
             return
         yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": message["stop_reason"], "stop_sequence": None},
-        "usage": usage,
-    }
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": usage}
     yield {"type": "message_stop"}
 
 
@@ -190,11 +186,7 @@ def parse_answer(documents: list[Json]) -> Step:
     found = blocks.values()
     return steps.step(
         "".join(block["text"] for block in found if block["type"] == "text"),
-        [
-            (block["name"], block.get("partial_json") or block["input"])
-            for block in found
-            if block["type"] == "tool_use"
-        ],
+        [(each["name"], each.get("partial_json") or each["input"]) for each in found if each["type"] == "tool_use"],
         thinking="".join(block["thinking"] for block in found if block["type"] == "thinking"),
         cut_off=stop in ("max_tokens", "model_context_window_exceeded"),
         refused=stop == "refusal",

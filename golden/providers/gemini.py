@@ -15,7 +15,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure
-from golden.providers.history import History, Kind, Piece
+from golden.providers.messages import History, Kind, Piece
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, token_counter
 from golden.providers.wire import WireRequest, event_stream, flatten, is_objects, json_response, without
 from golden.values import Json, Object, strings
@@ -202,9 +202,7 @@ def _embeddings(wire: WireRequest) -> SideCall | None:
     if not requests or not is_objects(requests):
         return None
     contents = [request.get("content") for request in requests]
-    texts = [
-        "\n".join(strings(without(content, "role") if isinstance(content, dict) else content)) for content in contents
-    ]
+    texts = ["\n".join(strings(without(each, "role") if isinstance(each, dict) else each)) for each in contents]
     vectors = [{"values": embed(t, r.get("outputDimensionality"), 3072)} for t, r in zip(texts, requests, strict=True)]
     each = [without(request, "content", "model") for request in requests]
     settings = each[0] if all(other == each[0] for other in each) else {"each": each}
@@ -212,11 +210,8 @@ def _embeddings(wire: WireRequest) -> SideCall | None:
     return SideCall(response, embedding_record(texts, settings | {"model": _model_of(wire.path)}))
 
 
-SIDE_CALLS: SideCalls = {
-    ":batchEmbedContents": _embeddings,
-    ":embedContent": _embeddings,
-    ":countTokens": token_counter("totalTokens"),
-}
+SIDE_CALLS: SideCalls = {":batchEmbedContents": _embeddings, ":embedContent": _embeddings}
+SIDE_CALLS |= {":countTokens": token_counter("totalTokens")}
 SDK = Library(
     ("google.",),
     user_agent=r".*google-genai-sdk/",

@@ -1,4 +1,4 @@
-"""Builds prompts and messages in the shapes that a file stores, whatever the provider.
+"""Builds a request's prompt and messages in the shapes that a file stores, whatever the provider.
 
 Content is one line of text, or a list. In a list, strings are lines, and an object opens a part: it holds all of the
 part but its text, whose lines follow. Whatever has a shape that we do not know is kept whole under `raw`.
@@ -7,12 +7,15 @@ Two things are treated alike only where a provider documents them as the same: t
 empty text and no text; arguments as an object and as JSON text.
 """
 
+import enum
 import hashlib
 import re
+from collections import Counter
+from typing import TypeAlias
 
-from golden.conversation.transcript import Message, Prompt
+from golden.conversation.transcript import Message, Request
 from golden.providers.wire import is_objects, without
-from golden.values import Json, Object, as_object
+from golden.values import Json, Object, as_object, fingerprint
 
 _DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
 _BLOB_KEYS = ("data", "file_data", "images", "signature", "thoughtSignature", "encrypted_content")
@@ -28,7 +31,7 @@ def raw(value: Json) -> Object:
 
 
 def content(value: Json) -> Json:
-    """Text, or a list of parts of the form `{"type": "text", "text": ...}`."""
+    """Convert text, or a list of parts such as `{"type": "text", "text": ...}`, to stored content."""
     if isinstance(value, str):
         return lines(value)
     if not value or not is_objects(value) or not all(isinstance(part.get("type"), str) for part in value):
@@ -63,7 +66,7 @@ def blob(data: bytes, size: int, kind: str = "data") -> Object:
 
 
 def call(name: str, arguments: Json, extra: Object | None = None) -> Object:
-    """Text that is not a JSON object stays text, so that malformed arguments are kept as they are."""
+    """Make a stored tool call. Arguments that are not a JSON object stay text, so malformed ones are kept."""
     return with_extra({"tool": name, "args": as_object(arguments)}, extra)
 
 
@@ -73,7 +76,7 @@ def assistant(said: Json, calls: list[Object], thinking: str | None, extra: Obje
 
 
 def tool(definition: Json) -> Object:
-    """A function's name, description, parameters and whatever else it has."""
+    """Make a stored tool from a function's name, description, parameters and whatever else it has."""
     if not isinstance(definition, dict) or not isinstance(definition.get("name"), str):
         return raw(definition)
     if not isinstance(description := definition.get("description", ""), str):
@@ -82,16 +85,87 @@ def tool(definition: Json) -> Object:
     return {"name": definition["name"]} | described | without(definition, "name", "description")
 
 
-def prompt(model: Json, settings: Object, system: Json = None, tools: list[Object] | None = None) -> Prompt:
-    system = system if system is None or isinstance(system, list) else [system]
-    parts = {
-        "model": model,
-        "settings": dict(sorted(settings.items())) or None,
-        "system": system,
-        "tools": tools or None,
-    }
-    return {key: value for key, value in parts.items() if value is not None}
-
-
 def with_extra(message: Object, extra: Object | None) -> Object:
     return message | {"extra": digest_blobs(extra)} if extra else message
+
+
+class Kind(enum.IntEnum):
+    THINKING = 1
+    SAID = 2
+    CALL = 3
+
+
+Piece: TypeAlias = tuple[Kind, Json]
+
+
+class History:
+    """A request's messages as they are read. It ties each tool result to its call, so that no id need be kept."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self._calls: dict[str, tuple[int, int, str]] = {}
+        self._unanswered: list[tuple[int, int, str]] = []
+        self._rounds = self._results = 0
+
+    def say(self, role: str, said: Json, extra: Object | None = None) -> None:
+        self.messages.append(with_extra({role: said}, extra))
+
+    def answer(
+        self, said: Json, calls: list[tuple[Json, Object]], thinking: str | None = None, extra: Object | None = None
+    ) -> None:
+        """Add an answer. `calls` pairs each call's id, or None in a format without ids, with the call."""
+        if calls:
+            self._begin_round(calls)
+        self.messages.append(assistant(said, [made for _, made in calls], thinking, extra))
+
+    def pieces(self, pieces: list[Piece]) -> None:
+        """Add an answer that comes in pieces. Thinking, content and calls make one message if in that order."""
+        runs: list[dict[Kind, list[Json]]] = []
+        for kind, value in pieces:
+            if not runs or (kind <= max(runs[-1]) and kind is not Kind.CALL):
+                runs.append({})
+            runs[-1].setdefault(kind, []).append(value)
+        for run in runs:
+            self.answer(run.get(Kind.SAID, [""])[0], run.get(Kind.CALL, []), run.get(Kind.THINKING, [None])[0])
+
+    def result(self, id: Json, said: Json, extra: Object | None = None, *, name: Json = None) -> None:
+        """Add a tool's result. With no id, it answers the first call of that name that has no result yet.
+
+        A result names its call only when that is not simply the next one of the latest answer.
+        """
+        self._results += 1
+        message: Message = {"tool": None, "id": id}
+        by_name = (found for found in self._unanswered if name in (None, found[2]))
+        found = next(by_name, None) if id is None else self._calls.get(fingerprint(id))
+        if name is not None and (not found or name != found[2]):
+            extra = (extra or {}) | {"name": name}
+        if found:
+            if found in self._unanswered:
+                self._unanswered.remove(found)
+            round, position, called = found
+            message = {"tool": called}
+            if round != self._rounds:
+                message["back"] = self._rounds - round + 1
+            if position != self._results:
+                message["call"] = position
+        self.messages.append(with_extra(message | {"result": said}, extra))
+
+    def request(self, model: Json, settings: Object, tools: list[Object], system: Json = None) -> Request:
+        """Finish the request. With no `system`, a leading system or developer message becomes the system text."""
+        messages, role = self.messages, "system"
+        if system is None and messages and list(messages[0]) in (["system"], ["developer"]):
+            ((role, system),), messages = messages[0].items(), messages[1:]
+        system = system if system is None or isinstance(system, list) else [system]
+        parts = {"model": model, "settings": dict(sorted(settings.items())) or None, "system": system}
+        parts |= {"tools": tools or None, "role": None if role == "system" else role}
+        return Request({key: value for key, value in parts.items() if value is not None}, messages)
+
+    def _begin_round(self, calls: list[tuple[Json, Object]]) -> None:
+        self._rounds, self._results, self._unanswered = self._rounds + 1, 0, []
+        ids = Counter(fingerprint(id) for id, _ in calls)
+        for position, (id, made) in enumerate(calls, 1):
+            self._unanswered.append(found := (self._rounds, position, made["tool"]))
+            if id is not None:
+                self._calls[fingerprint(id)] = found
+                if ids[fingerprint(id)] > 1:  # An id that does not tell calls apart is a fault worth seeing.
+                    made["id"] = id

@@ -10,7 +10,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
-from golden.providers.history import History
+from golden.providers.messages import History
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
 from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, without
 from golden.values import Json, Object

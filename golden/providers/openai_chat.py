@@ -13,7 +13,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, count_tokens
-from golden.providers.history import History
+from golden.providers.messages import History
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
 from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
@@ -116,9 +116,7 @@ def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpRe
     return json_response(head | {"object": "chat.completion", "choices": [choice], "usage": usage})
 
 
-def _events(
-    wire: WireRequest, answer: Answer, breaks: Failure | None, head: Object, usage: Object
-) -> Iterator[Object | str]:
+def _events(wire: WireRequest, answer: Answer, breaks: Failure | None, head: Object, usage: Object) -> Iterator[Json]:
     def chunk(delta: Object, finish: str | None = None) -> Object:
         return head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]}
 

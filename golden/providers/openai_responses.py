@@ -9,7 +9,7 @@ from golden.conversation.types import Step
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
-from golden.providers.history import History, Kind, Piece
+from golden.providers.messages import History, Kind, Piece
 from golden.providers.side_calls import SideCalls, token_counter
 from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
 from golden.values import Json, Object
@@ -73,7 +73,7 @@ def _rest(item: Object, *known: str) -> Object:
 
 
 def _piece(item: Json) -> Piece | None:
-    """The item as part of an answer."""
+    """Convert an item to a piece of an answer, or return None if it is not one."""
     match item:
         case {"type": "function_call", "call_id": str(id), "name": str(name), "arguments": str(arguments)}:
             extra = _rest(item, "call_id", "name", "arguments", "parsed_arguments")
@@ -102,7 +102,7 @@ def _is_message(item: Object) -> bool:
 
 
 def _content(content: Json, text_type: str) -> Json:
-    """Each role has its own name for a text part. The other role's, or plain "text", is an error and stays as it is."""
+    """Convert content, in which only `text_type` is text. The API refuses other names, so they are kept."""
     if not is_objects(content):
         return messages.content(content)
     if any(part.get("type") == "text" for part in content):

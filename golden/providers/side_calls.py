@@ -20,15 +20,14 @@ _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff
 @dataclass(frozen=True)
 class SideCall:
     response: Object
-    embedded: Object | None = None
-    """What to record, for an embedding."""
+    embedded: Object | None = None  # What to record, for an embedding.
 
 
 SideCalls: TypeAlias = dict[str, Callable[[WireRequest], SideCall | None]]
 
 
 def embed(given: Json, size: Json, usual: int) -> list[float]:
-    """A unit vector of hashed words, so that texts which share words lie close."""
+    """Make a unit vector of hashed words, so that texts which share words lie close."""
     size = size if type(size) is int and 0 < size <= _MOST_DIMENSIONS else usual
     vector = [0.0] * size
     for word in _WORD.findall((given if isinstance(given, str) else fingerprint(given)).casefold()) or [""]:
@@ -38,7 +37,7 @@ def embed(given: Json, size: Json, usual: int) -> list[float]:
 
 
 def input_texts(given: Json) -> list[Json]:
-    """One text, several, or either as lists of token numbers."""
+    """List the inputs of a request that has one or several. Each is text, or a list of token numbers."""
     return given if isinstance(given, list) and not any(isinstance(item, int) for item in given) else [given]
 
 

@@ -25,7 +25,7 @@ def json_response(body: Json, status: int = 200) -> HttpResponse:
 
 
 def event_stream(events: Iterable[Object | str], *, named: bool = False) -> HttpResponse:
-    """`named` gives each event an `event:` line with its type."""
+    """Make a response of server-sent events. `named` gives each an `event:` line with its type."""
     chunks = []
     for event in events:
         name = f"event: {event['type']}\n" if named and isinstance(event, dict) else ""
@@ -53,7 +53,7 @@ def flatten(settings: Object, key: str) -> Object:
 
 
 def documents(body: bytes) -> list[Json]:
-    """The JSON in a response, be it one value, server-sent events or a value to a line. Raises ValueError."""
+    """Parse a response that is one JSON value, server-sent events or JSON Lines. Raises ValueError."""
     text = body.decode("utf-8-sig")
     try:
         with suppress(json.JSONDecodeError):

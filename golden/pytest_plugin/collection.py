@@ -21,11 +21,10 @@ class Collection:
         self._reopened: set[Path] = set()
         self._patches, self._is_patched = ExitStack(), False
         config.add_cleanup(self._patches.close)
-        self.path_errors: list[str] = []
-        """About `paths`. They belong to no test, and fail the run."""
+        self.path_errors: list[str] = []  # About `paths`. They belong to no test, and fail the run.
 
     def run(self, coroutine: Any, *, keep_patches: bool) -> Any:
-        """Installing the patches is a tenth of a check, so they stay between files that have no fixtures."""
+        """Run a check. Installing the patches is slow, so they stay between files that have no fixtures."""
         from golden import patching
 
         if keep_patches and not self._is_patched:
@@ -39,7 +38,7 @@ class Collection:
         return self._runner.run(coroutine)
 
     def pytest_sessionstart(self) -> None:
-        """A run of everything covers `paths`, though `testpaths` leave them out."""
+        """Add the configured `paths` to a run of everything, even if `testpaths` leaves them out."""
         config, here = self._config, self._config.invocation_params.dir
         if not (ours := self._settings(config.rootpath)):
             return
@@ -123,7 +122,7 @@ class Conversation(pytest.Function):
 
 
 def settings_for(folder: Path) -> Any:
-    """The configuration for a folder. golden is not imported unless some pyproject.toml mentions it."""
+    """Return a folder's configuration. golden is not imported unless some pyproject.toml mentions it."""
     files = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
     if not any(file.is_file() and b"golden" in file.read_bytes() for file in files):
         return None

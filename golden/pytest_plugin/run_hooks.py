@@ -36,22 +36,16 @@ class RunHooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
-        report = yield
-        if process.pytest.notices and not report.passed:
-            report.sections += [("golden", notice.text) for notice in process.pytest.notices if notice.text]
-            process.pytest.notices.clear()
-        problems = process.pytest.problems if report.failed else []
-        if (
-            process.pytest.changes or process.pytest.partial or problems
-        ):  # On the report, they reach xdist's controller.
-            report.golden = [
-                list(map(tuple, process.pytest.changes)),
-                list(map(tuple, problems)),
-                process.pytest.partial,
-            ]
-            process.pytest.changes, process.pytest.partial = [], []
+        report, run = (yield), process.pytest
+        if run.notices and not report.passed:
+            report.sections += [("golden", notice.text) for notice in run.notices if notice.text]
+            run.notices.clear()
+        problems = run.problems if report.failed else []
+        if run.changes or run.partial or problems:  # On the report, they reach xdist's controller.
+            report.golden = [list(map(tuple, run.changes)), list(map(tuple, problems)), run.partial]
+            run.changes, run.partial = [], []
         if problems or report.when == "teardown":
-            process.pytest.problems = []
+            run.problems = []
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -76,10 +70,8 @@ class RunHooks:
         from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
         from golden.reports.text import printable
 
-        def in_order(found: list[Any]) -> list[Entry]:
-            return sorted(map(Entry._make, dict.fromkeys(found)), key=lambda entry: entry.path)
-
-        changes, problems = in_order(self._changes), in_order(self._problems)
+        unique = (map(Entry._make, dict.fromkeys(found)) for found in (self._changes, self._problems))
+        changes, problems = (sorted(found, key=lambda entry: entry.path) for found in unique)
         is_widespread = len({entry.path for entry in problems}) > 1  # One file's are just above, as its failure.
         yield from summarise(changes)
         if is_widespread:

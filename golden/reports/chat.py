@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from msgspec import UNSET
 
-from golden.compare.differences import Absent, Difference, Problem
-from golden.compare.outcome import Outcome
+from golden.compare.differences import Absent, Difference
+from golden.compare.outcome import Outcome, by_turn
 from golden.compare.requests import joined
 from golden.conversation.transcript import PlayedTurn, Request
 from golden.reports.styles import Styled, plain
@@ -23,28 +23,24 @@ class ChatTurn:
     number: int
     wait: str | None
     say: str | None
-    events: list[tuple[str, str]]
-    """Each a "tool" or an "error", and its text."""
-    before: str | None
-    """The recorded reply, if it was another."""
+    events: list[tuple[str, str]]  # Each a "tool" or an "error", and its text.
+    before: str | None  # The recorded reply, if it was another.
     reply: str | None
     problems: list[Styled]
     requests: list[str]
 
 
 def chat_turns(outcome: Outcome, *, in_full: bool) -> Iterator[ChatTurn]:
-    """Unless `in_full`, a request leaves out the prompt and messages that it shares with the one before."""
+    """Yield each turn. Unless `in_full`, a request leaves out what it shares with the one before."""
 
     def text(value: Json) -> str:
         return printable(_as_text(outcome.masks.hide_secrets(value)))
 
-    by_turn: dict[int | None, list[Problem]] = {}
-    for problem in outcome.problems + outcome.changes:
-        by_turn.setdefault(problem.turn, []).append(problem)
+    found = by_turn(outcome.problems + outcome.changes)
     previous, played_turns = None, iter(outcome.transcript.turns)
     for number, turn in enumerate(outcome.file.conversation.turns if outcome.file else (), 1):
         played = next(played_turns, PlayedTurn())
-        problems = by_turn.get(number, [])
+        problems = found[number]
         replies = [each for each in problems if isinstance(each, Difference) and each.kind == "reply"]
         requests = []
         for exchange in played.exchanges:

@@ -19,13 +19,11 @@ _MOST_LINES = 20
 
 
 def explain(expected: Json, got: Json, labels: tuple[str, str], *, by_line: bool = False) -> list[Styled]:
-    """`by_line` shows texts of several lines as a diff, however short they are."""
+    """Return lines that show the difference. With `by_line`, even a short text of several lines is a diff."""
     width = max(map(len, labels)) + 2
     old, new = _literal(expected), _literal(got)
-    whole: list[Styled] = [
-        (("plain", f"{labels[0]}:".ljust(width)), ("old", shorten(old))),
-        (("plain", f"{labels[1]}:".ljust(width)), ("new", shorten(new))),
-    ]
+    was, now = (f"{label}:".ljust(width) for label in labels)
+    whole: list[Styled] = [(("plain", was), ("old", shorten(old))), (("plain", now), ("new", shorten(new)))]
     is_long = max(len(old), len(new)) > WHOLE
     if isinstance(expected, str) and isinstance(got, str):
         is_long |= by_line and "\n" in expected + got
@@ -136,15 +134,8 @@ def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[Styled]:
         return
     from deepdiff import DeepDiff  # Slow to import, and needed only now.
 
-    found = DeepDiff(
-        _outline(expected),
-        _outline(got),
-        view="tree",
-        ignore_private_variables=False,
-        threshold_to_diff_deeper=0,
-        zip_ordered_iterables=True,
-        max_diffs=1000,
-    )
+    exact: Json = {"ignore_private_variables": False, "threshold_to_diff_deeper": 0, "zip_ordered_iterables": True}
+    found = DeepDiff(_outline(expected), _outline(got), view="tree", max_diffs=1000, **exact)
     paths = [level.path(output_format="list") for levels in found.values() for level in levels]
     for path in paths or [[]]:
         old, new = _at(expected, path), _at(got, path)

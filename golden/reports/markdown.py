@@ -8,8 +8,7 @@ from golden.reports.styles import plain
 from golden.reports.summary import causes
 from golden.reports.tally import Tally
 
-_MOST_BYTES = 60_000
-"""GitHub takes 65,536 characters in a comment."""
+_MOST_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
 
 
 def render(tally: Tally) -> str:

@@ -3,7 +3,7 @@
 import json
 from importlib.resources import files
 
-import jinja2
+from jinja2 import Environment, StrictUndefined
 
 from golden.reports.scorecard import COLUMNS
 from golden.reports.shortening import count
@@ -14,19 +14,11 @@ from golden.reports.text import printable
 
 
 def render(tally: Tally) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
+    environment.globals.update(columns=COLUMNS, count=count, marked=marked, word_spans=word_spans)
     environment.filters["line"] = lambda step: printable(json.dumps(step, ensure_ascii=False))
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     details = sorted(tally.details, key=lambda each: (each.data["passed"], not each.data["changes"]))
-    return template.render(
-        tally=tally,
-        sections={title: causes(found) for title, found in tally.sections.items()},
-        details=details,
-        anchors={each.score.path: number for number, each in reversed(list(enumerate(details)))},
-        columns=COLUMNS,
-        count=count,
-        marked=marked,
-        word_spans=word_spans,
-    )
+    sections = {title: causes(found) for title, found in tally.sections.items()}
+    anchors = {each.score.path: number for number, each in reversed(list(enumerate(details)))}
+    return template.render(tally=tally, sections=sections, details=details, anchors=anchors)

@@ -1,4 +1,4 @@
-"""Quality and SLA, side by side and never mixed."""
+"""The scorecard, which shows each conversation's quality and its limits (SLA) in separate columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +15,7 @@ _MOST_ROWS = 15
 class Score:
     path: str
     quality_ok: bool
-    accuracy: float | None
-    """That of its least accurate turn."""
+    accuracy: float | None  # That of its least accurate turn.
     tool_ok: bool | None
     sla_ok: bool
     calls: int
@@ -34,20 +33,14 @@ class Score:
 def score(outcome: Outcome) -> Score:
     turns = outcome.turns
     tools = [turn.tool_ok for turn in turns if turn.tool_ok is not None]
-    return Score(
-        name_of(outcome),
-        outcome.quality_ok,
-        min((turn.accuracy for turn in turns if turn.accuracy is not None), default=None),
-        all(tools) if tools else None,
-        outcome.sla_ok,
-        sum(turn.calls for turn in turns),
-        sum(turn.tokens for turn in turns),
-        round(sum(turn.seconds for turn in turns), 6),
-    )
+    accuracy = min((turn.accuracy for turn in turns if turn.accuracy is not None), default=None)
+    calls, tokens = sum(turn.calls for turn in turns), sum(turn.tokens for turn in turns)
+    tool_ok, seconds = all(tools) if tools else None, round(sum(turn.seconds for turn in turns), 6)
+    return Score(name_of(outcome), outcome.quality_ok, accuracy, tool_ok, outcome.sla_ok, calls, tokens, seconds)
 
 
 def table(scores: list[Score]) -> list[str]:
-    """Failures first. The path comes last, since it may be in a script whose width we cannot tell."""
+    """Lay out the scores, failures first. The path comes last, since its width on a terminal is not known."""
     rows = [_row(each.cells, each.path) for each in sorted(scores, key=lambda each: each.quality_ok and each.sla_ok)]
     return [_row(COLUMNS, ""), *first(_MOST_ROWS, rows, "and {} more, which --json and --html have")]
 

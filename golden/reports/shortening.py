@@ -4,8 +4,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-WHOLE = 600
-"""Characters up to which a value is shown whole."""
+WHOLE = 600  # Characters up to which a value is shown whole.
 
 
 def count(number: int, thing: str) -> str:
@@ -17,5 +16,5 @@ def shorten(text: str, most: int = WHOLE) -> str:
 
 
 def first(most: int, lines: list[T], rest: str = "...") -> list[T | str]:
-    """The first lines, then `rest` if there are more. A `{}` in it stands for how many."""
+    """Return the first lines, then `rest` if there are more. A `{}` in `rest` stands for how many."""
     return [*lines] if len(lines) <= most else [*lines[:most], rest.format(f"{len(lines) - most:,}")]

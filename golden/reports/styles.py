@@ -37,9 +37,8 @@ def marked(text: Styled) -> Iterator[Span]:
     """Yield the text's spans, with "old" and "new" split into plain, removed and added words."""
     versions = dict(spans(text))
     for style, part in spans(text):
-        yield from (
-            word_spans(versions["old"], versions["new"], style == "new") if style in ("old", "new") else [(style, part)]
-        )
+        is_version = style in ("old", "new")
+        yield from word_spans(versions["old"], versions["new"], style == "new") if is_version else [(style, part)]
 
 
 def word_spans(old: str, new: str, side: int) -> Iterator[Span]:

@@ -27,8 +27,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Cause:
-    example: Entry
-    """The first problem with this cause, whose text stands for them all."""
+    example: Entry  # The first problem with this cause, whose text stands for them all.
     places: list[tuple[str, int | None]] = field(default_factory=list)
 
     @property
@@ -68,7 +67,7 @@ def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False)
 
 
 def causes(found: Iterable[Entry]) -> list[Cause]:
-    """Rare ones first, since the odd one out is the likely bug; but before them all, rules that were weakened."""
+    """Group by cause. Weakened rules come first, then the rarest, since the odd one out is the likely bug."""
     by_key: dict[str, Cause] = {}
     for entry in found:
         by_key.setdefault(entry.cause, Cause(entry)).places.append((entry.path, entry.turn))

@@ -6,20 +6,12 @@ from pathlib import Path
 
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
+from golden.reports import text
 from golden.reports.chat import ChatTurn, chat_turns
 from golden.reports.scorecard import Score, score, table
 from golden.reports.shortening import count, first
 from golden.reports.styles import Styled
 from golden.reports.summary import Entry, entries, name_of, partial_notice, summarise, updated_notice
-from golden.reports.text import (
-    describe,
-    describe_changes,
-    describe_error,
-    describe_problems,
-    next_step,
-    printable,
-    relative,
-)
 from golden.values import Object
 
 
@@ -31,15 +23,13 @@ class Details:
     name: str
     score: Score
     turns: list[ChatTurn]
-    remarks: list[Styled]
-    """Problems and changes that belong to no turn."""
+    remarks: list[Styled]  # Problems and changes that belong to no turn.
 
 
 @dataclass
 class Tally:
     detailed: bool = False
-    is_diff: bool = False
-    """Whether it compares two revisions of the files, in which case nothing passed or failed."""
+    is_diff: bool = False  # Whether it compares two revisions of the files, in which case nothing passed or failed.
     total: int = 0
     passed: int = 0
     updated: int = 0
@@ -62,7 +52,7 @@ class Tally:
         if outcome.is_mendable:
             self.mendable.append(outcome.path)
         if outcome.error:
-            self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, describe_error(outcome)))
+            self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
         elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff:
             self.scores.append(score(outcome))
         if self.detailed:
@@ -102,7 +92,7 @@ class Tally:
             yield partial_notice(self.partial)
         if self.updated and not self.is_diff:
             yield updated_notice(self.updated)
-        yield from next_step(self.mendable)
+        yield from text.next_step(self.mendable)
         yield self.headline
 
     def as_json(self) -> Object:
@@ -112,16 +102,16 @@ class Tally:
 def _details(outcome: Outcome) -> Details:
     found = score(outcome)
     data: Object = asdict(found) | {
-        "path": relative(outcome.path),
+        "path": text.relative(outcome.path),
         "passed": outcome.passed,
         "turns": [asdict(turn) for turn in outcome.turns],
-        "problems": [describe_error(outcome)] if outcome.error else describe_problems(outcome),
-        "changes": describe_changes(outcome),
+        "problems": [text.describe_error(outcome)] if outcome.error else text.describe_problems(outcome),
+        "changes": text.describe_changes(outcome),
         "trace": outcome.trace,
     }
-    name = printable(outcome.masks.hide_secrets(outcome.file.conversation.name)) if outcome.file else ""
+    name = text.printable(outcome.masks.hide_secrets(outcome.file.conversation.name)) if outcome.file else ""
     general = [each for each in outcome.problems + outcome.changes if each.turn is None]
-    remarks = [describe(outcome, each, outcome.path.name, written=bool(outcome.changes)) for each in general]
+    remarks = [text.describe(outcome, each, outcome.path.name, written=bool(outcome.changes)) for each in general]
     if outcome.error:
         remarks = data["problems"]
     return Details(data, name, found, list(chat_turns(outcome, in_full=False)), remarks)

@@ -14,10 +14,10 @@ from golden.compare.outcome import Outcome
 from golden.conversation.prompts import MAIN
 from golden.masking.masks import Masks
 from golden.problems import Stale
+from golden.reports import wording
 from golden.reports.explain import explain, list_some, show
 from golden.reports.shortening import first, shorten
 from golden.reports.styles import Styled, join, plain, spans, styled
-from golden.reports.wording import SUBJECTS, sentence
 from golden.values import Json
 
 _MOST_NEW = 20
@@ -41,7 +41,7 @@ def describe_error(outcome: Outcome) -> str:
 
 
 def in_order(problems: list[Problem]) -> list[Problem]:
-    """By turn, with the file's own last, unless one of those explains the rest."""
+    """Sort by turn, with the whole file's problems last. When plays differ, that comes first and nothing moves."""
     if any(isinstance(problem, Difference) and problem.play for problem in problems):
         return problems
     return sorted(problems, key=lambda problem: problem.turn or float("inf"))
@@ -55,7 +55,7 @@ def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: b
         heading += _subject(problem)
         lines = _difference(replace(problem, expected=hide(problem.expected)), written)
     else:
-        message = shorten(hide(sentence(problem)), 1000)
+        message = shorten(hide(wording.sentence(problem)), 1000)
         lines = [f"mended: {message}" if written and isinstance(problem, Stale) else message]
         if detail := hide(tracebacks.as_text(problem.traceback)):
             lines += map(shorten, detail.split("\n")[:_MOST_DETAIL])
@@ -86,7 +86,7 @@ def _turn(outcome: Outcome, number: int | None) -> str:
 
 
 def next_step(mendable: list[Path]) -> list[str]:
-    """The command that re-records, if that is all that some files need."""
+    """Return the command that records these files again, which is all that they need."""
     if not mendable:
         return []
     if len(mendable) > 3:
@@ -114,7 +114,7 @@ def printable(text: str) -> str:
 def _subject(difference: Difference) -> Iterator[str]:
     if difference.call:
         yield f"request {difference.call}"
-    if subject := SUBJECTS[difference.kind].format(difference.name):
+    if subject := wording.subject(difference):
         yield subject if difference.prompt in (None, MAIN) else f"{subject} of {difference.prompt!r}"
 
 

@@ -1,6 +1,6 @@
 """The words for each kind of problem. A name in braces is one of the problem's facts."""
 
-from golden.compare.differences import DifferenceKind
+from golden.compare.differences import Difference, DifferenceKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
@@ -89,29 +89,26 @@ _CLAUSES = {
     "grpc": " (gRPC, which cannot be stubbed; choose the client's REST transport)",
 }
 
-# What a heading calls the thing that differs. A reply needs no naming, nor do a request's messages.
-SUBJECTS: dict[DifferenceKind, str] = {
+# What a heading calls the thing that differs. Any other kind is called by its own name.
+_SUBJECTS: dict[DifferenceKind, str] = {
     "reply": "",
     "messages": "",
-    "raised": "raised",
-    "called": "called",
-    "judged": "judged",
     "call_count": "number of model calls",
     "message_text": "{} message",
     "tool_result": "result of {}",
-    "system_text": "system text",
     "prompt_key": "{}",
     "setting": "setting {!r}",
     "setting_order": "order of properties in setting {!r}",
     "tool": "tool {!r}",
     "tool_order": "order of properties in tool {!r}",
     "order_of_tools": "order of the tools",
-    "new_turn": "new turn",
-    "removed_turn": "removed turn",
-    "renamed": "renamed",
     "rule": "rule {!r}",
     "written_key": "{}",
 }
+
+
+def subject(difference: Difference) -> str:
+    return _SUBJECTS.get(difference.kind, difference.kind.replace("_", " ")).format(difference.name)
 
 
 def sentence(problem: Fault | Stale) -> str:

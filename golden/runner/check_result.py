@@ -1,6 +1,6 @@
 """What `check` returns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -60,9 +60,6 @@ class Report(Sequence[str]):
 
     def __len__(self) -> int:
         return len(self._read())
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._read())
 
     def __eq__(self, other: object) -> bool:
         return self._read() == (list(other) if isinstance(other, Report | tuple) else other)

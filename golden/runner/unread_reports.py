@@ -13,7 +13,7 @@ from golden.state import process
 
 
 def announce(outcomes: list[Outcome]) -> None:
-    """Have what an update wrote printed."""
+    """Print what an update wrote, or hand it to the pytest plugin, which prints it when the run ends."""
     changes = [entry for outcome in outcomes for entry in entries(outcome, outcome.changes, written=True)]
     if process.pytest.in_test:
         process.pytest.changes += changes

@@ -26,11 +26,8 @@ def changes_since(rev: str, config: Config) -> Iterator[Outcome]:
     configs = [config, *_old_config(top, commit, config)]
     changed = _git(top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
     untracked = _git(top, "ls-files", "--others", "--exclude-standard", "-z")
-    names = sorted(
-        name
-        for name in map(os.fsdecode, set((changed + untracked).split(b"\0")))
-        if name and any(each.covers(top / name) for each in configs)
-    )
+    found = map(os.fsdecode, set((changed + untracked).split(b"\0")))
+    names = sorted(name for name in found if name and any(each.covers(top / name) for each in configs))
     old: dict[Path, File] = {}
     for name, content in zip(names, _contents(top, commit, names), strict=True):
         if content is not None:
@@ -60,7 +57,7 @@ def _outcomes(paths: list[Path], old: dict[Path, File]) -> Iterator[Outcome]:
 
 
 def _renamed_from(new: File, removed: dict[Path, File]) -> Path | None:
-    """The removed file with most of the same user messages. git sees no rename until it is staged."""
+    """Find the removed file with most of the same user messages. git sees no rename until it is staged."""
     says = {repr(turn.say) for turn in new.conversation.turns}
 
     def likeness(path: Path) -> float:
@@ -71,7 +68,7 @@ def _renamed_from(new: File, removed: dict[Path, File]) -> Path | None:
 
 
 def _old_config(top: Path, commit: str, config: Config) -> Iterator[Config]:
-    """Files that were under `paths` count, wherever it points now."""
+    """Yield the configuration as it was then, so that files under its `paths` count too."""
     with suppress(GoldenError, ValueError):
         name = (config.root.resolve() / "pyproject.toml").relative_to(top).as_posix()
         if old := read_config(config.root, _git(top, "cat-file", "blob", f"{commit}:{name}")):

@@ -23,7 +23,7 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 
 
 def rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
-    """Each chat in a log, or why it cannot be read, with its place."""
+    """Yield the place of each chat in a log, with the chat or the reason why it cannot be read."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"larger than {MAX_BYTES // 10**6} MB. Split it.")
@@ -71,7 +71,7 @@ class _Turn:
 
 
 def conversation(row: Json, watched: Mapping[str, str]) -> Object:
-    """`watched` gives the stub's key for a tool's name. Raises ValueError on a row that is not a chat."""
+    """Convert one chat, or raise ValueError. `watched` gives the key of the stub for each tool's name."""
     turns: list[_Turn] = []
     greeting: list[str] = []
     calls: list[Object] = []
@@ -92,9 +92,8 @@ def conversation(row: Json, watched: Mapping[str, str]) -> Object:
                 continue
             extra = message.get("extra", {})
             thinking = joined(message.get("thinking", ""))
-            step = steps.step(
-                text or str(extra.get("refusal", "")), made, thinking=thinking, refused="refusal" in extra
-            )
+            said = text or str(extra.get("refusal", ""))
+            step = steps.step(said, made, thinking=thinking, refused="refusal" in extra)
             turns[-1].script.append(steps.written(step))
             turns[-1].awaits_answer = bool(made)
         elif "result" in message and turns:
@@ -117,14 +116,11 @@ def _messages(row: Json) -> list[Message]:
     if not isinstance(logged, list) or not all(isinstance(message, dict) for message in logged):
         raise ValueError('it is not a chat. Each needs a list of "messages".')
     contents = (message["content"] for message in logged if isinstance(message.get("content"), list))
-    is_anthropic = any(
-        isinstance(b, dict) and b.get("type") in _ANTHROPIC_BLOCKS for blocks in contents for b in blocks
-    )
-    kept = [
-        _bare(message) if is_anthropic else message
-        for message in logged
-        if message.get("role") not in ("system", "developer")
-    ]
+    blocks = (block for content in contents for block in content if isinstance(block, dict))
+    is_anthropic = any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)
+    kept = [message for message in logged if message.get("role") not in ("system", "developer")]
+    if is_anthropic:  # A logged answer may be the API's whole response.
+        kept = [{"role": message.get("role"), "content": message.get("content")} for message in kept]
     read = anthropic.read if is_anthropic else openai_chat.read
     messages = read(WireRequest("", {"model": "", "messages": kept})).messages
     for message in messages:
@@ -133,11 +129,6 @@ def _messages(row: Json) -> list[Message]:
                 f"this message is in no format that golden knows: {json.dumps(message.get('raw', message))[:200]}"
             )
     return messages
-
-
-def _bare(message: Object) -> Object:
-    """A logged answer may be the API's whole response."""
-    return {"role": message.get("role"), "content": message.get("content")}
 
 
 def _is_text(content: Json) -> bool:

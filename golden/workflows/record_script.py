@@ -40,7 +40,7 @@ async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
 async def record_chat(
     path: Path, keys: Object, typed: list[Object], ask: Callable[[PlayedTurn | None], Object | None], live: Live
 ) -> Outcome:
-    """`ask` is shown each turn and gives the next, which is added to `typed`, so the caller has it whatever happens."""
+    """Record a new file from a chat. Each turn that `ask` gives is added to `typed`, so a failure loses none."""
     if (first := ask(None)) is None:
         raise GoldenError("nothing was said, so nothing was recorded.")
     typed.append(first)

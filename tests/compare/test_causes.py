@@ -12,7 +12,7 @@ from golden.compare.snapshot import compare
 from golden.conversation.reading import read
 from golden.conversation.transcript import Exchange, PlayedTurn, Transcript
 from golden.conversation.writing import rerecord
-from golden.reports.wording import SUBJECTS
+from golden.reports import wording
 
 
 def tool(name, **more):
@@ -64,7 +64,7 @@ def played(*changes, **keys):
 
 
 def subject_of(difference):
-    return SUBJECTS[difference.kind].format(difference.name) or difference.kind
+    return wording.subject(difference) or difference.kind
 
 
 def after_accepting(file, transcript, subject):

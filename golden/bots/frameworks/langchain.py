@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from golden.libraries import Library, RunAgent
+from golden.providers.wire import without
 from golden.state import current_play
 
 
@@ -29,9 +30,7 @@ def _start(graph: Any) -> RunAgent:
             if "__interrupt__" in before:
                 given = sys.modules["langgraph.types"].Command(resume=say)
         else:
-            carried = {
-                key: value for key, value in before.items() if key not in ("__interrupt__", "structured_response")
-            }
+            carried = without(before, "__interrupt__", "structured_response")
             messages = [*carried.get("messages", ()), *given.get("messages", ())]
             given = carried | given | ({"messages": messages} if messages else {})
         state = await graph.ainvoke(given, **({} if deps is None else {"context": deps}) | options)

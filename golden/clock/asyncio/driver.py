@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
 
 from golden import tracebacks
-from golden.clock.asyncio.idle_detection import LoopWorker, require_private_names, running_loop
+from golden.clock.asyncio.idle_detection import LoopWorker, require_private_names
 from golden.clock.timeline import Clock, Driver, run_into
 from golden.clock.watchdog import Halted
 from golden.frames import awaiting_frames, own_line
@@ -28,12 +29,7 @@ class _Driver:
         if not seconds and self._is_still_idle():
             return self._clock.watchdog.check_deadline()
         idle = self._loop.create_future()
-
-        def wake() -> None:
-            on_loop = running_loop() is self._loop
-            call_soon = self._loop.call_soon if on_loop else self._loop.call_soon_threadsafe
-            call_soon(_finish, idle, context=self._context)
-
+        wake = partial(self._worker.call_soon, partial(_finish, idle), self._context)
         self._clock.schedule(self._clock.monotonic() + seconds, wake, last=True)
         await idle
         self._callbacks_when_idle = self._worker.callbacks
@@ -41,10 +37,9 @@ class _Driver:
     def _is_still_idle(self) -> bool:
         """Most turns run straight through and leave nothing behind, which spares them a pass of the loop."""
         worker = self._worker
-        is_alone = (
-            len(worker.tasks) == 1 and all(future.done() for future in worker.futures) and not worker.outside_task
-        )
-        return worker.callbacks == self._callbacks_when_idle and is_alone and self._clock.is_empty()
+        if len(worker.tasks) != 1 or worker.outside_task or not all(future.done() for future in worker.futures):
+            return False
+        return worker.callbacks == self._callbacks_when_idle and self._clock.is_empty()
 
     async def call_blocking(self, function: Callable[[], T]) -> T:
         called = self._loop.create_future()
@@ -101,9 +96,8 @@ async def _stop_tasks(worker: LoopWorker) -> None:
         _, stubborn = await asyncio.wait(tasks, timeout=2 * clock.grace)
         for task in stubborn:
             line = own_line(awaiting_frames(task.get_coro()))
-            clock.crashes.on_fault(
-                Fault("ignored_cancellation", clock.crashes.turn, {}, tracebacks.of_lines([line] if line else []))
-            )
+            traceback = tracebacks.of_lines([line] if line else [])
+            clock.crashes.on_fault(Fault("ignored_cancellation", clock.crashes.turn, {}, traceback))
         if stubborn:
             clock.close()  # Its next sleep is then a real one, which can be broken into.
             await asyncio.sleep(0.01)

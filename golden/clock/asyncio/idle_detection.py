@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from contextvars import Context, copy_context
+from functools import partial
 from importlib import import_module
 from traceback import FrameSummary
 from types import FrameType
@@ -30,12 +31,10 @@ _ANYIO_KNOWN_WAITS = ("TaskGroup.", "Lock.", "Semaphore.", "CapacityLimiter.")
 
 class LoopWorker(Worker):
     def __init__(self, clock: Clock, loop: asyncio.AbstractEventLoop) -> None:
-        self.clock = clock
-        self.loop = loop
+        self.clock, self.loop = clock, loop
         self.tasks: dict[asyncio.Task[Any], None] = {}
         self.futures: dict[asyncio.Future[Any], UnknownWait | None] = {}
-        self.anyio_jobs: Counter[Any] = Counter()
-        """How many of anyio's thread jobs are under way, for each limiter."""
+        self.anyio_jobs: Counter[Any] = Counter()  # How many of anyio's thread jobs are under way, for each limiter.
         self.outside_task: UnknownWait | None = None
         """Set from when the play wakes a task outside it, such as a fixture's worker, until that answers."""
         self.callbacks = 0  # How many have been scheduled for the play.
@@ -64,6 +63,12 @@ class LoopWorker(Worker):
                 workers[self.loop] = [self]  # A loop that is older than the play, whose thread is not known yet.
             call_soon(self.loop, self._check_idle, context=Context())
 
+    def call_soon(self, callback: Function, context: Context) -> None:
+        """Schedule a callback from any thread, since whichever thread advances the clock fires its timers."""
+        with suppress(RuntimeError):  # The loop has been closed.
+            schedule = self.loop.call_soon if running_loop() is self.loop else self.loop.call_soon_threadsafe
+            schedule(callback, context=context)
+
     def resume(self) -> None:
         self.outside_task = None
         self.loop.call_soon(int)  # Anything, so as to be marked busy.
@@ -78,7 +83,7 @@ class LoopWorker(Worker):
             self.clock.crashes.report_unless_read(lambda: future.exception() if future._log_traceback else None)
 
     def note_bare_futures(self, awaited: Iterable[object]) -> None:
-        """A future made as `asyncio.Future()`, which the loop does not see, may be completed by anyone."""
+        """Count each plain `asyncio.Future()` as an unknown wait, since anyone may complete it."""
         for future in awaited:
             if children := getattr(future, "_children", None):  # The private mark of a `gather`.
                 self.note_bare_futures(children)
@@ -116,9 +121,7 @@ class LoopWorker(Worker):
                 self.note_bare_futures([awaited])
             elif awaited is not None and awaited not in self.futures and awaited not in self.tasks:
                 # `wait_for` may be what awaits it, but did not make it.
-                frames = [
-                    frame for frame in awaiting_frames(task.get_coro())[:6] if module_of(frame) != "asyncio.tasks"
-                ]
+                frames = [each for each in awaiting_frames(task.get_coro())[:6] if module_of(each) != "asyncio.tasks"]
                 self.futures[awaited] = classify_wait(frames) if frames else UnknownWait(io=False)
         self.futures = {future: wait for future, wait in self.futures.items() if not future.done()}
         # Private `_callbacks`: a future that nobody awaits, such as a stream's "closed", holds nothing up.
@@ -145,14 +148,12 @@ def require_private_names(task: asyncio.Task[Any] | None) -> None:
 
 def classify_wait(frames: list[FrameType]) -> UnknownWait | None:
     """Judge a future by the frames that made it, innermost first. None means that waiting for it is idleness."""
-    maker = frames[0]
+    module, code = module_of(frames[0]), frames[0].f_code
     if any(module_of(frame) == ANYIO and frame.f_code.co_qualname.startswith(_ANYIO_IO) for frame in frames):
         return UnknownWait(io=True)
-    if module_of(maker) in _KNOWN_WAITS or (
-        module_of(maker) == ANYIO and maker.f_code.co_qualname.startswith(_ANYIO_KNOWN_WAITS)
-    ):
+    if module in _KNOWN_WAITS or (module == ANYIO and code.co_qualname.startswith(_ANYIO_KNOWN_WAITS)):
         return None
-    return UnknownWait(io=is_library(maker.f_code.co_filename))
+    return UnknownWait(io=is_library(code.co_filename))
 
 
 class ClockHandle:
@@ -160,11 +161,10 @@ class ClockHandle:
 
     def __init__(self, worker: LoopWorker, when: float, callback: Function, args: Any, context: Context | None) -> None:
         self._worker, self._callback, self._args = worker, callback, args
-        self._context = copy_context() if context is None else context
-        self._thread = threading.get_ident()
+        fire = partial(worker.call_soon, self._run, copy_context() if context is None else context)
         # The private name of what `asyncio.sleep` schedules.
         is_sleep = getattr(callback, "__name__", "") == "_set_result_unless_cancelled"
-        self._timer = worker.clock.schedule(when, self._fire, timeout=not is_sleep)
+        self._timer = worker.clock.schedule(when, fire, timeout=not is_sleep)
 
     def when(self) -> float:
         return self._timer.when
@@ -174,12 +174,6 @@ class ClockHandle:
 
     def cancelled(self) -> bool:
         return self._timer.fire is None
-
-    def _fire(self) -> None:
-        loop = self._worker.loop
-        call_soon = loop.call_soon if threading.get_ident() == self._thread else loop.call_soon_threadsafe
-        with suppress(RuntimeError):  # The loop has been closed.
-            call_soon(self._run, context=self._context)
 
     def _run(self) -> None:
         if not self.cancelled():

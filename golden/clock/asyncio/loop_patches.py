@@ -26,21 +26,17 @@ def _time(time: Function, loop: Any) -> Any:
 
 
 @_on_loops("call_at")
-def _call_at(
-    call_at: Function, loop: Any, when: float, callback: Function, *args: Any, context: Context | None = None
-) -> Any:
+def _call_at(call_at: Function, loop: Any, when: float, callback: Function, *args: Any, context: Any = None) -> Any:
     if clock := active_clock(context):
         return ClockHandle(LoopWorker.of(clock, loop), when, callback, args, context)
     return Context().run(call_at, loop, when, callback, *args, context=context or copy_context())
 
 
 @_on_loops("call_later")
-def _call_later(
-    call_later: Function, loop: Any, delay: float, callback: Function, *args: Any, context: Context | None = None
-) -> Any:
+def _call_later(later: Function, loop: Any, delay: float, callback: Function, *args: Any, context: Any = None) -> Any:
     if clock := active_clock(context):
         return ClockHandle(LoopWorker.of(clock, loop), clock.monotonic() + delay, callback, args, context)
-    return Context().run(call_later, loop, delay, callback, *args, context=context or copy_context())
+    return Context().run(later, loop, delay, callback, *args, context=context or copy_context())
 
 
 @_on_loops("call_soon")
@@ -128,7 +124,7 @@ _POLICIES = ("asyncio.events:BaseDefaultEventLoopPolicy", "asyncio.events:_BaseD
 
 @patch(*(f"{policy}.get_event_loop" for policy in _POLICIES), optional=True)
 def _get_event_loop(get_event_loop: Function, policy: Any) -> Any:
-    """Blocking code on a clock must neither be handed the caller's loop nor unset it, so it has its own setting."""
+    """Give blocking code on a clock a loop of its own, so that it can neither use nor unset the caller's."""
     if (clock := active_clock()) is None:
         return get_event_loop(policy)
     key = threading.get_ident()

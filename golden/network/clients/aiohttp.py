@@ -16,14 +16,10 @@ class _NullTransport(asyncio.Transport):
 
     _closed = False
 
-    def write(self, data: Any) -> None:
+    def write(self, data: Any = None) -> None:
         pass
 
-    def pause_reading(self) -> None:
-        pass
-
-    def resume_reading(self) -> None:
-        pass
+    pause_reading = resume_reading = write
 
     def is_closing(self) -> bool:
         return self._closed

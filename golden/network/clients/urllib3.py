@@ -40,15 +40,7 @@ def _make_request(make_request: Function, pool: Any, conn: Any, method: str, url
         raise urllib3.exceptions.NewConnectionError(conn, f"Failed to establish a new connection: {error}") from None
     if "response_conn" not in options:  # urllib3 1.x, which wraps the response itself.
         return parsed
-    return urllib3.HTTPResponse(
-        parsed,
-        dict(parsed.getheaders()),
-        parsed.status,
-        reason=parsed.reason,
-        original_response=parsed,
-        pool=pool,
-        connection=options["response_conn"],
-        request_method=method,
-        request_url=url,
-        **{name: options[name] for name in ("preload_content", "decode_content", "retries") if name in options},
-    )
+    passed: Any = {name: options[name] for name in ("preload_content", "decode_content", "retries") if name in options}
+    passed |= {"connection": options["response_conn"], "pool": pool, "request_method": method, "request_url": url}
+    passed |= {"reason": parsed.reason, "original_response": parsed}
+    return urllib3.HTTPResponse(parsed, dict(parsed.getheaders()), parsed.status, **passed)

@@ -18,10 +18,8 @@ class QueuedStep:
 class StepQueue:
     def __init__(self, script: Script | None) -> None:
         steps = [Step(text=step) if isinstance(step, str) else step for step in script or ()]
-        self.size = len(steps)
-        self._waiting = [QueuedStep(n, s, s.times if isinstance(s.times, int) else 1) for n, s in enumerate(steps, 1)][
-            ::-1
-        ]
+        queued = [QueuedStep(n, s, s.times if isinstance(s.times, int) else 1) for n, s in enumerate(steps, 1)]
+        self.size, self._waiting = len(queued), queued[::-1]
         self._outages: list[tuple[Json, QueuedStep]] = []
 
     @property
