@@ -27,6 +27,21 @@ def test_imports_point_down_the_documented_layers():
                     assert depth[imported] >= depth[layer], f"{path} imports {imported}"
 
 
+def test_only_the_state_module_has_variables_that_outlive_a_call():
+    """Elsewhere, a name at the top of a module is a constant, a type or a function."""
+    makers = ("ContextVar", "Counter", "ExitStack", "WeakSet", "defaultdict", "dict", "list", "set")
+    for path in set((ROOT / "golden").rglob("*.py")) - {ROOT / "golden/state.py"}:
+        tree = ast.parse(path.read_bytes())
+        assert not any(isinstance(node, ast.Global) for node in ast.walk(tree)), path
+        for value in (ast.unparse(n.value) for n in tree.body if isinstance(n, ast.Assign | ast.AnnAssign)):
+            assert value not in ("[]", "{}") and value.partition("(")[0].rpartition(".")[2] not in makers, path
+
+
+def test_each_folder_of_tests_mirrors_one_of_the_source():
+    folders = {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")}
+    assert all((ROOT / "golden" / name).is_dir() for name in folders)
+
+
 @pytest.mark.skipif(not os.environ.get("GOLDEN_TEST_INSTALL"), reason="GOLDEN_TEST_INSTALL is not set")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_outside_the_checkout(project, source):

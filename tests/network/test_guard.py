@@ -15,6 +15,7 @@ import httpx
 import httpx2
 import pytest
 import trustme
+from clocks import everywhere
 
 from golden import check
 from golden.network.guard import AllowedHosts
@@ -185,3 +186,10 @@ async def test_a_tls_context_built_in_a_play_loads_its_bundle_at_the_first_hands
     for context in contexts:
         with pytest.raises(ssl.SSLCertVerificationError):
             handshake(context, stranger)
+
+
+@everywhere
+async def test_a_blocking_bot_is_guarded_under_every_event_loop(project, listener, anyio_backend):
+    project.configure("allow_hosts = []")
+    assert "which a replay does not allow" in await project.refused(lambda text: connect(listener.port), "a")
+    assert listener.connections == 0

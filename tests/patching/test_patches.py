@@ -10,6 +10,7 @@ import uuid
 from time import monotonic, sleep
 
 import anyio
+import httpx
 import pytest
 from clocks import START, everywhere
 
@@ -52,3 +53,32 @@ async def test_a_new_holder_is_found_though_as_many_old_ones_have_gone(reply):
     for holder in gone:
         holder.clear()
     assert await reply(lambda text, now=time.monotonic: now()) == 1_000_000
+
+
+async def test_a_patch_that_the_bot_makes_on_top_of_goldens_is_kept(project, listener, monkeypatch):
+    original, seen = httpx.HTTPTransport.handle_request, []
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", original)  # Only so that it is put back at the end.
+
+    def instrument(below):
+        def handle_request(transport, request):
+            seen.append(request.url.path)
+            return below(transport, request)
+
+        httpx.HTTPTransport.handle_request = handle_request
+
+    def say(text):
+        if not seen:
+            instrument(httpx.HTTPTransport.handle_request)
+        return httpx.get(f"{listener.url}/played").text
+
+    assert await project.replies(say, "a", stubs={"GET *": {"returns": "stubbed"}}) == ["stubbed"]
+    assert httpx.get(f"{listener.url}/after").text == "real"
+    assert seen == ["/played", "/played", "/after"]
+
+
+async def test_code_that_the_bot_gives_a_watched_tool_is_kept(project):
+    project.configure(
+        'tools = {tool = "bot:tool"}', "def tool(): return 1\ndef say(text): tool.__code__ = (lambda: 2).__code__"
+    )
+    assert await check(project.conversation({"say": "a", "reply": None})) == []
+    assert sys.modules["bot"].tool() == 2

@@ -319,3 +319,10 @@ def test_a_real_model_server(project):
         finally:
             server.terminate()
     assert project.golden("check").returncode == 0
+
+
+def test_a_live_turn_counts_the_real_time_of_the_bots_own_work(project):
+    project.configure(bot="import contextvars, time\ndef say(text): contextvars.Context().run(time.sleep, 0.2)")
+    project.conversation({"say": "a", "expect": {"max_seconds": 0.1}})
+    result = project.golden("check", "--live")
+    assert (result.returncode, "the rule 'max_seconds' fails" in result.output) == (1, True), result.output
