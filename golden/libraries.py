@@ -20,6 +20,7 @@ class Library:
     records_classes: bool = False  # Most rename their classes between releases, so those are not recorded.
     contexts: tuple[str, ...] = ()  # The classes that it passes to a tool, which are full of run ids and not recorded.
     agents: dict[str, Callable[[Any], RunAgent]] = field(default_factory=dict)  # How to start an agent of each class.
+    agent_name: str = ""  # What a message calls such an agent.
 
     def defines(self, thing: type | Callable[..., Any]) -> bool:
         return thing.__module__.startswith(self.modules)

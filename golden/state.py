@@ -1,9 +1,7 @@
-"""All the state that lives outside a `Play`. There are two things, and no other module has any.
+"""The state that outlives a function call and is not inside a `Play`. Other modules keep only caches.
 
-`scope` says which play the running code belongs to. It is a context variable, so tasks inherit it, and the clock hands
-it on to threads. Every patch reads it first, and leaves code that belongs to no play alone.
-
-`process` has what plays must share, because Python has only one of each: patches, variables and imported modules.
+`scope` says which play the running code belongs to. Tasks inherit it, and the clock hands it on to threads. `process`
+has what plays must share, because Python has only one of each: patches, variables and imported modules.
 
 The pytest plugin loads this module in every project, so it imports the rest of golden for type checking only.
 """

@@ -38,4 +38,5 @@ def agent(agent: Any, /, *, deps: Any = None, **options: Any) -> Agent:
     """Make a bot of an agent. `deps` is its dependencies or context, and other keywords go to each run."""
     if found := as_agent(agent):
         return found.restarted(options | {"deps": deps})
-    raise GoldenError(f"{type(agent).__name__} is not a pydantic-ai agent, an OpenAI agent or a compiled LangGraph.")
+    *others, last = (each.agent_name for each in FRAMEWORKS if each.agents)
+    raise GoldenError(f"{type(agent).__name__} is not {', '.join(others)} or {last}.")

@@ -24,7 +24,7 @@ class CannotSay(Exception):
 @dataclass(frozen=True)
 class Bot:
     say: Callable[[Json, Object], Awaitable[Any]]  # Plays one turn, given its `say` and its `with`.
-    printed: Callable[[], str] = str  # What it has printed of its own accord.
+    printed: Callable[[], str] = lambda: ""  # Gives what a program has printed of its own accord.
 
 
 @dataclass(frozen=True)

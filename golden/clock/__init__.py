@@ -1,7 +1,7 @@
 """Fake time and seeded randomness for the code of one play, and for no other code in the process.
 
-**What must stay true.** Time never runs backwards. It stands still while any of the play's work can run, so computing
-takes no time at all. Timers fire one at a time, in order of time and then of creation, so every play is the same.
+**What must stay true.** Time never runs backwards. It stands still while any of the play's work is known to be busy, so
+computing takes no time. Timers fire one at a time, in order of time and then of creation, so every play is the same.
 
 **How a sleep is faked.** Each way of waiting is patched to put a `Timer` on the play's `Clock` (`timeline.py`):
 
@@ -18,10 +18,10 @@ scheduled for the play (`asyncio/idle_detection.py`). A thread is idle while it 
 from when it is submitted, if the pool has a thread for it (`pools.py`).
 
 **Where it cannot know.** A wait for a socket, a process or a bare future may be real work, or may last for ever. So may
-a thread that is running code which the clock cannot see into. Each is an `UnknownWait`, which holds the clock once, for
-`grace` real seconds, or for up to ten times that before a timeout would fire. After that it counts as idle. A wait for
-a bare lock is guessed from the text of the source line, so `with lock:` is seen and `with lock_for(user):` is not. Code
-that polls the time and never sleeps makes the clock creep forward.
+a plain thread that is not waiting on the clock. Each is an `UnknownWait`, which holds the clock once, for `grace` real
+seconds, or for up to ten times that before a task's timeout would fire. After that it counts as idle, so time can
+overtake a plain thread's long work. A wait for a bare lock is guessed from the source line: `with lock:` is seen, and
+`with lock_for(user):` is not. Code that polls the time and never sleeps makes the clock creep forward.
 
 **Where it gives up.** The `Watchdog` (`watchdog.py`) halts a play that takes too much real time, wakes too often, or
 waits with no timer left. Its tasks are then cancelled, and its threads unwound with `Halted`. The clock does not reach

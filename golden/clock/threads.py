@@ -23,8 +23,9 @@ _POOLS = ("concurrent.futures.thread", "anyio._backends._asyncio", "trio._core._
 class ThreadWait(Worker):
     """Blocks a thread until its timer fires or someone calls `release`. Meanwhile the clock counts it as idle.
 
-    A lasting thread, which is one that an import started or a daemon that waits for work, is not unwound when its
-    clock closes. It goes on waiting in real time, and joins the play that next releases it.
+    It is `busy` once it has been woken for either reason, and `released` only if that was not by its timer. A lasting
+    thread, which is one that an import started or a daemon that waits for work, is not unwound when its clock closes.
+    It goes on waiting in real time (`_block`), and takes the scope of the play that next calls `release`.
     """
 
     def __init__(self, clock: Clock, *, awaits_someone: bool = False) -> None:

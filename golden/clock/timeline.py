@@ -61,7 +61,8 @@ class Timer:
     when: float
     fire: Callable[[], object] | None  # None once it is cancelled.
     timeout: float = 0  # Its length, if it is there to cut something short. It is 0 for a sleep.
-    queued_at: float = math.inf  # The real time at which `Clock.enqueue` made it.
+    needs_idle: bool = False  # Whether it waits for unknown waits to end, even if it is due already.
+    fires_anyway_at: float = math.inf  # The real time at which it stops waiting for other work.
 
 
 class Clock:
@@ -83,7 +84,7 @@ class Clock:
         self.call_in_trio: Callable[[Callable[[], None]], None] | None = None
         self._start_us = round(start.timestamp() * 1e6)
         self._zero = self._now = real_monotonic() if real else MONOTONIC_START
-        self._timers: list[tuple[int, Any, int, Timer]] = []  # A heap, by microsecond, then rank, then age.
+        self._timers: list[tuple[int, Any, int, Timer]] = []  # A heap, by microsecond, `last` or position, and age.
         self._order, self._polls = count(), 0
 
     def context(self) -> Context:
@@ -114,7 +115,7 @@ class Clock:
 
     def schedule(self, when: float, fire: Callable[[], None], *, timeout: bool = False, last: bool = False) -> Timer:
         """Add a timer. With `last`, it fires after every other timer of that instant, once all work is waiting."""
-        timer = Timer(when, fire, when - self.monotonic() if timeout else 0)
+        timer = Timer(when, fire, when - self.monotonic() if timeout else 0, needs_idle=last)
         if when != math.inf:
             with self.lock:
                 # Ordered by whole microseconds, so that rounding errors break no ties.
@@ -123,7 +124,7 @@ class Clock:
 
     def enqueue(self, position: tuple[int, ...], fire: Callable[[], object]) -> Timer:
         """Fire ahead of the timers and in order of position, once all work is waiting or a `grace` has passed."""
-        timer = Timer(self._now, fire, queued_at=real_monotonic())
+        timer = Timer(self._now, fire, needs_idle=True, fires_anyway_at=real_monotonic() + self.grace)
         with self.lock:
             heapq.heappush(self._timers, (0, position, next(self._order), timer))
         return timer
@@ -162,10 +163,10 @@ class Clock:
             if not self._timers:
                 self.watchdog.check_deadlock()
                 return False
-            _, rank, _, timer = self._timers[0]
+            timer = self._timers[0][3]
             if self.real and timer.when > real_monotonic():
                 return False
-            if self._must_wait(timer, needs_idle=rank is not False) and real_monotonic() - timer.queued_at < self.grace:
+            if self._must_wait(timer) and real_monotonic() < timer.fires_anyway_at:
                 return False
             self._fire()
             return True
@@ -199,8 +200,8 @@ class Clock:
             self.watchdog.count_wake_up()
             timer.fire()
 
-    def _must_wait(self, timer: Timer, *, needs_idle: bool) -> bool:
-        if needs_idle:
+    def _must_wait(self, timer: Timer) -> bool:
+        if timer.needs_idle:
             return self.workers.any_busy() or self._may_be_working(timer)
         # A timer that is due already skips no time, so an unknown wait is no reason to hold it back.
         return not self.real and (self.workers.any_busy() or (timer.when > self._now and self._may_be_working(timer)))

@@ -32,7 +32,7 @@ class StepQueue:
     def take(self, model: Json, request: Json) -> QueuedStep | None:
         """Take the first step that has no `when`, or whose `when` the request contains.
 
-        A failure for "always" meets every later call to its model in this turn; a fallback model takes the next step.
+        A failure for "always" meets every later call to its model in this turn, and others that find no step.
         """
 
         def fits(each: QueuedStep) -> bool:

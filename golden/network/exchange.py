@@ -33,8 +33,8 @@ async def exchange(
     """
     if not (plays := plays_for(head)):
         return None
-    wait_for_turn, sleep = (call_order.wait, time.sleep) if blocking else (call_order.wait_async, anyio.sleep)
-    await _result(wait_for_turn())
+    wait_in_order, sleep = (call_order.wait, time.sleep) if blocking else (call_order.wait_async, anyio.sleep)
+    await _result(wait_in_order())
     response = decide(plays, replace(head, body=await _result(read_body())))
     if isinstance(response, Forward):
         with plays[0].clock.paused(), scoped(real_network=True):

@@ -1,7 +1,7 @@
 """The one way in which golden changes other people's code.
 
-Patches are in place only while a play is running, and each acts only on code in a play's scope. golden imports nothing
-in order to patch it: a patch waits for its module, even one that the bot first imports in the middle of a turn.
+Patches are in place while plays are running. Each reads the caller's scope, and passes on a call from outside a play,
+unless that is a model call. A patch waits for its module, so golden imports no library in order to patch it.
 
 A target that is missing is an error, unless the patch is optional. Going on could mean a real call or a hang.
 """

@@ -82,7 +82,7 @@ def _provider(request: HttpRequest) -> Provider | None:
 
 
 def _is_for_a_model(request: HttpRequest) -> bool:
-    """Whether a request looks meant for a model. It is then never let through, not even to this machine."""
+    """Whether a request looks meant for a model. A replay never lets one through, even to this machine."""
     if "upgrade" in request.headers:
         return bool(_WEBSOCKET_PATHS.search(request.path))
     return bool(_USER_AGENTS.match(request.headers.get("user-agent", "")) or _BEDROCK.search(request.path))

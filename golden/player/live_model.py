@@ -42,7 +42,7 @@ class Live:
 OFF = Live(max_calls=0, record=())  # A replay.
 
 
-@dataclass
+@dataclass(eq=False)
 class _RealCall:
     texts: list[str]
     step: Step | None = None

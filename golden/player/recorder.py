@@ -54,6 +54,7 @@ class Recorder:
         if self._results:
             results = [result for _, result in sorted(self._results, key=lambda each: each[0])]
             self.turn.stubs = self.hide_secrets(steps.stubs(results))
+        # The trace keeps its slots for tools where they are, and they are filled in that same order.
         tools = [self.hide(entry) for _, entry, step in in_order if step]
         for step, entry in zip([step for _, _, step in self._called if step], tools, strict=True):
             step.update(entry)

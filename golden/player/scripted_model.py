@@ -28,7 +28,7 @@ class Attempt:
     wire: WireRequest
     timeout: Json = None
     key: Hashable = None  # Equal for the tries of one call. None if each try is a call of its own.
-    retries: int | None = 0  # How many tries came before. None if the client does not say.
+    retries: int | None = 0  # The SDK's count of earlier tries. With None, the same `key` after a failure is a retry.
 
 
 @dataclass(eq=False)
@@ -36,6 +36,7 @@ class Call:
     exchange: Exchange
     trace: Object
     started: float
+    attempts: int = 0
     queued: QueuedStep | None = None  # The step that its latest attempt took.
 
 
@@ -78,7 +79,7 @@ class ScriptedModel:
             self._recorder.clock.note_progress()
             call = self._retried_call(attempt) or self._new_call(attempt)
             result = self._answer(call, attempt)
-            call.trace["attempts"] += 1
+            call.trace["attempts"] = call.attempts = call.attempts + 1
             if isinstance(result, StepResult):
                 self._record(call, attempt, result)
             return result
@@ -87,7 +88,7 @@ class ScriptedModel:
         """Find the latest call that failed with this very request, after as many tries as the client has counted."""
         failed = self._failed.get(attempt.key, [])
         for position in reversed(range(len(failed))):
-            if attempt.retries in (None, failed[position].trace["attempts"]):
+            if attempt.retries in (None, failed[position].attempts):
                 return failed.pop(position)
         return None
 
@@ -102,13 +103,13 @@ class ScriptedModel:
     def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
         if step := self._take_step(call, attempt):
             return self._run(step, call, attempt)
-        kind: FaultKind = "no_step_for_retry" if call.trace["attempts"] and attempt.retries is None else "no_step"
+        kind: FaultKind = "no_step_for_retry" if call.attempts and attempt.retries is None else "no_step"
         if self._queue.unused or not self._queue.size:
             kind = "no_step_matches" if self._queue.unused else "no_script"
         return self._refuse(kind, call=call.trace["call"])
 
     def _take_step(self, call: Call, attempt: Attempt) -> Step | None:
-        """A retry that the SDK itself makes gets the same step again, unless that step counts attempts with `times`."""
+        """An SDK's own retry gets the same step again, so an error gives way to the next step only if it has `times`."""
         if not (call.queued and attempt.retries and call.queued.step.times is None):
             call.queued = self._queue.take(call.exchange.request.prompt.get("model"), attempt.wire.body)
             call.exchange.steps += [call.queued.number] if call.queued else []

@@ -15,7 +15,7 @@ from golden.values import Json
 
 class Provider(Protocol):
     SDK: Library
-    PATHS: tuple[str, ...]  # How the path of a model call ends.
+    PATHS: tuple[str, ...]  # How the path of a model call ends. Only the first provider that matches is tried.
     SIDE_CALLS: SideCalls  # Calls that take no step, by how their path ends.
 
     def recognise(self, wire: WireRequest) -> WireRequest | None:
@@ -27,7 +27,7 @@ class Provider(Protocol):
     def streams(self, wire: WireRequest) -> bool: ...
 
     def forced_tool(self, prompt: Prompt) -> str | None:
-        """Return the tool through which the prompt asks for structured output, if it does."""
+        """Return the tool through which a prompt asks for structured output. `golden show` passes any provider's."""
 
     def respond(self, wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse: ...
 

@@ -10,31 +10,17 @@ import pytest
 from golden import GoldenError, check
 from golden.state import process
 
-# It renames a method as a new release would, straight after the import, and before golden sees the module.
+# Loads some packages from source in which one name is another, as a new release of them might be.
 RENAME = """
-    import importlib.machinery, os
-    module, _, path = os.environ["RENAME"].partition(":")
-    exec_module = importlib.machinery.SourceFileLoader.exec_module
-    def exec_and_rename(loader, loaded):
-        exec_module(loader, loaded)
-        if loaded.__name__ == module:
-            *parents, name = path.split(".")
-            for parent in parents:
-                loaded = getattr(loaded, parent)
-            setattr(loaded, name + "_v2", vars(loaded)[name])
-            delattr(loaded, name)
-    importlib.machinery.SourceFileLoader.exec_module = exec_and_rename
-"""
-# Python's own tasks, written in Python, from source in which one private name is another.
-OTHER_ASYNCIO = """
     import importlib.machinery, os, sys
-    sys.modules["_asyncio"] = None
+    *packages, old = os.environ["RENAME"].split()
+    if "asyncio" in packages:
+        sys.modules["_asyncio"] = None  # So that its tasks are the ones written in Python.
     get_code = importlib.machinery.SourceFileLoader.get_code
     def get_edited_code(loader, name):
-        if not name.startswith("asyncio"):
+        if name.partition(".")[0] not in packages:
             return get_code(loader, name)
-        source = loader.get_source(name).replace(os.environ["RENAME"], os.environ["RENAME"] + "_v2")
-        return compile(source, loader.path, "exec")
+        return compile(loader.get_source(name).replace(old, old + "_v2"), loader.path, "exec")
     importlib.machinery.SourceFileLoader.get_code = get_edited_code
 """
 CALL = "httpx.post(URL, json={'model': 'm', 'messages': []})"
@@ -59,20 +45,20 @@ def checked(project, listener, bot, start_up, name, *args):
 
 @pytest.mark.parametrize("bot", BOTS)
 def test_a_renamed_method_of_httpx_is_named_with_its_version(project, listener, bot):
-    output = checked(project, listener, BOTS[bot], RENAME, "httpx:HTTPTransport.handle_request", "--update")
+    output = checked(project, listener, BOTS[bot], RENAME, "httpx httpcore handle_request", "--update")
     assert f"httpx {importlib.import_module('httpx').__version__} has no HTTPTransport.handle_request," in output
 
 
 def test_a_library_that_was_imported_before_the_play_stops_it_from_starting(project, listener):
     start_up = RENAME + "    import httpx\n"
-    output = checked(project, listener, BOTS["at the top"], start_up, "httpx:HTTPTransport.handle_request")
+    output = checked(project, listener, BOTS["at the top"], start_up, "httpx httpcore handle_request")
     assert "has no HTTPTransport.handle_request," in output
 
 
 @pytest.mark.parametrize("name", ["_fut_waiter", "_log_traceback", "_children", "_set_result_unless_cancelled"])
 def test_a_missing_private_name_of_asyncio_is_named_with_the_version_of_python(project, listener, name):
     bot = f"import asyncio, httpx\nasync def say(text):\n    await asyncio.sleep(60)\n    return {CALL}.text"
-    output = checked(project, listener, bot, OTHER_ASYNCIO, name)
+    output = checked(project, listener, bot, RENAME, f"asyncio {name}")
     assert f"asyncio of Python {platform.python_version()} has no " in output
     assert f"{name}, which golden needs" in output
 

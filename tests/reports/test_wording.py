@@ -35,10 +35,10 @@ def test_text_that_looks_like_a_diff_is_not_coloured_as_one():
     assert for_terminal(lines) == "line 2: '[-x-] \x1b[31m[-one-]\x1b[0m\x1b[32m{+two+}\x1b[0m'"
 
 
-@given(st.text("'\"\\é\t a", max_size=8))
-def test_a_word_diff_in_pieces_is_escaped_as_one_text(text):
-    (line,) = explain(f"x\n{text} old", f"x\n{text} new", ("was", "now"), by_line=True)
-    assert plain(line) == "line 2: " + repr(f"{text} [-old-]{{+new+}}")
+@given(*[st.text("'\"\\é\t a", max_size=8)] * 2)
+def test_a_word_diff_in_pieces_is_escaped_as_one_text(before, after):
+    (line,) = explain(f"x\n{before} old {after}", f"x\n{before} new {after}", ("was", "now"), by_line=True)
+    assert plain(line) == "line 2: " + repr(f"{before} [-old-]{{+new+}} {after}")
 
 
 def test_a_reply_that_mentions_allow_hosts_brings_no_hint_about_stubs(project):

@@ -326,3 +326,19 @@ def test_a_live_turn_counts_the_real_time_of_the_bots_own_work(project):
     project.conversation({"say": "a", "expect": {"max_seconds": 0.1}})
     result = project.golden("check", "--live")
     assert (result.returncode, "the rule 'max_seconds' fails" in result.output) == (1, True), result.output
+
+
+def test_the_same_live_call_twice_at_once_may_finish_in_either_order(project, provider):
+    bot = """
+        import asyncio, openai
+        async def say(text):
+            create = openai.AsyncOpenAI(max_retries=0).chat.completions.create
+            async def ask(): return (await create(model="m", messages=[{"role": "user", "content": text}])).choices[0].message.content
+            return " ".join(sorted(await asyncio.gather(ask(), ask())))
+    """
+    project.configure('clock = "real"', bot)
+    delays = [0.5, 0]
+    provider.steps = lambda body: time.sleep(delay := delays.pop(0)) or ("slow" if delay else "quick")
+    project.conversation({"say": "a", "expect": {"contains": "quick slow"}})
+    result = project.golden("check", "--live", **provider.env)
+    assert result.returncode == 0, result.output

@@ -3,5 +3,5 @@
 from golden.bots.frameworks import langchain, litellm, openai_agents, pydantic_ai
 from golden.providers import PROVIDERS
 
-FRAMEWORKS = [langchain.LIBRARY, litellm.LIBRARY, openai_agents.LIBRARY, pydantic_ai.LIBRARY]
+FRAMEWORKS = [pydantic_ai.LIBRARY, openai_agents.LIBRARY, langchain.LIBRARY, litellm.LIBRARY]
 LIBRARIES = [*FRAMEWORKS, *(provider.SDK for provider in PROVIDERS)]

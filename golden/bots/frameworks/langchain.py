@@ -57,4 +57,5 @@ LIBRARY = Library(
     text_of=_text_of,
     contexts=("BaseCallbackManager", "BaseRunManager", "Runtime", "ToolRuntime"),
     agents={"Pregel": _start},
+    agent_name="a compiled LangGraph",
 )

@@ -19,5 +19,10 @@ def _start(agent: Any) -> RunAgent:
     return run
 
 
-_QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}  # A dummy key would otherwise turn its uploads on.
-LIBRARY = Library(("agents.",), quiet=_QUIET, contexts=("RunContextWrapper",), agents={"Agent": _start})
+LIBRARY = Library(
+    ("agents.",),
+    quiet={"OPENAI_AGENTS_DISABLE_TRACING": "1"},  # A dummy key would otherwise turn its uploads on.
+    contexts=("RunContextWrapper",),
+    agents={"Agent": _start},
+    agent_name="an OpenAI agent",
+)

@@ -17,5 +17,10 @@ def _start(agent: Any) -> RunAgent:
     return run
 
 
-_QUIET = {"PYDANTIC_AI_NO_BANNER": "1", "PYDANTIC_AI_NO_VERSION_CHECK": "1"}
-LIBRARY = Library(("pydantic_ai.",), quiet=_QUIET, contexts=("RunContext",), agents={"AbstractAgent": _start})
+LIBRARY = Library(
+    ("pydantic_ai.",),
+    quiet={"PYDANTIC_AI_NO_BANNER": "1", "PYDANTIC_AI_NO_VERSION_CHECK": "1"},
+    contexts=("RunContext",),
+    agents={"AbstractAgent": _start},
+    agent_name="a pydantic-ai agent",
+)

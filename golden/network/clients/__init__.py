@@ -1,1 +1,1 @@
-"""A file for each HTTP client, which only translates between that client and `exchange`."""
+"""A file for each HTTP client, which translates for `exchange`. To add one, import it in `network/__init__.py`."""
