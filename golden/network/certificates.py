@@ -17,7 +17,7 @@ _BUNDLE_BYTES = 50_000  # A smaller file loads quickly, and may be a temporary o
 _USES = ("wrap_socket", "wrap_bio", "get_ca_certs", "cert_store_stats")
 
 
-@patch("ssl:SSLContext.load_verify_locations")
+@patch("ssl:SSLContext.load_verify_locations", optional=True)
 def _load(load: Function, context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
     if not (guarded_plays() and _is_bundle(cafile)) or not vars(context).keys().isdisjoint(_USES):
         return load(context, cafile, capath, cadata)  # type: ignore[no-any-return]

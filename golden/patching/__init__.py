@@ -137,8 +137,9 @@ def _apply(name: str, module: ModuleType) -> bool:
     for each in process.patches.registered[name]:
         *parents, attribute = path = each.target.partition(":")[2].split(".")
         owner, found = _look_up(module, parents), _look_up(module, path)
-        # An inherited Python method is a base class's placeholder, like httpx's `BaseTransport.handle_request`.
-        if found is _ABSENT or (inspect.isfunction(found) and attribute not in vars(owner)):
+        # A base class may have the name only to raise NotImplementedError, as httpx's `BaseTransport` has.
+        is_placeholder = inspect.isfunction(found) and "NotImplementedError" in found.__code__.co_names
+        if found is _ABSENT or (is_placeholder and attribute not in vars(owner)):
             if not each.optional and (version := _version(name)):  # With no version it is a mock, or the user's own.
                 process.patches.error, is_complete = _explain_missing(name, ".".join(path), version), False
         elif (key := (id(owner), attribute, each.make)) not in applied or not applied[key].is_in_place():

@@ -109,7 +109,7 @@ class ScriptedModel:
         return self._refuse(kind, call=call.trace["call"])
 
     def _take_step(self, call: Call, attempt: Attempt) -> Step | None:
-        """An SDK's own retry gets the same step again, so an error gives way to the next step only if it has `times`."""
+        """An SDK's own retry gets the same step again, so an error gives way to the next only if it has `times`."""
         if not (call.queued and attempt.retries and call.queued.step.times is None):
             call.queued = self._queue.take(call.exchange.request.prompt.get("model"), attempt.wire.body)
             call.exchange.steps += [call.queued.number] if call.queued else []

@@ -2,6 +2,7 @@
 
 import importlib
 import platform
+import threading
 from contextlib import suppress
 from operator import attrgetter
 
@@ -72,6 +73,13 @@ async def test_the_error_lasts_only_while_the_name_is_missing(project, reply):
         with pytest.raises(GoldenError, match=r"httpx \S+ has no AsyncHTTPTransport.handle_async_request"):
             await check(project.conversation("a"), bot=lambda text: text)
     assert await reply(lambda text: text) == "a"
+
+
+@pytest.mark.anyio
+async def test_a_class_that_someone_replaced_with_a_subclass_has_lost_nothing(reply, monkeypatch):
+    monkeypatch.setattr(threading, "Thread", type("TracedThread", (threading.Thread,), {}))
+    assert await reply(lambda text: text) == "a"
+    assert "start" not in vars(threading.Thread)
 
 
 def test_a_module_of_the_project_with_a_librarys_name_is_not_that_library(project):
