@@ -65,7 +65,7 @@ async def examine(
             outcome.problems = [*faults] if update else [*differences, *faults]
         elif not update or not (differences or file.conversation.format is UNSET):
             outcome.problems = await _variation(file, bot, outcome.transcript, repeat) or [*differences]
-        elif _in_ci() and not by_command and _belongs_to_project(path):
+        elif not by_command and _is_protected_in_ci(path):
             outcome.problems = [*differences, Fault("update_in_ci")]
         elif refusal := await write(file, outcome.transcript, bot, plays=repeat):
             outcome.problems = refusal
@@ -128,12 +128,10 @@ async def _variation(file: File, bot: object, first: Transcript, plays: int) -> 
     return []
 
 
-def _in_ci() -> bool:
-    return os.environ.get("CI", "").lower() not in ("", "0", "false")
-
-
-def _belongs_to_project(path: Path) -> bool:
-    """Whether the file is one of the project's, and not one that a test has just made for itself."""
+def _is_protected_in_ci(path: Path) -> bool:
+    """Whether this is CI, and the file is one of the project's and not one that a test has just made for itself."""
+    if os.environ.get("CI", "").lower() in ("", "0", "false"):
+        return False
     config = config_for(path)
     is_checked_out = path.resolve().is_relative_to(config.root.resolve()) and path.stat().st_ctime < STARTED
     return is_checked_out or config.covers(path)

@@ -10,7 +10,7 @@ from golden.conversation.step_queue import StepQueue
 from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transcript
 from golden.conversation.types import Step, Turn
 from golden.providers import PROVIDERS
-from golden.providers.answers import Answer, StepRunner
+from golden.providers.answers import StepRunner
 from golden.values import Json, Object, strings
 
 _MAY_HAVE_TIMED_OUT = {"assistant": "(the model's answer, if the bot waited that long; the file does not say)"}
@@ -63,11 +63,8 @@ def _run(step: Step, exchange: Exchange, runner: StepRunner, gave_up: bool, late
     if result.failure:
         return {"error": result.failure.name if result.failure.by_name else str(result.failure.status)}
     assert result.answer
-    is_certain = not result.delay or timeout is not None or _was_used(result.answer, later)
+    marks = [call.name for call in result.answer.tool_calls] or [result.answer.text]
+    was_used = any(mark in text for mark in marks for text in strings(later))
+    is_certain = not result.delay or timeout is not None or was_used
     exchange.answer = result.answer.quoted() if is_certain else None if gave_up else _MAY_HAVE_TIMED_OUT
     return {} if exchange.answer else {"error": "Timeout"}
-
-
-def _was_used(answer: Answer, later: list[Json]) -> bool:
-    marks = [call.name for call in answer.tool_calls] or [answer.text]
-    return any(mark in text for mark in marks for text in strings(later))

@@ -17,7 +17,7 @@ from golden.compare.snapshot import outcome_differences, request_differences, wi
 from golden.conversation import prompts, sent
 from golden.conversation.reading import File
 from golden.conversation.transcript import PlayedTurn, Prompt, Transcript
-from golden.conversation.types import Conversation, Rules, Turn, listed
+from golden.conversation.types import Rules, Turn, listed
 from golden.problems import Fault, Stale
 from golden.values import Json, fingerprint, same
 
@@ -54,7 +54,8 @@ def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Pr
         recorded += outcome_differences(number, unjudged, played, requests, whole=True)
     recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
     found += without_repeats(recorded)
-    if not found and not same(_recording(old), _recording(new)):
+    recordings = ([[turn.sent or [] for turn in each.turns], each.prompts or {}] for each in (old, new))
+    if not found and not same(*recordings):
         found.append(Stale("requests_rewritten"))
     return found
 
@@ -84,10 +85,6 @@ def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[
         if not any(prompts.is_same(prompt, each) for each in known):
             yield from Requests().prompts(number, 1, prompts.MAIN, known[-1] if known else {}, prompt)
             known.append(prompt)
-
-
-def _recording(conversation: Conversation) -> Json:
-    return [[turn.sent or [] for turn in conversation.turns], conversation.prompts or {}]
 
 
 def _rule_changes(turn: int | None, old: Rules | None, new: Rules | None) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ Answers are not stored, for the script has them. Decoding is handed the answers 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from golden.conversation import prompts
 from golden.conversation.slices import KEY, Expander, Slicer
@@ -21,8 +21,7 @@ _SHORT = 200
 UNKNOWN_ANSWER = {"assistant": "(the model's answer)"}
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(NamedTuple):
     """A request as the file has it."""
 
     prompt: str

@@ -39,9 +39,10 @@ def guarded_plays() -> list["Play"]:
 
 def is_refused(host: str, address: str, *, grpc: bool = False) -> bool:
     """Whether the caller may not reach this host. If so, that is reported as a fault of its play."""
-    if any(play.hosts.allows(host) for play in guarded_plays()):
+    plays = guarded_plays()
+    if any(play.hosts.allows(host) for play in plays):
         return False
-    for play in (plays := guarded_plays()):
+    for play in plays:
         play.recorder.report("host_not_allowed", address=address, grpc=grpc)
     return bool(plays)
 

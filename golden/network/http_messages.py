@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from http.client import responses
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 
@@ -39,8 +39,7 @@ class HttpResponse:
         return "\r\n".join([*lines, "", ""]).encode() + body
 
 
-@dataclass(frozen=True)
-class Forward:
+class Forward(NamedTuple):
     """A decision to send the request for real, through the bot's own client, after `pause` real seconds."""
 
     on_response: Callable[[HttpResponse], HttpResponse]

@@ -10,10 +10,9 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial, reduce
 from types import FrameType, ModuleType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from golden.errors import GoldenError
 from golden.patching.import_hook import on_import
@@ -25,8 +24,7 @@ F = TypeVar("F", bound=Function)
 _ABSENT = object()
 
 
-@dataclass(frozen=True)
-class Patch:
+class Patch(NamedTuple):
     target: str
     make: Function  # Is given the original, and returns what to put in its place.
     optional: bool

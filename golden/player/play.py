@@ -12,7 +12,6 @@ from golden import bots, patching, tracebacks
 from golden import clock as clocks
 from golden.bots import terminal
 from golden.bots.builder import Bot, Builder, CannotSay
-from golden.bots.replies import NotJson
 from golden.clock.timeline import Driver
 from golden.clock.workers import real_monotonic
 from golden.config import Config
@@ -133,8 +132,6 @@ class Play:
         if turn.say is not UNSET:
             try:
                 played.unmasked_reply = recorder.convert_reply(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
-            except NotJson as error:
-                recorder.report("reply_not_json", found=str(error))
             except CannotSay as error:
                 return recorder.report(error.kind, None, **error.facts)
             except (Exception, SystemExit) as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import UNSET
 
@@ -20,8 +21,7 @@ from golden.values import Json, Object
 _MOST_FAILURES = 1000
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One try at a call. An SDK that retries makes several."""
 
     provider: Provider

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 from msgspec import UNSET
 
@@ -87,8 +88,7 @@ class Failure:
         return _ERRORS[self.name][1](self.message, status=self.status or None, retry_after=self.retry_after)
 
 
-@dataclass(frozen=True)
-class StepResult:
+class StepResult(NamedTuple):
     """What comes of one attempt at a call. With both an answer and a failure, the answer breaks off in mid-stream."""
 
     answer: Answer | None
@@ -129,9 +129,8 @@ def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced
             text = json.dumps(step.json, ensure_ascii=False)
     calls = [ToolCall(f"call_{next(ids)}", tool.tool, deepcopy(tool.args)) for tool in tools]
     stop: StopReason = step.stop or ("refusal" if step.refusal is not None else "tool_use" if calls else "end_turn")
-    usage = step.usage or Usage(
-        count_tokens([request.prompt, request.messages]), count_tokens([text, *(call.args for call in calls)])
-    )
+    taken, given = [request.prompt, request.messages], [text, *(call.args for call in calls)]
+    usage = step.usage or Usage(count_tokens(taken), count_tokens(given))
     return Answer(text, calls, stop, usage, step.thinking, number, step.chunks)
 
 

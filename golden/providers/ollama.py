@@ -76,12 +76,8 @@ def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpRe
         return head | {"message": {"role": "assistant", "content": ""} | filled(message)}
 
     calls = [{"function": {"name": call.name, "arguments": call.args}} for call in answer.tool_calls]
-    ending = {
-        "done": True,
-        "done_reason": "length" if answer.stop_reason == "length" else "stop",
-        "prompt_eval_count": answer.usage.input,
-        "eval_count": answer.usage.output,
-    }
+    ending: Object = {"done": True, "done_reason": "length" if answer.stop_reason == "length" else "stop"}
+    ending |= {"prompt_eval_count": answer.usage.input, "eval_count": answer.usage.output}
     if not streams(wire):
         return json_response(line(content=answer.text, thinking=answer.thinking, tool_calls=calls) | ending)
     lines = [line(thinking=answer.thinking)] if answer.thinking else []

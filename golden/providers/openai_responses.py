@@ -199,9 +199,8 @@ def _item_events(item: Object, answer: Answer) -> Iterator[tuple[str, Object]]:
 def parse_answer(documents: list[Json]) -> Step:
     responses = (each.get("response", each) for each in reversed(documents) if "response" in each or "output" in each)
     response = next(each for each in responses if each.get("status", "completed") in ("completed", "incomplete"))
-    items = response["output"] or [
-        each["item"] for each in documents if each.get("type") == "response.output_item.done"
-    ]
+    streamed = (each["item"] for each in documents if each.get("type") == "response.output_item.done")
+    items = response["output"] or list(streamed)
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     usage = response.get("usage") or {}
     return steps.step(

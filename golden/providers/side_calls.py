@@ -4,8 +4,7 @@ import math
 import re
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from golden.providers import messages
 from golden.providers.answers import count_tokens
@@ -17,8 +16,7 @@ _MOST_DIMENSIONS = 16384
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 
 
-@dataclass(frozen=True)
-class SideCall:
+class SideCall(NamedTuple):
     response: Object
     embedded: Object | None = None  # What to record, for an embedding.
 

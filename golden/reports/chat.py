@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import UNSET
 
@@ -16,8 +16,7 @@ from golden.reports.text import describe, printable
 from golden.values import Json
 
 
-@dataclass(frozen=True)
-class ChatTurn:
+class ChatTurn(NamedTuple):
     """One turn as a report shows it. All its text is free of secrets and safe to print."""
 
     number: int

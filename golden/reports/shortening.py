@@ -3,7 +3,6 @@
 from typing import TypeVar
 
 T = TypeVar("T")
-
 WHOLE = 600  # Characters up to which a value is shown whole.
 
 

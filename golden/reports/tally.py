@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
@@ -15,8 +16,7 @@ from golden.reports.summary import Entry, entries, name_of, partial_notice, summ
 from golden.values import Object
 
 
-@dataclass(frozen=True)
-class Details:
+class Details(NamedTuple):
     """What the JSON and the page have of one conversation."""
 
     data: Object

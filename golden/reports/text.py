@@ -22,9 +22,6 @@ from golden.values import Json
 
 _MOST_NEW = 20
 _MOST_DETAIL = 60
-_CUT_SHORT = (
-    "In this turn a timeout fired while the bot was waiting on something real. If that needs longer, raise `grace`."
-)
 
 
 def describe_problems(outcome: Outcome) -> list[str]:
@@ -60,7 +57,7 @@ def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: b
         if detail := hide(tracebacks.as_text(problem.traceback)):
             lines += map(shorten, detail.split("\n")[:_MOST_DETAIL])
     if problem.turn and any(turn.cut_short for turn in outcome.transcript.turns[problem.turn - 1 : problem.turn]):
-        lines.append(_CUT_SHORT)
+        lines.append(wording.CUT_SHORT)
     text = join("\n  ", [styled("heading", ", ".join(heading) + ":"), *lines] if heading else lines)
     if (hidden := hide(whole := plain(text))) != whole:  # A secret may lie across two spans, so the colours go.
         return printable(hidden)

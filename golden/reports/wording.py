@@ -4,6 +4,8 @@ from golden.compare.differences import Difference, DifferenceKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
+CUT_SHORT = "In this turn a timeout fired while the bot was waiting on something real. "
+CUT_SHORT += "If that needs longer, raise `grace`."
 
 _RULE = "the rule {rule!r} fails: "
 _NO_STEP = "model call {call} has no step in the script. "
