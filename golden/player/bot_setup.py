@@ -117,5 +117,5 @@ def _modules_ending(endings: frozenset[str], modules: int) -> list[str]:
 
 
 def _is_same_file(*modules: ModuleType | None) -> bool:
-    one, other = (getattr(module, "__file__", None) for module in modules)
-    return bool(one and other and os.path.realpath(one) == os.path.realpath(other))
+    paths = [str(getattr(module, "__file__", None)) for module in modules]
+    return all(map(os.path.isfile, paths)) and os.path.samefile(*paths)
