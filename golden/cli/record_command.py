@@ -81,7 +81,8 @@ def _finish(outcome: Outcome) -> int:
         say("")
     if outcome.problems:
         is_outside = any(problem.kind in ("host_not_allowed", "plays_differ") for problem in outcome.problems)
-        click.echo("Nothing was written." + " To keep what tools and servers give, add --stubs." * is_outside)
+        remedy = " To keep what tools and servers give, add --stubs." if is_outside else ""
+        click.echo(f"Nothing was written.{remedy}")
         return 1
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
     done = "Recorded" if outcome.changes else "Nothing is new in"

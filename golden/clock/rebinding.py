@@ -98,7 +98,7 @@ def _find_sites() -> Iterator[Site]:
         elif type(holder) is not Rebound:
             yield from (_attribute(holder, name) for name in _keys(_attributes(holder)))
     for owner in gc.get_referrers(*indirect):
-        if type(owner) is FunctionType and _keys(dict(enumerate(owner.__defaults__ or ()))):
+        if type(owner) is FunctionType and any(_to_rebound(value) is not value for value in owner.__defaults__ or ()):
             yield _attribute(owner, "__defaults__")
         elif issubclass(type(owner), type):
             yield from ((partial(getattr, owner, k), partial(setattr, owner, k)) for k in _keys(vars(owner)))

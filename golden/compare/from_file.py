@@ -64,7 +64,8 @@ def _run(step: Step, exchange: Exchange, runner: StepRunner, gave_up: bool, late
         return {"error": result.failure.name if result.failure.by_name else str(result.failure.status)}
     assert result.answer
     marks = [call.name for call in result.answer.tool_calls] or [result.answer.text]
-    was_used = any(mark in text for mark in marks for text in strings(later))
-    is_certain = not result.delay or timeout is not None or was_used
-    exchange.answer = result.answer.quoted() if is_certain else None if gave_up else _MAY_HAVE_TIMED_OUT
+    if not result.delay or timeout is not None or any(mark in text for mark in marks for text in strings(later)):
+        exchange.answer = result.answer.quoted()
+    elif not gave_up:
+        exchange.answer = _MAY_HAVE_TIMED_OUT
     return {} if exchange.answer else {"error": "Timeout"}

@@ -105,9 +105,8 @@ def _requests(file: File, transcript: Transcript, requests: Requests, whole: boo
         if expected is not None:
             yield from request_differences(number, expected, file.prompts, played, requests)
     if not transcript.faults:
-        yield from _check_unnamed_prompts(
-            {k: v for k, v in file.prompts.items() if k not in named}, transcript, requests
-        )
+        unnamed = {name: prompt for name, prompt in file.prompts.items() if name not in named}
+        yield from _check_unnamed_prompts(unnamed, transcript, requests)
 
 
 def request_differences(

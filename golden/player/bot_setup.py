@@ -24,11 +24,12 @@ from golden.player import tools
 from golden.player.recorder import Recorder
 from golden.state import process, scoped
 
+_MODULES = tuple(name for each in LIBRARIES for name in each.modules)
+
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
     settings = config.settings
-    libraries = tuple(name for each in LIBRARIES for name in each.modules)
-    return Clock(instant(start), seconds(settings.grace), libraries, real=settings.clock == "real", importing=importing)
+    return Clock(instant(start), seconds(settings.grace), _MODULES, real=settings.clock == "real", importing=importing)
 
 
 class Loader:

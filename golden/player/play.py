@@ -183,15 +183,11 @@ class Play:
 
     def _report_raised(self, error: BaseException) -> None:
         self.recorder.turn.finished = False
-        if (
-            not self.recorder.ran_out and not self.clock.watchdog.fault
-        ):  # Either would be the cause, and has been reported.
+        if not self.recorder.ran_out and not self.clock.watchdog.fault:  # Either is the cause, and is reported.
             self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
 
     def _report_background(self, fault: Fault) -> None:
-        if not (
-            self.recorder.ran_out and fault.kind == "raised_in_background"
-        ):  # The missing step or value is the cause.
+        if not (self.recorder.ran_out and fault.kind == "raised_in_background"):  # Running out is the cause.
             self.recorder.add_fault(fault)
 
 

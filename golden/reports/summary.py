@@ -55,12 +55,17 @@ def name_of(outcome: Outcome) -> str:
     return printable(relative(outcome.path)).replace("\n", r"\n")
 
 
+def cause_of(outcome: Outcome, problem: Problem) -> str:
+    """Return the key by which a problem is grouped. All the turns of a file that are not recorded yet share one."""
+    return f"new {name_of(outcome)}" if isinstance(problem, Difference) and problem.is_new else problem.cause
+
+
 def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False) -> Iterator[Entry]:
     if not problems:
         return
     path = name_of(outcome)
     if new := [each for each in problems if isinstance(each, Difference) and each.is_new]:
-        yield Entry(f"new {path}", path, new[0].turn, describe_new(outcome, new, path, written=written))
+        yield Entry(cause_of(outcome, new[0]), path, new[0].turn, describe_new(outcome, new, path, written=written))
     for problem in in_order([each for each in problems if not (isinstance(each, Difference) and each.is_new)]):
         text = describe(outcome, problem, path, written=written)
         yield Entry(problem.cause, path, problem.turn, text, problem.kind in WEAKER_RULES)

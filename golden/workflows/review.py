@@ -6,7 +6,7 @@ from golden.checking import examine, write
 from golden.compare.accepting import accept
 from golden.compare.outcome import Outcome
 from golden.problems import Fault
-from golden.reports.summary import entries
+from golden.reports.summary import cause_of
 
 
 async def examine_for_review(path: Path) -> Outcome:
@@ -18,7 +18,7 @@ async def examine_for_review(path: Path) -> Outcome:
 
 async def write_accepted(outcome: Outcome, accepted: set[str]) -> bool:
     """Write the changes with these causes. Return False if they cannot be written without the file's other changes."""
-    causes = {entry.cause for entry in entries(outcome, outcome.problems)}
+    causes = {cause_of(outcome, problem) for problem in outcome.problems}
     if outcome.file is None or not causes & accepted:
         return True
     part = None
