@@ -50,7 +50,7 @@ class Builder:
         return entered
 
     def with_options(self, function: Callable[..., Any], *say: str) -> Callable[..., Any]:
-        """Bind the file's `options`. With a `say`, the function is one for turns, whose `with` may give the rest."""
+        """Bind the file's `options` to a function. Pass `say` if it will get a message and more keywords later."""
         signature = signature_of(function)
         try:
             (signature.bind_partial if say else signature.bind)(*say, **self.options)

@@ -39,9 +39,9 @@ class Worker:
 
 
 class Workers(dict[object, list[Worker]]):
-    """A stack of workers for each thread, of which only the top counts, as when a loop's callback is in `time.sleep`.
+    """Holds a stack of workers for each thread. Only the top one says whether the thread is busy.
 
-    Work that has no thread yet, such as a queued job, is under a key of its own.
+    A loop that calls `time.sleep` has a `ThreadWait` on top. Work with no thread yet has a key of its own.
     """
 
     def __init__(self) -> None:

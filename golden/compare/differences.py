@@ -11,8 +11,8 @@ from golden.values import Json, digest, fingerprint
 
 DifferenceKind: TypeAlias = (
     Literal["reply", "raised", "called", "judged", "call_count", "messages", "message_text", "tool_result"]
-    | Literal["system_text", "prompt_key", "setting", "setting_order", "tool", "tool_order", "order_of_tools"]
-    | Literal["new_turn", "removed_turn", "renamed", "rule", "written_key"]
+    | Literal["system_text", "prompt_key", "setting", "setting_properties", "tool", "tool_properties"]
+    | Literal["order_of_tools", "new_turn", "removed_turn", "renamed", "rule", "written_key"]
 )
 
 

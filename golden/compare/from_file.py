@@ -17,7 +17,7 @@ _MAY_HAVE_TIMED_OUT = {"assistant": "(the model's answer, if the bot waited that
 
 
 def transcript_from_file(file: File) -> Transcript:
-    """If the recorded requests cannot be read, the turns from there on have none."""
+    """Work out what the file says happened. Requests are left out from the first one that cannot be read."""
     conversation, runner, decoder = file.conversation, StepRunner(), sent.Decoder()
     turns, queue = [_without_requests(turn) for turn in conversation.turns], StepQueue(conversation.script)
     with suppress(ValueError):

@@ -96,11 +96,11 @@ def _whole(key: str, old: Json, new: Json) -> _Change:
 def _parts(key: str, old: Json, new: Json) -> Iterator[tuple[str | None, _Change]]:
     """Yield each setting or tool that differs, with its name."""
     if key == "settings" and isinstance(old or {}, dict) and isinstance(new or {}, dict):
-        yield from _named_changes("setting", "setting_order", old or {}, new or {})
+        yield from _named_changes("setting", "setting_properties", old or {}, new or {})
     elif key == "tools" and (was := tools_by_name(old)) is not None and (now := tools_by_name(new)) is not None:
         if [name for name in was if name in now] != [name for name in now if name in was]:
             yield "", ("order_of_tools", list(was), list(now), "")
-        yield from _named_changes("tool", "tool_order", was, now)
+        yield from _named_changes("tool", "tool_properties", was, now)
 
 
 def tools_by_name(tools: Json) -> Object | None:

@@ -28,7 +28,7 @@ _Pair: TypeAlias = tuple[Turn | None, int | None]
 
 
 def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Problem]:
-    """`transcript` is made from the new file, whose turn numbers are used. A rule that asks for less is a `Fault`."""
+    """List what changed between two versions of a file. `transcript` is made from the new one."""
     old, new = old_file.conversation, new_file.conversation
     found: list[Problem] = [*_written(None, old, new, _FILE_KEYS), *_rule_changes(None, old.expect, new.expect)]
     if old.format is not UNSET and new.format is UNSET:

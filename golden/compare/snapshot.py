@@ -16,7 +16,7 @@ from golden.values import Json, same
 
 
 def compare(file: File, transcript: Transcript, *, whole: bool = False) -> list[Difference | Stale]:
-    """In a file with a `format`, a missing key says that nothing happened. `whole` reads any file in that way."""
+    """List how a play differs from its file. With `whole` or a `format`, a missing key means nothing happened."""
     return without_repeats(every_difference(file, transcript, whole=whole))
 
 

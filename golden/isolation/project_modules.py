@@ -101,9 +101,5 @@ def _note(names: set[str], root: Path, folders: list[str]) -> None:
         # Python trusts its compiled copy while the source keeps its size and its second. A tool that edits one word and
         # checks again within that second would be testing the old bot.
         with suppress(OSError):
-            if spec.cached and _real_time() - os.path.getmtime(spec.origin) < 2:
+            if spec.cached and Context().run(time.time) - os.path.getmtime(spec.origin) < 2:  # On the real clock.
                 os.unlink(spec.cached)
-
-
-def _real_time() -> float:
-    return Context().run(time.time)

@@ -39,7 +39,7 @@ class Loader:
         self.undo = ExitStack()
 
     async def load(self, bot: object, driver: Driver) -> list[Any]:
-        """Return the module or class that holds the bot, or None if it was not named, and then the bot."""
+        """Import the bot and watch its tools. Return the module or class that holds it, if known, and the bot."""
         root, program = self._config.root, None
         if terminal.is_program(bot):
             self.undo.enter_context(project_modules.forgetting_modules(root))

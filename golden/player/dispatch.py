@@ -32,7 +32,7 @@ class Dispatcher:
         return bool(is_model_call or self._stubber.key_for(request.method, request.url))
 
     def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
-        """None lets the request go to its host, if the guard allows that."""
+        """Answer a request from the script or a stub. None lets it go to its host, if the guard allows that."""
         is_websocket = "upgrade" in request.headers
         if (provider := _provider(request)) and (wire := self._parse(request)) and (wire := provider.recognise(wire)):
             return self._from_model(provider, wire, request)

@@ -135,7 +135,7 @@ class Recorder:
         return converted
 
     def learn_secrets(self) -> None:
-        """The bot may load its secrets at any time, as from a .env file."""
+        """Look for new secrets if a variable has been set, since the bot may load a .env file at any time."""
         if process.environment.changes != self._environment_changes:
             self._environment_changes = process.environment.changes
             self._masks.learn(os.environ)

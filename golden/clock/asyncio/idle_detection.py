@@ -53,7 +53,7 @@ class LoopWorker(Worker):
         return [own_line(awaiting_frames(task.get_coro())) for task in list(self.tasks)]
 
     def mark_busy(self, call_soon: Function) -> None:
-        """Call this with the clock's lock held. `call_soon` is the loop's own method, without the patch."""
+        """Note that the loop has work. The caller holds the clock's lock, and passes the unpatched `call_soon`."""
         self.busy = self._was_marked = True
         self.callbacks += 1
         if not self._is_checking:
