@@ -16,7 +16,8 @@ from golden.compare.snapshot import compare
 from golden.config import Config, config_for
 from golden.conversation.reading import File, find, load
 from golden.conversation.transcript import Transcript
-from golden.conversation.writing import rerecord, save
+from golden.conversation.types import FORMAT
+from golden.conversation.writing import rerecord, save, upgraded
 from golden.errors import GoldenError
 from golden.judge import failed_claims
 from golden.masking.masks import Masks
@@ -58,19 +59,22 @@ async def examine(
 ) -> Outcome:
     """Check one file. A bad file or set-up is not raised: it becomes the outcome's `error`."""
     with Outcome(path).noting_error() as outcome:
-        file = load(path)
+        loaded = load(path)
+        file = upgraded(loaded) if update else loaded
         faults = await play_into(outcome, file, bot)
         differences = compare(file, outcome.transcript, whole=update and not faults)
         if faults:
             outcome.problems = [*faults] if update else [*differences, *faults]
-        elif not update or not (differences or file.conversation.format is UNSET):
+        elif not update or not (differences or loaded.conversation.format != FORMAT):
             outcome.problems = await _variation(file, bot, outcome.transcript, repeat) or [*differences]
         elif not by_command and _is_protected_in_ci(path):
             outcome.problems = [*differences, Fault("update_in_ci")]
         elif refusal := await write(file, outcome.transcript, bot, plays=repeat):
             outcome.problems = refusal
         else:
-            outcome.changes = [*differences] or [Stale("no_format")]
+            outcome.changes = [*differences] or [
+                Stale("no_format" if loaded.conversation.format is UNSET else "old_format")
+            ]
     return outcome
 
 

@@ -23,7 +23,7 @@ FaultKind: TypeAlias = (
     | Literal["file_added", "file_removed", "rules_removed", "format_removed", "rule_deleted", "rule_weakened"]
 )
 StaleKind: TypeAlias = (
-    Literal["no_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
+    Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
     | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten"]
 )
 Kind = TypeVar("Kind", FaultKind, StaleKind)

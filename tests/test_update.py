@@ -48,13 +48,13 @@ async def test_written_keys_keep_their_values_spelling_and_order(project):
     report = await check(path, update=True, bot=shout)
     assert report.changes == ["chat.json turn 1 ('é'):\n  was: 'old'\n  now: 'É'"]
     assert path.read_bytes().decode() == (
-        '{\n  "format": 1,\n  "turns": [\n    {\n      "note": [1.10, 1e3, 0.12345678901234567890],\n'
+        '{\n  "format": 2,\n  "turns": [\n    {\n      "note": [1.10, 1e3, 0.12345678901234567890],\n'
         '      "reply": "É",\n      "say": "é",\n      "wait": "1m"\n    }\n  ],\n  "$schema": "s.json",\n  "name": "n"\n}\n'
     )
 
 
 async def test_a_file_that_passes_is_not_touched_however_it_is_laid_out(project):
-    path = project.conversation({"say": "a", "reply": "a"}, format=1)
+    path = project.conversation({"say": "a", "reply": "a"}, format=2)
     before = path.stat()
     assert (await check(path, update=True, bot=echo)).changes == []
     assert (path.stat().st_ino, path.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
@@ -63,7 +63,7 @@ async def test_a_file_that_passes_is_not_touched_however_it_is_laid_out(project)
 async def test_a_typed_file_that_passes_is_made_whole(project):
     path = project.conversation({"say": "a", "reply": "a"})
     assert (await check(path, update=True, bot=echo)).changes
-    assert json.loads(path.read_bytes())["format"] == 1
+    assert json.loads(path.read_bytes())["format"] == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])

@@ -76,7 +76,7 @@ def read(path: Path, content: bytes) -> File:
     try:
         data = _parse(content)
         if isinstance(data, dict) and type(version := data.get("format")) is int and version > FORMAT:
-            raise ValueError(f"unknown format {version}; this golden reads format {FORMAT}. Upgrade golden.")
+            raise ValueError(f"unknown format {version}; this golden reads up to format {FORMAT}. Upgrade golden.")
         conversation = validate(data, Conversation)
     except ValueError as error:
         raise GoldenError(str(error), path) from None

@@ -12,7 +12,7 @@ from golden.conversation.times import DEFAULT_START, instant, seconds
 from golden.conversation.words import words
 from golden.values import suggestion
 
-FORMAT = 1
+FORMAT = 2
 
 Duration: TypeAlias = float | str
 Count: TypeAlias = Annotated[int, Meta(ge=0)]
@@ -197,7 +197,7 @@ class Conversation(Strict):
 
     turns: list[Turn]
     schema: str = field(default="", name="$schema")
-    format: Literal[1] | UnsetType = UNSET
+    format: Literal[1, 2] | UnsetType = UNSET
     name: str = ""
     note: Any = None
     bot: str | None = None

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from golden.conversation import sent
 from golden.conversation.layout import Number, render
@@ -30,8 +30,16 @@ def rerecord(file: File, transcript: Transcript) -> File:
     data = json.loads(file.content, parse_float=Number)
     turns = zip(data["turns"], transcript.turns, requests, strict=True)
     data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
-    data = _merge(data if "format" in data else {"format": FORMAT} | data, {"prompts": prompts or UNSET})
+    data = data if "format" in data else {"format": None} | data
+    data = _merge(data | {"format": file.conversation.format or FORMAT}, {"prompts": prompts or UNSET})
     return _rewritten(file, data)
+
+
+def upgraded(file: File) -> File:
+    """Return a file of an older format as one of the present format, which contains it. Its bytes change when saved."""
+    if file.conversation.format in (UNSET, FORMAT):
+        return file
+    return replace(file, conversation=structs.replace(file.conversation, format=FORMAT))
 
 
 def draft(path: Path, data: Object) -> File:

@@ -16,7 +16,7 @@ from golden.conversation.reading import File, load
 from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Turn
 from golden.conversation.validation import validate
-from golden.conversation.writing import draft, with_turns
+from golden.conversation.writing import draft, upgraded, with_turns
 from golden.errors import GoldenError
 from golden.masking.masks import Masks
 from golden.player.live_model import Live
@@ -63,7 +63,7 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     for number, played, said in zip(itertools.count(1), real.turns, typed or itertools.repeat({}), strict=False):
         kept = {"script": played.script or UNSET} | ({"stubs": played.stubs} if played.stubs else {})
         edits.append(outcome.masks.hide_secrets(said) | (kept if live.covers(number) else {}))
-    outcome.file = file = with_turns(file, edits)
+    outcome.file = file = upgraded(with_turns(file, edits))
     if real.faults:
         outcome.problems = [*real.faults]
         return outcome

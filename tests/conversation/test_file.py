@@ -28,7 +28,7 @@ def turn(text):
         ("[]", "expected an object, got a list"),
         ("{}", "the key 'turns' is missing"),
         ('{"turns": []}', "no turns, so nothing to check"),
-        ('{"format": 2, "chapters": []}', "unknown format 2; this golden reads format 1. Upgrade golden."),
+        ('{"format": 3, "chapters": []}', "unknown format 3; this golden reads up to format 2. Upgrade golden."),
         ('{"format": true, "turns": [{}]}', "format: expected a whole number, got true or false"),
         ('{"turns": [{}, {}]}', "turn 2 does nothing"),
         ('{"start": "Monday", "turns": [{}]}', "'Monday' is not an ISO time"),
