@@ -9,8 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from msgspec import field
-
 from golden.conversation.reading import is_conversation, is_ignored
 from golden.conversation.times import seconds
 from golden.conversation.types import Duration, Strict, Stubs, check_stubs
@@ -29,7 +27,7 @@ class Settings(Strict):
     bot: str | None = None
     bots: dict[str, str] = {}
     paths: list[str] | None = None
-    allow_hosts: list[str] = field(default_factory=lambda: ["localhost"])
+    allow_hosts: list[str] = []
     judge: str | ModelJudge | None = None
     timeout: Duration = 30
     grace: Duration = 1
@@ -44,6 +42,9 @@ class Settings(Strict):
         for key in ("timeout", "grace"):
             if not seconds(getattr(self, key)):
                 raise ValueError(f"{key!r} cannot be zero. Give it some time")
+        for entry in self.allow_hosts:
+            if url := re.match(r"\w+://(?:[^/]*@)?([^/?#]*)", entry):
+                raise ValueError(f"'allow_hosts' takes hosts, not URLs. Write {url[1] or entry[url.end() :]!r}")
         for name, pattern in self.masks.items():
             try:
                 re.compile(pattern)

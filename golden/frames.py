@@ -15,6 +15,7 @@ _GOLDEN = os.path.dirname(__file__) + os.sep
 _LOCKING = re.compile(r"^\s*with [^(]*:|\.acquire\(")
 _LOOPS = {"asyncio.base_events", "asyncio.runners", "trio._core._run"}
 _LOOPS |= {"golden.clock.asyncio.driver", "golden.player.play"}
+_TEST_PATH = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|tests?|conftest)\.py$)")
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
 
@@ -24,6 +25,16 @@ def is_golden(filename: str) -> bool:
 
 def is_library(filename: str) -> bool:
     return filename.startswith((_GOLDEN, _STANDARD, "<")) or "site-packages" in filename or "dist-packages" in filename
+
+
+def is_test(filename: str, root: object) -> bool:
+    """Whether a file is a test, or lies in a folder of tests. The folders above the project's root do not count."""
+    below = filename.removeprefix(f"{root}{os.sep}")
+    return bool(_TEST_PATH.search(os.path.basename(filename) if below == filename else below))
+
+
+def is_project_code(filename: str, root: object) -> bool:
+    return filename.startswith(os.path.join(str(root), "")) and not is_library(filename) and not is_test(filename, root)
 
 
 def module_of(frame: FrameType) -> str:

@@ -64,6 +64,18 @@ def current_play() -> Play | None:
     return play if play in running else running[0] if len(running) == 1 else None
 
 
+def responsible_plays() -> list[Play]:
+    """Return the plays whose guards apply to the caller.
+
+    A thread that has outlived its play may be working for any that is running. If none is, its own play's still apply.
+    A thread that no play started works for one while it runs the code of that play's project.
+    """
+    play, running = scope.get().play, list(process.plays)
+    if play is None:
+        return [each for each in running if each.is_served_by_this_thread()]
+    return [play] if play in running or not running else running
+
+
 def next_position() -> tuple[int, ...]:
     """Return a key that sorts this moment among the play's tasks and threads, whichever of them ran faster.
 

@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import shutil
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -40,9 +42,47 @@ class Listener:
                 self.connections += 1
             except OSError:
                 return
-            with connection:
+            with connection, suppress(OSError):
                 if connection.recv(65536):
                     connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\nconnection: close\r\n\r\nreal")
+                    connection.shutdown(socket.SHUT_WR)
+                    connection.settimeout(1)
+                    while connection.recv(65536):  # Closing with a body unread would reset the connection.
+                        pass
+
+
+class OtherProcess:
+    """A server of the test's, but in a process of its own, as a developer's would be. Give a path for a Unix socket."""
+
+    SERVE = """if True:
+        import itertools, socket, sys
+        listening = socket.socket(fileno=int(sys.argv[1]))
+        for count in itertools.count():
+            with listening.accept()[0] as connection:
+                if request := connection.recv(65536):
+                    answer = b"HTTP/1.1 200 OK\\r\\ncontent-length: 4\\r\\nconnection: close\\r\\n\\r\\nreal"
+                    connection.sendall(str(count).encode() if request == b"count" else answer)
+    """
+
+    def __init__(self, path=None):
+        self._family, self._asked = socket.AF_UNIX if path else socket.AF_INET, 0
+        with socket.create_server(str(path) if path else ("127.0.0.1", 0), family=self._family) as listening:
+            self._address, number = listening.getsockname(), listening.fileno()
+            self._process = subprocess.Popen([sys.executable, "-Sc", self.SERVE, str(number)], pass_fds=[number])
+        self.port = None if path else self._address[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    @property
+    def connections(self):
+        with socket.socket(self._family) as asking:
+            asking.connect(self._address)
+            asking.sendall(b"count")
+            self._asked += 1
+            return int(asking.recv(20)) - self._asked + 1
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
 
 
 # Every SDK is pointed here, in this process and in those that it starts.
@@ -91,6 +131,12 @@ def listener():
 
 
 @pytest.fixture
+def dev_server():
+    with closing(OtherProcess()) as server:
+        yield server
+
+
+@pytest.fixture
 def provider():
     provider = Provider()
     yield provider
@@ -121,6 +167,12 @@ class Project:
             self.write("bot.py", bot)
             table = 'bot = "bot:say"\n' + textwrap.dedent(table)
         self.write("pyproject.toml", "[tool.golden]\n" + textwrap.dedent(table))
+
+    def imported(self, name):
+        """Import one of the project's modules, as a test of the project's would."""
+        sys.path.insert(0, str(self.root))
+        sys.modules.pop(name, None)
+        return importlib.import_module(name)
 
     def conversation(self, *turns, file="conversations/chat.json", **keys):
         turns = [{"say": turn} if isinstance(turn, str) else turn for turn in turns]
@@ -195,7 +247,10 @@ class Project:
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    return Project(tmp_path)
+    yield Project(tmp_path)
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture

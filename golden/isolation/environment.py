@@ -13,10 +13,9 @@ import anyio
 from golden.bots.frameworks import LIBRARIES
 from golden.config import Config
 from golden.errors import GoldenError
-from golden.frames import is_library
 from golden.isolation import scratch
 from golden.masking.masks import Masks
-from golden.patching import Function, patch, patched_caller
+from golden.patching import Function, patch
 from golden.state import active_clock, process
 
 _OFFLINE = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
@@ -96,10 +95,3 @@ def _set_variable(set_variable: Function, environ: Any, name: Any, value: Any) -
     if not (name in process.environment.displaced and active_clock()):
         process.environment.changes += 1
         set_variable(environ, name, value)
-
-
-@patch("atexit:register")
-def _at_exit(register: Function, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Drop the bot's own exit handlers, which would run with the real environment and no guard."""
-    is_the_bots = active_clock() and not is_library(patched_caller().f_code.co_filename)
-    return function if is_the_bots else register(function, *args, **kwargs)

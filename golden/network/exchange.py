@@ -16,7 +16,7 @@ import anyio
 from golden.clock import call_order
 from golden.network.guard import guarded_plays, is_refused
 from golden.network.http_messages import Forward, HttpRequest, HttpResponse
-from golden.state import process, scope, scoped
+from golden.state import active_clock, process, scope, scoped
 
 if TYPE_CHECKING:
     from golden.player.play import Play
@@ -70,14 +70,20 @@ def decide(plays: list["Play"], request: HttpRequest) -> HttpResponse | Forward 
         for play in plays:
             play.recorder.report("call_from_shared_thread")
         return refused
-    if plays[0] not in process.plays and plays[0].dispatcher.claims(request):  # A thread has outlived its play.
-        return refused
-    if len(plays) == 1 and (response := plays[0].dispatcher.answer(request)):
+    if is_over := plays[0] not in process.plays:  # The caller is a thread that has outlived it, or an exit handler.
+        refused = HttpResponse(403)  # A library would try again after a lost connection, and hold up the exit.
+        if plays[0].dispatcher.claims(request):
+            return refused
+    elif len(plays) == 1 and (response := plays[0].dispatcher.answer(request)):
         return response
     # The socket guard would see only a proxy, or nothing at all if the client has a connection open already.
     url = urlsplit(request.url)
     address = f"{request.method} {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-    return refused if is_refused(url.hostname or "", address) else None
+    if is_refused(*request.host_and_port, request=address):
+        return refused
+    if not is_over and guarded_plays() and active_clock():
+        plays[0].dispatcher.note_sent(request)
+    return None
 
 
 async def _result(value: Any) -> Any:

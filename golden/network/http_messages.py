@@ -20,6 +20,11 @@ class HttpRequest:
     def path(self) -> str:
         return unquote(urlsplit(self.url).path).rstrip("/")
 
+    @cached_property
+    def host_and_port(self) -> tuple[str, int]:
+        url = urlsplit(self.url)
+        return url.hostname or "", url.port or (443 if url.scheme in ("https", "wss") else 80)
+
 
 @dataclass(frozen=True)
 class HttpResponse:

@@ -19,6 +19,8 @@ _SIDE_CALLS = {ending: answer for provider in PROVIDERS for ending, answer in pr
 _USER_AGENTS = re.compile("|".join(each.user_agent for each in LIBRARIES if each.user_agent))
 _WEBSOCKET_PATHS = re.compile("|".join(each.websocket_paths for each in LIBRARIES if each.websocket_paths))
 _BEDROCK = re.compile(r"/model/.+/(invoke|converse)[\w-]*$")  # It has no provider, but must not be reached.
+_QUESTION_KEYS = ("messages", "contents", "prompt", "input", "inputs", "chat_history")
+_MODEL_KEYS = ("model", "max_tokens", "max_new_tokens", "n_predict", "temperature", "top_p", "generationConfig")
 
 
 class Dispatcher:
@@ -47,11 +49,18 @@ class Dispatcher:
             return json_response(side.response)
         if self._stubber.keeping and not is_websocket:
             return Forward(partial(url_stubs.keep, self._recorder, request))
-        if not _is_for_a_model(request):
+        if self._live_run and not is_websocket:  # It wants real models, so `allow_hosts` alone decides.
+            return None
+        if not (_is_for_a_model(request) or _reads_like_a_model_call(self._parse(request))):
             return None
         facts: Json = {"method": request.method, "path": request.path}
         self._recorder.report("model_websocket" if is_websocket else "unknown_model_call", **facts)
         return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
+
+    def note_sent(self, request: HttpRequest) -> None:
+        """Record a request that really goes to its host. Format 1 did not, so it is left out for such a file."""
+        if self._recorder.format > 1:
+            self._recorder.note_call(url_stubs.describe_real(self._recorder, request))
 
     def _parse(self, request: HttpRequest) -> WireRequest | None:
         with suppress(UnicodeDecodeError):
@@ -86,3 +95,9 @@ def _is_for_a_model(request: HttpRequest) -> bool:
     if "upgrade" in request.headers:
         return bool(_WEBSOCKET_PATHS.search(request.path))
     return bool(_USER_AGENTS.match(request.headers.get("user-agent", "")) or _BEDROCK.search(request.path))
+
+
+def _reads_like_a_model_call(wire: WireRequest | None) -> bool:
+    """Whether a body has both something to answer and a model's settings, whatever its endpoint and its client."""
+    keys = wire.body.keys() if wire else set()
+    return not (keys.isdisjoint(_QUESTION_KEYS) or keys.isdisjoint(_MODEL_KEYS))

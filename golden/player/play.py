@@ -1,6 +1,8 @@
 """Plays one conversation through a fresh bot. One such run is a play, and `Play` owns all of its state."""
 
 import asyncio
+import sys
+import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from copy import deepcopy
@@ -17,12 +19,13 @@ from golden.clock.workers import real_monotonic
 from golden.config import Config
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Transcript
-from golden.conversation.types import Conversation, Turn, is_url_stub
+from golden.conversation.types import FORMAT, Conversation, Turn, is_url_stub
 from golden.errors import GoldenError
+from golden.frames import callers, is_project_code
 from golden.isolation import early_reads
 from golden.isolation.environment import environment
 from golden.masking.masks import Masks
-from golden.network.guard import AllowedHosts
+from golden.network.allowed_hosts import AllowedHosts
 from golden.player.bot_setup import Loader, new_clock
 from golden.player.dispatch import Dispatcher
 from golden.player.live_model import OFF, Live, LiveModel
@@ -52,14 +55,15 @@ class Play:
         self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
         self.clock.crashes.on_fault = self._report_background
-        self.recorder = recorder = Recorder(self.clock, masks)
+        self.recorder = recorder = Recorder(self.clock, masks, conversation.format or FORMAT)
         script = conversation.script
         self.model = ScriptedModel(recorder, script) if live is OFF else LiveModel(recorder, script, live)
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         self.dispatcher = Dispatcher(recorder, self.model, self.stubber, live_run=live.is_run)
-        self.hosts = AllowedHosts(config.settings.allow_hosts)
+        self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
         self._loader = Loader(config, recorder)
-        self.tools = self._loader.tools
+        self.tools, self.is_replay = self._loader.tools, live is OFF
+        self._thread = threading.get_ident()
 
     @asynccontextmanager
     async def entered(self) -> AsyncIterator["Play"]:
@@ -75,11 +79,16 @@ class Play:
                     process.plays.remove(self)
                     patching.verify()  # A name that has moved is the cause of whatever else went wrong.
 
+    def is_served_by_this_thread(self) -> bool:
+        """Whether the caller's thread, which the play did not start, is running the project's code beside it."""
+        frames = callers(sys._getframe()) if threading.get_ident() != self._thread else []
+        return any(is_project_code(frame.f_code.co_filename, self._config.root) for frame in frames)
+
     async def play_turns(self, driver: Driver) -> None:
         first = self._turns[0]
         self._begin(first)
-        owner, found = await self._loader.load(self._bot, driver)
         try:
+            owner, found = await self._loader.load(self._bot, driver)
             async with AsyncExitStack() as exits:
                 self.clock.allow(self._timeout)
                 bot = await bots.build(found, owner, Builder(driver, exits, deepcopy(self._conversation.options)))

@@ -19,8 +19,9 @@ _When = tuple[float, tuple[int, ...]]
 
 
 class Recorder:
-    def __init__(self, clock: Clock, masks: Masks) -> None:
+    def __init__(self, clock: Clock, masks: Masks, format: int) -> None:
         self.clock, self.transcript, self._masks = clock, Transcript(), masks
+        self.format = format  # That of the file. What a later format added is not recorded.
         self.lock = threading.RLock()  # The bot's threads take it, to use the model or a stub.
         self.importing = False  # Only the first play imports the bot, so nothing that the import does may be recorded.
         self.ran_out = False  # Whether a call has found no step or stub value, which explains whatever follows.

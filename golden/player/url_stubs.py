@@ -7,13 +7,16 @@ from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
+from golden.network.allowed_hosts import is_chosen_by_system
 from golden.network.http_messages import HttpRequest, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.stubs import Stubber
 from golden.providers import messages
 from golden.providers.answers import Failure, failure
 from golden.providers.wire import json_response
-from golden.values import Json, Object, parse, strings
+from golden.values import Json, Object, fingerprint, parse, strings
+
+_LONGEST_BODY = 2000  # In bytes. A longer one that goes to a real host is recorded as a digest.
 
 
 def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
@@ -26,6 +29,18 @@ def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest)
         stubber.has_failed = True
         return HttpResponse(delay=request.timeout, failure="timeout")
     return replace(_stubbed(stub), delay=delay)
+
+
+def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
+    """Describe a request to an allowed host, without a port that varies or the whole of a long body."""
+    url, (host, port) = request.url, request.host_and_port
+    if is_chosen_by_system(host, port):
+        url = re.sub(rf":{port}(?=[/?#]|$)", ":<port>", url, count=1)
+    body = _readable(request)
+    if len(request.body) > _LONGEST_BODY:
+        hidden = fingerprint(recorder.hide(body)).encode()  # Masks come first, or what they hide would still count.
+        body = messages.blob(hidden, len(hidden)) if len(hidden) > _LONGEST_BODY else body
+    return {"http": f"{request.method} {url}"} | ({"body": body} if request.body else {})
 
 
 def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:

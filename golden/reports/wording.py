@@ -40,7 +40,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "stub_partly_used": "the stub {stub!r} has {left} of its values left over" + _SPARE_STUB,
     "stub_wrong_type": "the stub for {function} does not fit its return type: {reason}",
     "host_not_allowed": "the bot tried to reach {address}{grpc}, which a replay does not allow. "
-    "Stub it, or add its host to `allow_hosts` in [tool.golden].",
+    "Stub it, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
     "unknown_model_call": "the bot called {method}" + _NO_ANSWER + 'Stub it as "{method} *{path}".',
     "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
     "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
@@ -76,6 +76,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "rule_deleted": "WEAKER RULE: {rule!r}: {was!r} was deleted.",
     "rule_weakened": "WEAKER RULE: {rule!r}: {was!r} became {now!r}.",
     "no_format": "it had no `format`.",
+    "old_format": "it had an older `format`.",
     "nothing_recorded": "nothing is recorded, so nothing was compared.",
     "prompts_unreadable": "the recorded `prompts` cannot be read: {reason}.",
     "sent_unreadable": "the recorded `sent` cannot be read: {reason}.",

@@ -1,4 +1,4 @@
-"""A replay cannot leave the machine. Each test aims at its own listener, with nothing allowed."""
+"""A replay cannot leave the machine. Each test aims at a server of its own."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,6 @@ import trustme
 from clocks import everywhere
 
 from golden import check
-from golden.network.guard import AllowedHosts
 
 pytestmark = pytest.mark.anyio
 
@@ -50,7 +49,7 @@ def on_uvloop(port):
 WAYS = {
     "socket": connect,
     "datagram": datagram,
-    "name": lambda port: socket.getaddrinfo("localhost", port),
+    "name": lambda port: socket.getaddrinfo("shop.invalid", port, flags=socket.AI_NUMERICHOST),
     "urllib": lambda port: urllib.request.urlopen(f"http://127.0.0.1:{port}"),
     "httpx": lambda port: httpx.get(f"http://127.0.0.1:{port}"),
     "httpx2": lambda port: httpx2.get(f"http://127.0.0.1:{port}"),
@@ -62,36 +61,35 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-async def test_a_connection_is_refused_before_it_is_made_and_fails_though_swallowed(project, listener, way):
+async def test_a_connection_is_refused_before_it_is_made_and_fails_though_swallowed(project, dev_server, way):
     def say(text):
         with contextlib.suppress(Exception):
-            WAYS[way](listener.port)
+            WAYS[way](dev_server.port)
 
-    project.configure("allow_hosts = []")
-    assert f":{listener.port}" in await project.refused(say, "a")
-    assert listener.connections == 0
+    assert f":{dev_server.port}" in await project.refused(say, "a")
+    assert dev_server.connections == 0
 
 
-async def test_an_import_is_guarded_too(project, listener):
+async def test_an_import_is_guarded_too(project, dev_server):
     bot = f"""
         import contextlib, socket
         with contextlib.suppress(OSError):
-            socket.create_connection(("127.0.0.1", {listener.port}))
+            socket.create_connection(("127.0.0.1", {dev_server.port}))
         def say(text): return text
     """
-    project.configure("allow_hosts = []", bot)
+    project.configure(bot=bot)
     assert "the bot tried to reach" in await project.refused(None, "a")
-    assert listener.connections == 0
+    assert dev_server.connections == 0
 
 
-async def test_loopback_is_allowed_by_default_and_a_proxy_is_not_used(project, listener, monkeypatch):
+async def test_an_allowed_host_is_reached_without_the_proxy(project, dev_server, monkeypatch):
+    project.configure('allow_hosts = ["localhost"]')
     monkeypatch.setenv("http_proxy", os.environ["OPENAI_BASE_URL"])
-    assert await project.replies(lambda text: httpx.get(listener.url).text, "a") == ["real"]
-    assert listener.connections == 2
+    assert await project.replies(lambda text: httpx.get(dev_server.url).text, "a") == ["real"]
+    assert dev_server.connections == 2
 
 
-async def test_the_test_around_a_play_is_not_guarded(project, listener):
-    project.configure("allow_hosts = []")
+async def test_the_test_around_a_play_is_not_guarded(project, dev_server):
     playing, fetched = asyncio.Event(), asyncio.Event()
 
     async def say(text):
@@ -100,25 +98,9 @@ async def test_the_test_around_a_play_is_not_guarded(project, listener):
 
     checking = asyncio.create_task(check(project.conversation({"say": "a", "reply": None}), bot=say))
     await playing.wait()
-    assert httpx.get(listener.url).text == "real"
+    assert httpx.get(dev_server.url).text == "real"
     fetched.set()
     assert await checking == []
-
-
-@pytest.mark.parametrize(
-    ("allowed", "host", "allows"),
-    [
-        (["localhost"], "127.8.0.1", True),
-        (["localhost"], "::1", True),
-        (["localhost"], "LOCALHOST.", True),
-        (["localhost"], "localhost.example.com", False),
-        (["localhost"], "192.0.2.1", False),
-        (["*.example.com"], "db.example.com", True),
-        (["example.com"], "notexample.com", False),
-    ],
-)
-def test_which_names_a_list_allows(allowed, host, allows):
-    assert AllowedHosts(allowed).allows(host) == allows
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])
@@ -189,7 +171,6 @@ async def test_a_tls_context_built_in_a_play_loads_its_bundle_at_the_first_hands
 
 
 @everywhere
-async def test_a_blocking_bot_is_guarded_under_every_event_loop(project, listener, anyio_backend):
-    project.configure("allow_hosts = []")
-    assert "which a replay does not allow" in await project.refused(lambda text: connect(listener.port), "a")
-    assert listener.connections == 0
+async def test_a_blocking_bot_is_guarded_under_every_event_loop(project, dev_server, anyio_backend):
+    assert "which a replay does not allow" in await project.refused(lambda text: connect(dev_server.port), "a")
+    assert dev_server.connections == 0

@@ -237,28 +237,27 @@ CLIENTS = {
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-async def test_a_url_stub_serves_each_client(project, listener, client):
+async def test_a_url_stub_serves_each_client(project, dev_server, client):
     pytest.importorskip(client)
     post, errors = CLIENTS[client]
-    project.configure("allow_hosts = []")
     values = [
         {"returns": {"id": 7}, "status": 201},
         {"error": 404},
         {"error": "ConnectionError"},
         {"returns": 1, "latency": 6},
     ]
-    url = f"{listener.url}/orders/7?full=1"
-    turns = (await project.record(post, *[url] * 4, stubs={f"POST {listener.url}/orders/*": values}))["turns"]
+    url = f"{dev_server.url}/orders/7?full=1"
+    turns = (await project.record(post, *[url] * 4, stubs={f"POST {dev_server.url}/orders/*": values}))["turns"]
     assert [turn.get("raised", turn["reply"]) for turn in turns] == [[201, {"id": 7}], *errors]
     assert turns[0]["called"] == [{"http": f"POST {url}", "body": {"n": 1}}]
-    assert f"POST {listener.url}/other" in await project.refused(post, f"{listener.url}/other")
-    assert listener.connections == 0
+    assert f"POST {dev_server.url}/other" in await project.refused(post, f"{dev_server.url}/other")
+    assert dev_server.connections == 0
 
 
 async def test_a_shared_stub_is_optional_and_not_recorded(project, listener):
     project.configure(f'allow_hosts = []\nstubs = {{"POST {listener.url}/*" = {{returns = {{}}}}}}')
     assert await project.record(with_urllib, f"{listener.url}/events") == {
-        "format": 1,
+        "format": 2,
         "turns": [{"say": f"{listener.url}/events", "reply": [200, {}]}],
     }
     assert await project.replies(lambda text: text, "a") == ["a"]

@@ -190,11 +190,10 @@ async def test_a_websocket_to_a_model_is_a_problem(project):
     assert "opened a WebSocket to /v1/realtime, which golden cannot answer" in await project.refused(say, "a")
 
 
-async def test_grpc_is_a_problem(project, listener):
+async def test_grpc_is_a_problem(project, dev_server):
     grpc = pytest.importorskip("grpc")
-    project.configure("allow_hosts = []")
-    assert "gRPC" in await project.refused(lambda text: grpc.insecure_channel(f"127.0.0.1:{listener.port}"), "a")
-    assert listener.connections == 0
+    assert "gRPC" in await project.refused(lambda text: grpc.insecure_channel(f"127.0.0.1:{dev_server.port}"), "a")
+    assert dev_server.connections == 0
 
 
 async def test_bedrock_is_a_problem(project):
