@@ -1,46 +1,56 @@
-"""Calls a function with a module as soon as it has been imported, before the code that imports it can use it."""
+"""Runs code around a module's import, and so before the code that imports it can use it."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, TypeAlias
 
-Receiver: TypeAlias = Callable[[str, ModuleType], None]
+Around: TypeAlias = Callable[[str, ModuleType], AbstractContextManager[Any]]
 
 
 @contextmanager
-def on_import(wanted: Callable[[str], bool], receive: Receiver) -> Iterator[None]:
-    sys.meta_path.insert(0, finder := _Finder(wanted, receive))
+def around_import(wanted: Callable[[ModuleSpec], bool], around: Around) -> Iterator[None]:
+    sys.meta_path.insert(0, finder := _Finder(wanted, around))
     try:
         yield
     finally:
         sys.meta_path.remove(finder)
 
 
+def on_import(
+    wanted: Callable[[str], bool], receive: Callable[[str, ModuleType], None]
+) -> AbstractContextManager[None]:
+    """Call a function with each wanted module as soon as it has been imported."""
+
+    def afterwards(name: str, module: ModuleType) -> Iterator[None]:
+        yield
+        receive(name, module)
+
+    return around_import(lambda spec: wanted(spec.name), contextmanager(afterwards))
+
+
 class _Finder:
-    def __init__(self, wanted: Callable[[str], bool], receive: Receiver) -> None:
-        self._wanted, self._receive = wanted, receive
-        self._finding: set[str] = set()
+    def __init__(self, wanted: Callable[[ModuleSpec], bool], around: Around) -> None:
+        self._wanted, self._around = wanted, around
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if not self._wanted(name) or name in self._finding or name in sys.modules:
-            return None
-        self._finding.add(name)
-        try:
-            spec = find_spec(name)
-        finally:
-            self._finding.remove(name)
-        if spec and spec.loader:
-            spec.loader = _Loader(spec, self._receive)  # type: ignore[assignment]
+        finders: list[Any] = list(sys.meta_path)
+        later = (
+            [each for each in finders[finders.index(self) + 1 :] if hasattr(each, "find_spec")]
+            if self in finders
+            else []
+        )
+        spec: ModuleSpec | None = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec and hasattr(spec.loader, "exec_module") and name not in sys.modules and self._wanted(spec):
+            spec.loader = _Loader(spec, self._around)  # type: ignore[assignment]
         return spec
 
 
 class _Loader:
-    def __init__(self, spec: ModuleSpec, receive: Receiver) -> None:
-        self._spec, self._receive = spec, receive
+    def __init__(self, spec: ModuleSpec, around: Around) -> None:
+        self._spec, self._around = spec, around
         self._loader: Any = spec.loader
 
     def __getattr__(self, name: str) -> Any:
@@ -48,5 +58,5 @@ class _Loader:
 
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
-        self._receive(self._spec.name, module)
+        with self._around(self._spec.name, module):
+            self._loader.exec_module(module)
