@@ -11,6 +11,7 @@ from msgspec import UNSET
 from golden import patching
 from golden.compare.differences import Difference, Problem
 from golden.compare.outcome import Outcome
+from golden.compare.real_date import new_real_date
 from golden.compare.rules import broken_rules, has_rules
 from golden.compare.snapshot import compare
 from golden.config import Config, config_for
@@ -113,6 +114,8 @@ async def write(
     new = rerecord(file, part or transcript)
     if lost := compare(new, part or transcript):
         return [Fault("recording_lossy"), *lost]
+    if today := new_real_date(file, new):
+        return [Fault("real_date", None, {"date": today})]
     save(new)
     return []
 

@@ -28,6 +28,8 @@ class Settings(Strict):
     bots: dict[str, str] = {}
     paths: list[str] | None = None
     allow_hosts: list[str] = []
+    allow_writes: list[str] = []
+    keep: list[str] = []
     judge: str | ModelJudge | None = None
     timeout: Duration = 30
     grace: Duration = 1
@@ -45,6 +47,9 @@ class Settings(Strict):
         for entry in self.allow_hosts:
             if url := re.match(r"\w+://(?:[^/]*@)?([^/?#]*)", entry):
                 raise ValueError(f"'allow_hosts' takes hosts, not URLs. Write {url[1] or entry[url.end() :]!r}")
+        for name in self.keep:
+            if not re.fullmatch(r"[\w.]+:[\w.]+", name):
+                raise ValueError(f"{name!r} in 'keep' names no variable. Write it like 'shop.bot:_model'")
         for name, pattern in self.masks.items():
             try:
                 re.compile(pattern)
@@ -56,15 +61,12 @@ class Settings(Strict):
 class Config:
     root: Path
     settings: Settings
+    has_table: bool = True
 
     @property
     def paths(self) -> list[Path]:
         paths = ["conversations"] if self.settings.paths is None else self.settings.paths
         return [self.root / path for path in paths]
-
-    @property
-    def has_scratch_folder(self) -> bool:
-        return any("{tmp}" in value for value in self.settings.env.values())
 
     def bot_named(self, name: str | None) -> str:
         """Return where the bot with this name is defined, or the default bot if there is no name."""
@@ -119,7 +121,7 @@ def nearest(folder: Path) -> Config | None:
 
 def config_for(file: Path) -> Config:
     folder = Path(os.path.dirname(os.path.abspath(file)))
-    return nearest(folder) or nearest(Path.cwd()) or Config(Path.cwd(), Settings())
+    return nearest(folder) or nearest(Path.cwd()) or Config(Path.cwd(), Settings(), has_table=False)
 
 
 @lru_cache(maxsize=64)

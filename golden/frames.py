@@ -27,6 +27,10 @@ def is_library(filename: str) -> bool:
     return filename.startswith((_GOLDEN, _STANDARD, "<")) or "site-packages" in filename or "dist-packages" in filename
 
 
+def is_library_class(kind: type) -> bool:
+    return is_library(getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__") or "<built in>")
+
+
 def is_test(filename: str, root: object) -> bool:
     """Whether a file is a test, or lies in a folder of tests. The folders above the project's root do not count."""
     below = filename.removeprefix(f"{root}{os.sep}")

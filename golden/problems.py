@@ -16,6 +16,7 @@ FaultKind: TypeAlias = (
     | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
     | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
+    | Literal["write_refused", "opened_before_play", "attach_unknown", "state_not_restored", "real_date"]
     | Literal["live_call_failed", "live_too_many_calls", "live_without_http"]
     | Literal["text_missing", "text_forbidden", "no_match", "keywords_missing", "not_alike", "unexpected", "over_limit"]
     | Literal["tool_missing", "tool_forbidden", "tool_misspelled", "tool_not_watched", "tool_not_run"]

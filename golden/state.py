@@ -8,6 +8,7 @@ The pytest plugin loads this module in every project, so it imports the rest of 
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,17 +18,22 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 if TYPE_CHECKING:
+    from sqlite3 import Connection
+
     from golden.clock.rebinding import Rebound, Site
     from golden.clock.timeline import Clock
+    from golden.isolation.project_state import ProjectState
     from golden.patching import Patch, Replacement
     from golden.player.play import Play
     from golden.reports.summary import Entry
     from golden.runner.check_result import Notice
 
 STARTED = time.time() - 0.05  # Files are stamped by a coarser clock, which lags.
+STARTED_LOCALLY = time.localtime()
+HOME = os.path.expanduser("~")  # A test may later point the variable at a folder of its own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,18 +134,31 @@ class Imports:
         self.root: Path | None = None  # The project that is first on `sys.path`.
         self.verified: set[str] = set()  # Its modules that no other module of the same name hides.
         self.modules: dict[str, Path] = {}  # Each module that came from a project, with that project.
-        self.scratch_files: dict[Path, dict[Path, bytes | None]] = {}  # What each made in {tmp}. None is a folder.
         self.folders: dict[object, str] = {}  # The working directory that an import moved to.
-        self.watched_variables: set[str] = set()
         self.early_reads: dict[str, str] = {}  # For each variable, the line that first read its real value.
-        self.cleared: dict[Path, set[str]] = {}  # Each project's modules that cannot have read one early.
+        self.endless: dict[object, str] = {}  # The error of each import that was stopped, which is not tried again.
+
+
+class LibraryValues:
+    def __init__(self) -> None:
+        self.modules = 0  # How many had been imported when the values were listed.
+        self.values: list[Any] = []  # Kept alive, so that their ids stay theirs.
+        self.ids: set[int] = set()
+
+
+class Databases:
+    def __init__(self) -> None:
+        self.opened_in_plays: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()  # With its file, or "".
+        self.lasting: WeakSet[Connection] = WeakSet()  # Those of them that have outlived a play.
+        self.others: list[Connection] = []
+        self.is_complete = False  # Whether `others` has every open connection that no play made.
 
 
 class PytestRun:
     """What the pytest plugin and `check` tell each other about the present test."""
 
-    def __init__(self, update: bool = False) -> None:
-        self.update = update
+    def __init__(self, update: bool = False, root: Path | None = None, temporary_folder: str | None = None) -> None:
+        self.update, self.root, self.temporary_folder = update, root, temporary_folder
         self.in_test = False
         self.notices: list[Notice] = []
         self.changes: list[Entry] = []
@@ -155,6 +174,8 @@ class Process:
         self.lasting_threads: WeakSet[threading.Thread] = WeakSet()  # These serve one play after another.
         self.patches, self.rebinding = Patches(), Rebinding()
         self.environment, self.imports, self.pytest = Environment(), Imports(), PytestRun()
+        self.projects: dict[Path, ProjectState] = {}
+        self.libraries, self.databases = LibraryValues(), Databases()
 
 
 process = Process()

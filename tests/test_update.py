@@ -133,7 +133,7 @@ async def test_a_rule_survives_and_while_it_fails_nothing_is_written(project):
 
 
 async def test_state_that_outlives_the_bot_is_found_by_a_second_play(project):
-    project.configure(bot="seen = []\ndef say(text):\n    seen.append(text)\n    return len(seen)")
+    project.configure('keep = ["bot:seen"]', "seen = []\ndef say(text):\n    seen.append(text)\n    return len(seen)")
     problems = await project.refused(None, "a")
     assert "two plays differ" in problems
     assert "play 1: 1\n  play 2: 2" in problems
@@ -219,7 +219,7 @@ async def test_the_file_is_replaced_in_one_step_and_never_written_in_place(proje
 
 
 async def test_a_second_play_that_breaks_stops_the_update(project):
-    project.configure(bot="left = [1]\ndef say(text): return left.pop()")
+    project.configure('keep = ["bot:left"]', "left = [1]\ndef say(text): return left.pop()")
     assert "IndexError" in await project.refused(None, "a")
 
 
@@ -229,7 +229,7 @@ async def test_a_recording_that_would_not_read_back_is_not_written(project, monk
 
 
 async def test_a_rule_that_only_the_second_play_breaks_stops_the_update(project):
-    project.configure(bot="import time\nwaits = [9, 0]\ndef say(text): time.sleep(waits.pop())")
+    project.configure('keep = ["bot:waits"]', "import time\nwaits = [9, 0]\ndef say(text): time.sleep(waits.pop())")
     assert "'max_seconds' fails" in await project.refused(None, "a", expect={"max_seconds": 1})
 
 

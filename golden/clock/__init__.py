@@ -34,7 +34,7 @@ from typing import Any
 
 import anyio.lowlevel
 
-from golden.clock import pools, randomness, threads, time_functions  # noqa: F401  (they register patches)
+from golden.clock import debuggers, pools, randomness, threads, time_functions  # noqa: F401  (they register patches)
 from golden.clock.asyncio import driver as asyncio_driver
 from golden.clock.asyncio import loop_patches  # noqa: F401
 from golden.clock.timeline import Clock, Driver
@@ -51,4 +51,4 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
         await backend.run(clock, main)
         clock.crashes.report_unread()
     finally:
-        clock.close()
+        threads.close_and_unwind(clock)

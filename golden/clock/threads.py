@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import Context
@@ -11,7 +12,7 @@ from typing import Any
 
 from golden.clock.timeline import POLL, Clock
 from golden.clock.watchdog import Halted
-from golden.clock.workers import UnknownWait, Worker
+from golden.clock.workers import UnknownWait, Worker, real_monotonic
 from golden.frames import module_of, source_line
 from golden.patching import Function, patch, patched_caller
 from golden.state import Scope, active_clock, fork, process, scope
@@ -29,7 +30,7 @@ class ThreadWait(Worker):
     """
 
     def __init__(self, clock: Clock, *, awaits_someone: bool = False) -> None:
-        self.busy = self.released = self._is_thread_job = False
+        self.busy = self.released = self.is_lasting = self._is_thread_job = False
         self._clock = clock
         self._unknown_waits = [UnknownWait(io=False)] if awaits_someone else []
         self._thread = threading.current_thread()
@@ -52,6 +53,7 @@ class ThreadWait(Worker):
     def wait(self, timeout: float | None, *, position: tuple[int, ...] | None = None) -> None:
         """With a `position`, it waits for its turn in the order of calls, and not for a time."""
         clock, timer = self._clock, None
+        self.is_lasting = self._thread in process.lasting_threads or (timeout is None and self._thread.daemon)
         with clock.lock:
             below = clock.workers.get(self._thread.ident, [])[-1:]
             if position is not None:
@@ -74,8 +76,7 @@ class ThreadWait(Worker):
             scope.set(self._next_scope)
 
     def _block(self, timeout: float | None) -> None:
-        clock = self._clock
-        lasting = self._thread in process.lasting_threads or (timeout is None and self._thread.daemon)
+        clock, lasting = self._clock, self.is_lasting
         while not self.busy or (clock.watchdog.fault and not self.released and not lasting):
             if clock.closed and lasting:
                 process.lasting_threads.add(self._thread)
@@ -117,6 +118,17 @@ class RunningThread(Worker):
                 self.resume()
                 return ()
         return self._unknown_waits
+
+
+def close_and_unwind(clock: Clock) -> None:
+    """Close the clock, and let each thread that was waiting on it finish its `finally` blocks within the play."""
+    with clock.lock:
+        tops = {key: stack[-1] for key, stack in clock.workers.items()}
+        unwinding = [key for key, top in tops.items() if isinstance(top, ThreadWait) and not top.is_lasting]
+    clock.close()
+    deadline = real_monotonic() + clock.grace
+    while any(key in clock.workers for key in unwinding) and real_monotonic() < deadline:
+        Context().run(time.sleep, POLL / 4)
 
 
 @patch("threading:Thread.start")

@@ -1,7 +1,7 @@
 """Finds a module that read a variable of `env` before golden could set it.
 
-A test that imports the bot does so in the real environment. A play would then write to the real database, and record
-what it holds. Under pytest such reads are seen as they happen. Elsewhere, a module that names the variable is suspect.
+A test that imports the bot does so in the real environment. A play could then record what the real database holds,
+or change one on an allowed host. Only the pytest plugin starts early enough to see such reads.
 """
 
 import os
@@ -9,17 +9,15 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from golden.config import Config
 from golden.errors import GoldenError
-from golden.frames import callers, is_library, module_of
+from golden.frames import callers, is_library, is_test, module_of
 from golden.patching import Replacement
 from golden.state import active_clock, process
 
-_TEST_FILE = re.compile(r"test.*\.py|.*_test\.py|conftest\.py")
 _CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
 """A real one does no harm: the guard keeps it in, and it is hidden."""
 _ONLY_PASSING = {"dotenv", "urllib"}  # They go through every variable, and keep none.
@@ -56,23 +54,20 @@ def watching(config: Config) -> Iterator[None]:
     def put(self: Any, name: Any, value: Any) -> None:
         if name in env and value != config.dotenv().get(name):
             files = (frame.f_code.co_filename for frame in callers(sys._getframe(1)))
-            if _is_test(next((file for file in files if not is_library(file)), "")):
+            if is_test(next((file for file in files if not is_library(file)), ""), None):
                 chosen.add((name, value))
         real["__setitem__"](self, name, value)
 
     replacements = [Replacement(environ, *each) for each in zip(real, (get, iterate, put), strict=True)]
-    process.imports.watched_variables.update(env)
     try:
         yield
     finally:
-        process.imports.watched_variables.difference_update(env)
         for replacement in replacements:
             replacement.undo()
 
 
-@contextmanager
-def checked(config: Config) -> Iterator[None]:
-    """Wrap a play. Raises GoldenError if the bot may hold a real value in place of the configured one."""
+def check(config: Config) -> None:
+    """Raise GoldenError if the bot may hold a real value in place of the configured one."""
     env = {name: value for name, value in config.settings.env.items() if not _CREDENTIAL.search(name)}
     reads = process.imports.early_reads
     if name := next((name for name in env if name in reads), None):
@@ -80,17 +75,6 @@ def checked(config: Config) -> Iterator[None]:
             f"{reads[name]} read {name} when a test imported it, before golden could set it, so the bot may use the "
             f"real one. Read it as the bot is built, or give {name} a test value at the top of conftest.py."
         )
-    unwatched = [name for name in env if "{tmp}" in env[name] and name not in process.imports.watched_variables]
-    if not unwatched:
-        yield
-        return
-    cleared = process.imports.cleared.setdefault(config.root, {"__main__"})
-    for module in sorted(sys.modules.keys() - cleared):
-        _refuse_if_naming(sys.modules[module], unwatched, config.root)
-    try:
-        yield
-    finally:
-        cleared.update(sys.modules)
 
 
 def _importing_line(frame: FrameType) -> str | None:
@@ -100,27 +84,9 @@ def _importing_line(frame: FrameType) -> str | None:
             break
         if each.f_code.co_name == "<module>":
             file = each.f_code.co_filename
-            is_the_projects = not (is_library(file) or _is_test(file) or module_of(each) == "__main__")
+            is_the_projects = not (is_library(file) or is_test(file, None) or module_of(each) == "__main__")
             return f"{file}:{each.f_lineno}" if is_the_projects else None
     return None
-
-
-def _refuse_if_naming(module: object, names: list[str], root: Path) -> None:
-    file = str(getattr(module, "__dict__", {}).get("__file__"))
-    if not file.startswith(f"{root}{os.sep}") or is_library(file) or _is_test(file) or not os.path.isfile(file):
-        return
-    source = Path(file).read_text("utf-8", "replace")
-    for name in names:
-        in_quotes_or_as_a_field = rf"""["']{re.escape(name)}["']|^\s+(?i:{re.escape(name)}):"""
-        if re.search(in_quotes_or_as_a_field, source, re.MULTILINE):
-            raise GoldenError(
-                f"{file} was imported before golden could set {name}, so the bot may use the real one. Leave the "
-                "import to golden, or run pytest from the project's folder, which sees whether it was read."
-            )
-
-
-def _is_test(file: str) -> bool:
-    return bool(_TEST_FILE.fullmatch(os.path.basename(file)))
 
 
 def _settings_fields(frame: FrameType) -> list[str]:

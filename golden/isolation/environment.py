@@ -12,8 +12,7 @@ import anyio
 
 from golden.bots.frameworks import LIBRARIES
 from golden.config import Config
-from golden.errors import GoldenError
-from golden.isolation import scratch
+from golden.isolation.scratch import Scratch
 from golden.masking.masks import Masks
 from golden.patching import Function, patch
 from golden.state import active_clock, process
@@ -25,22 +24,20 @@ _TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", 
 
 
 @asynccontextmanager
-async def environment(config: Config, masks: Masks, *, terminal: bool, live: bool) -> AsyncIterator[None]:
+async def environment(
+    config: Config, masks: Masks, scratch: Scratch, *, alone: bool, terminal: bool, live: bool
+) -> AsyncIterator[None]:
     configured = config.settings.env
-    has_folder = config.has_scratch_folder
+    if has_folder := any("{tmp}" in value for value in configured.values()):
+        configured = {name: value.replace("{tmp}", scratch.tmp()) for name, value in configured.items()}
+        masks.replace(scratch.tmp(), "<tmp>")
     if live:  # A made-up key for replays must not hide the real one.
         real = os.environ.keys() | config.dotenv().keys()
         configured = {k: v for k, v in configured.items() if not (k.upper().endswith("KEY") and k in real)}
     values = _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured
-    async with _entered(values, alone=terminal or has_folder):
+    async with _entered(values, alone=alone or terminal or has_folder):
         masks.learn({name: value for name, value in process.environment.displaced.items() if value})
         masks.learn(config.dotenv())
-        if has_folder:
-            masks.replace(scratch.folder(), "<tmp>")
-            try:
-                scratch.reset(config.root)
-            except OSError as error:  # On Windows, a file that is still open.
-                raise GoldenError(f"{{tmp}} cannot be emptied ({error}). Have the bot close its files.") from None
         yield
 
 
@@ -68,7 +65,7 @@ def _join(values: dict[str, str], alone: bool) -> bool:
             shared.folder = os.getcwd()
             for name, value in values.items():
                 shared.displaced[name] = os.environ.get(name)
-                os.environ[name] = value.replace("{tmp}", scratch.folder()) if "{tmp}" in value else value
+                os.environ[name] = value
         shared.users, shared.wanted = shared.users + 1, None if alone else values
         return True
 

@@ -36,7 +36,7 @@ def resolve(name: str, root: Path) -> list[Any]:
     found = [sys.modules[parts[1]] if is_imported(name, root) else _import(parts[1], root)]
     for attribute in parts[2].split("."):
         if not hasattr(found[-1], attribute):
-            known = [each for each in dir(found[-1]) if not each.startswith("_")]
+            known = [each for each in dir(found[-1]) if not each.startswith("__" if attribute[:1] == "_" else "_")]
             raise GoldenError(f"{name!r} names {attribute!r}, which is not there. {suggestion(attribute, known)}")
         found.append(getattr(found[-1], attribute))
     return found
@@ -87,7 +87,8 @@ def _enter(root: Path) -> list[str]:
         for name, project in list(process.imports.modules.items()):
             if project != root and PathFinder.find_spec(name.partition(".")[0], folders):
                 del process.imports.modules[name]
-                sys.modules.pop(name, None)
+                if str(getattr(sys.modules.get(name), "__file__", None) or project).startswith(str(project)):
+                    sys.modules.pop(name, None)
     return folders
 
 

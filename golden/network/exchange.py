@@ -71,9 +71,9 @@ def decide(plays: list["Play"], request: HttpRequest) -> HttpResponse | Forward 
             play.recorder.report("call_from_shared_thread")
         return refused
     if is_over := plays[0] not in process.plays:  # The caller is a thread that has outlived it, or an exit handler.
-        refused = HttpResponse(403)  # A library would try again after a lost connection, and hold up the exit.
         if plays[0].dispatcher.claims(request):
             return refused
+        refused = HttpResponse(403)  # A library would try again after a lost connection, and hold up the exit.
     elif len(plays) == 1 and (response := plays[0].dispatcher.answer(request)):
         return response
     # The socket guard would see only a proxy, or nothing at all if the client has a connection open already.

@@ -2,22 +2,25 @@
 
 import os
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from contextvars import copy_context
 from functools import lru_cache, partial
 from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
+from golden import tracebacks
 from golden.bots import terminal
 from golden.bots.frameworks import LIBRARIES
 from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
+from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
 from golden.config import Config
 from golden.conversation.times import DEFAULT_START, instant, seconds
 from golden.errors import GoldenError
-from golden.isolation import project_modules, scratch
+from golden.isolation import project_modules
+from golden.isolation.project_state import ProjectState
 from golden.patching.code_swap import watched
 from golden.patching.import_hook import on_import
 from golden.player import tools
@@ -25,6 +28,7 @@ from golden.player.recorder import Recorder
 from golden.state import process, scoped
 
 _MODULES = tuple(name for each in LIBRARIES for name in each.modules)
+_LEAST_START_LIMIT = 60
 
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
@@ -32,9 +36,14 @@ def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
     return Clock(instant(start), seconds(settings.grace), _MODULES, real=settings.clock == "real", importing=importing)
 
 
+def start_limit(config: Config) -> float:
+    """Return the real seconds that importing the bot, or starting its program, may take."""
+    return max(_LEAST_START_LIMIT, seconds(config.settings.timeout))
+
+
 class Loader:
-    def __init__(self, config: Config, recorder: Recorder) -> None:
-        self._config, self._recorder = config, recorder
+    def __init__(self, config: Config, recorder: Recorder, project: ProjectState) -> None:
+        self._config, self._recorder, self._project = config, recorder, project
         self.tools: dict[FunctionType, str] = {}  # Each watched function, with its name in the configuration.
         self.undo = ExitStack()
 
@@ -45,9 +54,10 @@ class Loader:
             self.undo.enter_context(project_modules.forgetting_modules(root))
             on_exit = partial(self._recorder.note_call, {"exit": 0})
             bot = program = terminal.Program(str(bot), root, self._recorder.clock, on_exit)
-        is_new = await self._import([bot] if isinstance(bot, str) else [], driver)
-        if is_new and self._config.has_scratch_folder and not program:
-            scratch.keep(root)
+        await self._import([bot] if isinstance(bot, str) else [], driver, is_forgotten=bool(program))
+        for kept in self._config.settings.keep:
+            if kept.partition(":")[0] in sys.modules:
+                project_modules.resolve(kept, root)  # It raises if the name is misspelt.
         self._watch_tools()
         if program and (name := next((name for tool, name in self.tools.items() if program.defines(tool)), None)):
             path = self._config.settings.tools[name]
@@ -78,30 +88,40 @@ class Loader:
         self._recorder.transcript.watched[name] = name
         self.undo.enter_context(watched(function, tools.intercept))
 
-    async def _import(self, names: list[str], driver: Driver) -> bool:
-        """Import the modules of these names and of the watched tools. Return whether any had not been imported yet."""
+    async def _import(self, names: list[str], driver: Driver, *, is_forgotten: bool) -> None:
+        """Import the modules of these names and of the watched tools, unless an earlier play has."""
         names = [*names, *self._config.settings.tools.values()]
         root, folder = self._config.root, os.getcwd()
-        is_new = not all(project_modules.is_imported(name, root) for name in names)
-        if is_new:
-            await driver.call_blocking(partial(copy_context().run, self._import_separately, names))
+        if not all(project_modules.is_imported(name, root) for name in names):
+            await driver.call_blocking(partial(copy_context().run, self._import_separately, names, is_forgotten))
+            self._project.clear_caches()
         key = root, frozenset(name.partition(":")[0] for name in names)
         if os.getcwd() != folder:
             process.imports.folders[key] = os.getcwd()
         elif moved := process.imports.folders.get(key):
             os.chdir(moved)
-        return is_new
 
-    def _import_separately(self, names: list[str]) -> None:
+    def _import_separately(self, names: list[str], is_forgotten: bool) -> None:
         """Import on a separate clock, and record nothing, so that the play which imports is like every other."""
         recorder, clock = self._recorder, new_clock(self._config, DEFAULT_START, importing=True)
+        if error := process.imports.endless.get(key := (self._config.root, *names)):
+            raise GoldenError(error)
         recorder.importing = True
+        clock.allow(limit := start_limit(self._config))
+        lasting = nullcontext() if is_forgotten else self._project.importing()
         try:
-            with scoped(clock=clock), clock.workers.running(Worker()):
+            with lasting, scoped(clock=clock), clock.workers.running(Worker()):
                 for name in names:
                     project_modules.resolve(name, self._config.root)
                 if len(clock.workers) > 1:  # Let its threads get as far as waiting for work.
                     ThreadWait(clock).wait(0, position=())
+        except Halted:
+            where = tracebacks.as_text(clock.watchdog.fault.traceback if clock.watchdog.fault else [])
+            process.imports.endless[key] = (
+                "importing the bot did not finish. If it starts a server or a loop, put that under "
+                f"`if __name__ == '__main__':`. If it needs more than {limit:g} s, raise `timeout`.\n{where}"
+            )
+            raise GoldenError(process.imports.endless[key]) from None
         finally:
             clock.close()
             recorder.importing = False

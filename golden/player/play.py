@@ -24,9 +24,11 @@ from golden.errors import GoldenError
 from golden.frames import callers, is_project_code
 from golden.isolation import early_reads
 from golden.isolation.environment import environment
+from golden.isolation.project_state import state_of
+from golden.isolation.writes import WritablePaths
 from golden.masking.masks import Masks
 from golden.network.allowed_hosts import AllowedHosts
-from golden.player.bot_setup import Loader, new_clock
+from golden.player.bot_setup import Loader, new_clock, start_limit
 from golden.player.dispatch import Dispatcher
 from golden.player.live_model import OFF, Live, LiveModel
 from golden.player.recorder import Recorder
@@ -45,7 +47,8 @@ async def play(conversation: Conversation, config: Config, bot: object, masks: M
     _check_stubs(conversation, config)
     async with Play(conversation, config, bot, masks, live).entered() as running:
         await clocks.run(running.clock, running.play_turns)
-        return running.finish()
+        transcript = running.finish()
+    return await play(conversation, config, bot, masks, live) if running.was_disturbed else transcript
 
 
 class Play:
@@ -61,20 +64,30 @@ class Play:
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         self.dispatcher = Dispatcher(recorder, self.model, self.stubber, live_run=live.is_run)
         self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
-        self._loader = Loader(config, recorder)
+        self.project = state_of(config.root)
+        self.writes = WritablePaths(config, self.project.scratch.holds)
+        self.was_disturbed = False  # Whether it shared something that changed with another play, and must run again.
+        self._loader = Loader(config, recorder, self.project)
         self.tools, self.is_replay = self._loader.tools, live is OFF
         self._thread = threading.get_ident()
 
     @asynccontextmanager
     async def entered(self) -> AsyncIterator["Play"]:
         """Set up the environment and the patches, and make this the play of all the code that is started inside."""
-        is_program, is_live = terminal.is_program(self._bot), self._live is not OFF
-        async with environment(self._config, self._masks, terminal=is_program, live=is_live):
-            with early_reads.checked(self._config), patching.installed(), scoped(play=self), self._loader.undo:
+        config, project, is_program = self._config, self.project, terminal.is_program(self._bot)
+        early_reads.check(config)
+        project.note_bot(None if is_program else self._bot)
+        # A replay gains nothing by overlapping. A live run does, so it may, until that is seen to matter.
+        alone = project.needs_turns or (self.is_replay and (isinstance(self._bot, str) or bool(project.modules())))
+        async with environment(
+            config, self._masks, project.scratch, alone=alone, terminal=is_program, live=not self.is_replay
+        ):
+            with patching.installed(), scoped(play=self):
                 patching.verify()
                 process.plays.append(self)
                 try:
-                    yield self
+                    with project.restored(self, config.settings.keep, forgets_imports=is_program), self._loader.undo:
+                        yield self
                 finally:
                     process.plays.remove(self)
                     patching.verify()  # A name that has moved is the cause of whatever else went wrong.
@@ -90,7 +103,7 @@ class Play:
         try:
             owner, found = await self._loader.load(self._bot, driver)
             async with AsyncExitStack() as exits:
-                self.clock.allow(self._timeout)
+                self.clock.allow(start_limit(self._config) if isinstance(found, terminal.Program) else self._timeout)
                 bot = await bots.build(found, owner, Builder(driver, exits, deepcopy(self._conversation.options)))
                 if first.say is not UNSET:
                     bot.printed()  # A banner, which only a first turn with no `say` records.

@@ -13,6 +13,8 @@ from golden.pytest_plugin.collection import Collection, settings_for
 from golden.pytest_plugin.run_hooks import RunHooks
 from golden.state import PytestRun, process
 
+__all__ = ["pytest_addoption", "pytest_configure", "pytest_load_initial_conftests"]
+
 _FLAG = "--golden-update"
 
 
@@ -39,6 +41,6 @@ def pytest_load_initial_conftests(
 
 def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(partial(setattr, process, "pytest", process.pytest))  # pytest may be running inside pytest.
-    process.pytest = PytestRun(update=config.getoption(_FLAG))
+    process.pytest = PytestRun(config.getoption(_FLAG), config.rootpath, config.getoption("basetemp"))
     config.pluginmanager.register(collection := Collection(config), "golden-collection")
     config.pluginmanager.register(RunHooks(collection.path_errors), "golden-run")

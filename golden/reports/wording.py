@@ -13,6 +13,10 @@ _SPARE_STEP = "{later}. Remove it, if the bot is right to make fewer calls."
 _SPARE_STUB = ". Remove what is not needed, if the bot is right.{unmatched}"
 _NOT_JSON = " holds {found}, which cannot be stored as JSON. Convert it, in the bot or a factory."
 _NO_ANSWER = " {path}, which golden cannot answer from a script. "
+_POINT_AT_TMP = (
+    'Have the bot take that path from a variable, and under [tool.golden.env] set the variable to "{{tmp}}/{name}". '
+    "Only if the real file should change, add {entry!r} to `allow_writes` in [tool.golden]."
+)
 
 SENTENCES: dict[FaultKind | StaleKind, str] = {
     "raised": "the bot raised {error}.",
@@ -41,6 +45,15 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "stub_wrong_type": "the stub for {function} does not fit its return type: {reason}",
     "host_not_allowed": "the bot tried to reach {address}{grpc}, which a replay does not allow. "
     "Stub it, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
+    "write_refused": "the bot tried to change {path}, a real file, which a play does not allow. " + _POINT_AT_TMP,
+    "opened_before_play": "the bot tried to change {path}, a real file that was opened before the play, as when a test "
+    "imports the bot. Open it as the bot is built. " + _POINT_AT_TMP,
+    "attach_unknown": "the bot gave SQLite's ATTACH a file as a parameter, so golden cannot tell whether it is a real "
+    "one. Write its path into the statement.",
+    "state_not_restored": "the play changed {variable} in a way that golden cannot undo, so the next play would not be "
+    "fresh. Make it as the bot is built. If it should carry over, add {variable!r} to `keep` in [tool.golden].",
+    "real_date": "the recording would hold today's real date, as {date!r}, and fail tomorrow. The bot may read it "
+    "as a test imports it: read it in the turn, or mask it. If the date is fixed, write it in the file's `note`.",
     "unknown_model_call": "the bot called {method}" + _NO_ANSWER + 'Stub it as "{method} *{path}".',
     "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
     "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
@@ -64,8 +77,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "tool_not_run": _RULE + "the bot sent back a result for {tool!r}, but the watched function did not run.",
     "claim_false": _RULE + "{reply!r} does not say {claim!r}.",
     "no_verdict": "there is no verdict on {claim!r}: {reason}.",
-    "plays_differ": "two plays differ, so it cannot be recorded. Keep the bot's state out of its module, put its "
-    "storage under {{tmp}} in [tool.golden.env], or mask what varies in [tool.golden.masks].",
+    "plays_differ": "two plays differ, so it cannot be recorded. Empty any outside store that the bot writes to, "
+    "or mask what varies in [tool.golden.masks].",
     "update_in_ci": "CI is set, so a test may not rewrite this file. "
     "Remove the update, or run `golden check --update`.",
     "recording_lossy": "the recording would not read back as it was played, so nothing was written.",

@@ -117,7 +117,10 @@ def test_text_stays_text_on_any_terminal(project):
 
 @pytest.mark.skipif(os.name != "posix", reason="signals")
 def test_ctrl_c_stops_a_blocked_bot_and_loses_nothing(project):
-    project.configure(bot="import os, select\ndef say(text):\n    os.mkdir('started')\n    select.select([], [], [])")
+    project.configure(
+        'allow_writes = ["started"]',
+        "import os, select\ndef say(text):\n    os.mkdir('started')\n    select.select([], [], [])",
+    )
     path = project.conversation("a")
     before = path.read_bytes()
     process = subprocess.Popen(

@@ -222,7 +222,9 @@ def test_a_file_passes_in_any_zone_order_and_hash_seed(project):
 
 
 def test_repeat_shows_what_varies(project):
-    project.configure(bot="plays = []\ndef say(text):\n    plays.append(1)\n    return len(plays) > 3")
+    project.configure(
+        'keep = ["bot:plays"]', "plays = []\ndef say(text):\n    plays.append(1)\n    return len(plays) > 3"
+    )
     project.conversation({"say": "a", "reply": False})
     assert project.golden("check", "--repeat", "3").returncode == 0
     result = project.golden("check", "--repeat", "5")

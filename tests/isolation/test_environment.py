@@ -51,6 +51,7 @@ def test_it_is_played_once_the_tests_choose_a_database(project, shop, choice):
     shop(AT_IMPORT["a constant"])
     project.write("conftest.py", f"import os, dotenv\n{choice}")
     project.write(".env.test", "SHOP_DB=test.db")
+    project.edit("pyproject.toml", "env =", 'allow_writes = ["test.db"]\nenv =')
     assert "2 passed" in project.pytest().stdout
     assert [path.name for path in project.root.glob("*.db")] == ["test.db"]
 
@@ -84,7 +85,7 @@ def test_one_that_reads_it_in_the_play_is_played(project, shop):
 
 
 @pytest.mark.parametrize(("imports", "code"), [("import bot", 1), ("", 0)])
-def test_under_unittest_a_module_that_names_the_variable_is_suspect(project, imports, code):
+def test_under_unittest_the_real_file_is_guarded_though_the_read_is_not_seen(project, imports, code):
     project.configure(ENV, AT_IMPORT["a constant"] + SAY)
     project.conversation({"say": "a", "reply": 1})
     test = f"""
@@ -96,7 +97,7 @@ def test_under_unittest_a_module_that_names_the_variable_is_suspect(project, imp
     """
     project.write("test_it.py", test)
     result = project.run(sys.executable, "-m", "unittest")
-    assert (result.returncode, "before golden could set SHOP_DB" in result.stderr) == (code, bool(code))
+    assert (result.returncode, "tried to change real.db" in result.stderr) == (code, bool(code))
     assert not (project.root / "real.db").exists()
 
 

@@ -66,6 +66,23 @@ def test_repeats_a_pass_rate_and_bounded_concurrency(project, provider):
     assert 1 < provider.most_at_once <= 3
 
 
+def test_live_plays_that_share_a_modules_state_are_played_again_in_turn(project, provider):
+    bot = """
+        import openai
+        history = []
+        async def say(text):
+            history.append(text)
+            await openai.AsyncOpenAI().responses.create(model="m", input=text)
+            return f"heard {history}"
+    """
+    project.configure(bot=bot)
+    for name in "abcd":
+        project.conversation({"say": name, "expect": {"contains": f"['{name}']"}}, file=f"conversations/{name}.json")
+    provider.steps = lambda body: time.sleep(0.1) or "ok"
+    result = project.golden("check", "--live", "--concurrency", "3", **provider.env)
+    assert "passed=4" in result.stdout, result.output
+
+
 def test_live_seconds_are_real_and_the_bots_own_timeout_does_not_fire_early(project, provider):
     bot = "import asyncio, openai\nasync def say(text): return await asyncio.wait_for(openai.AsyncOpenAI().responses.create(model='m', input=text), 60)"
     project.configure("timeout = 5\ngrace = 0.05", bot)

@@ -124,7 +124,7 @@ def test_a_file_edited_during_a_review_is_left_alone(project, two_changes):
 
 @on_a_terminal
 def test_a_review_does_not_record_a_bot_that_varies(project):
-    project.configure(bot="import itertools\nplays = itertools.count()\ndef say(text): return next(plays)")
+    project.configure(bot="import secrets\ndef say(text): return secrets.token_hex()")
     path = project.conversation({"say": "a", "reply": -1})
     before = path.read_bytes()
     code, seen = review("a")

@@ -1,9 +1,9 @@
 """Runs on a clock under asyncio: in a child task on the caller's own loop, so that the caller's fixtures work."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar
@@ -46,15 +46,24 @@ class _Driver:
         outcome: Future[T] = Future()
 
         def call_with_no_loop() -> None:
-            # From a plain callback no task is current, and with this hook for loops neither is a loop.
-            asyncio._set_running_loop(None)
-            run_into(outcome, function)
-            asyncio._set_running_loop(self._loop)
+            with loop_hidden():  # And from a plain callback, no task is current.
+                run_into(outcome, function)
             _finish(called)
 
         self._loop.call_soon(call_with_no_loop, context=self._context)
         await called
         return outcome.result()
+
+
+@contextmanager
+def loop_hidden() -> Iterator[None]:
+    """Make it seem that this thread is running no event loop, through the hooks that asyncio has for other loops."""
+    loop = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
 
 
 async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:

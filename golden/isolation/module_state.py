@@ -1,0 +1,253 @@
+"""Finds all that the project's modules hold, saves it, and puts it back after a play.
+
+The search starts from the modules' variables and follows whatever they hold: containers, instances, classes, default
+arguments, closures and the objects of libraries. It stops at three kinds of thing, which are left alone:
+
+- What a test defined, and mocks, so that a test can still read what its fake was given.
+- What a library holds in one of its own modules, such as Django's settings, since that library's other state would no
+  longer agree with it.
+- Handles: clients, pools, locks, loggers and the like, which stand for something outside the process.
+
+Searching costs more than comparing, so it is done again only when something has changed between plays.
+"""
+
+import functools
+import gc
+import io
+import itertools
+import re
+import sqlite3
+import sys
+import threading
+import types
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, Literal, TypeAlias
+
+from golden.frames import is_library, is_library_class
+from golden.isolation import saved_objects as saving
+from golden.isolation.saved_objects import Batch, Saved, SavedCounter, SavedDict, SavedNative
+from golden.state import process
+
+Owner: TypeAlias = Literal["project", "test", "library"]
+
+_PLAIN = frozenset({str, int, float, bool, bytes, complex, type(None), range})
+_UNCHANGING = (*_PLAIN, types.BuiltinFunctionType, types.CodeType, types.FrameType, types.TracebackType, weakref.ref)
+_UNCHANGING += (*weakref.ProxyTypes, types.MemberDescriptorType, types.GetSetDescriptorType, types.GenericAlias)
+_ONLY_HOLDING: tuple[type, ...] = (types.MethodType, types.MethodWrapperType, types.MappingProxyType, functools.partial)
+_ONLY_HOLDING += (
+    tuple,
+    frozenset,
+    staticmethod,
+    classmethod,
+    property,
+    types.SimpleNamespace,
+    BaseException,
+    ContextVar,
+)
+_CACHED_FUNCTION = type(functools.cache(print))
+_FUNCTION_SLOTS = [vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__", "__dict__")]
+
+_HANDLE_NAMES = re.compile(r"(Client|Pool|Executor|Connection|[Ll]ock|Condition|Thread|Loop|Future|Logger|[Ss]ocket)$")
+_HANDLE_PACKAGES = {
+    *("logging", "loguru", "structlog", "rich", "opentelemetry", "langfuse", "langsmith", "logfire", "sentry_sdk"),
+    *("ssl", "subprocess", "multiprocessing", "mmap", "requests", "urllib3", "aiohttp", "grpc", "boto3", "redis"),
+    *("sqlalchemy", "django", "pydantic", "pydantic_core", "typing", "typing_extensions", "tiktoken", "torch"),
+    *("datetime", "decimal", "pathlib", "re", "zoneinfo", "unittest", "mock", "_pytest", "golden"),
+}
+"""A row each for logs and traces, for connections, for what sets itself up once, and for constants and test tools."""
+_HOLDING_SQLITE = ("sqlalchemy", "aiosqlite")
+
+
+class ModuleState:
+    def __init__(self, owner_of: Callable[[dict[str, Any]], Owner], keep: list[str]) -> None:
+        """`owner_of` says whose a module is, given its variables."""
+        self.caches: list[Any] = []
+        self.resources: list[tuple[str, Any]] = []  # Files, and what may lead to SQLite, each with its variable.
+        self._owner_of, self._keep = owner_of, keep
+        self._seen: dict[int, Any] = {}
+        self._batches: list[Batch] = []
+        self._variables: dict[Saved, str] = {}  # The variable through which each was first reached.
+        self._counters: dict[int, list[Saved | None]] = {}  # The holders of each `itertools.count`.
+        self._kept_keys: dict[int, list[str]] = {}
+        self._describe: Callable[[Any], Any] = functools.cache(self._describe_type)
+
+    def add(self, modules: Iterable[types.ModuleType]) -> None:
+        for name in self._keep:
+            self._note_kept(name)
+        self._search(deque(("", vars(module), None) for module in modules))
+
+    def changed(self) -> list[Saved]:
+        return [saved for batch in self._batches for saved in batch.changed()]
+
+    def restore(self, changed: list[Saved]) -> list[str]:
+        """Put everything back, and name the variables for which that could not be done."""
+        natives = [saved for saved in changed if isinstance(saved, SavedNative)]
+        for saved in changed:
+            if not isinstance(saved, SavedNative):
+                saved.restore()
+        for saved in natives:  # These come last, since one may have differed only in what it holds.
+            if saved.has_changed():
+                saved.restore()
+        return [self._variables[saved] for saved in natives if saved.has_changed()]
+
+    @contextmanager
+    def keeping_changes(self) -> Iterator[None]:
+        """Let the changes that are made inside last. Those that the play made before are still undone."""
+        earlier = {saved: saved.read() for saved in self.changed()}
+        yield
+        reached: deque[tuple[str, Any, Saved | None]] = deque()
+        for saved in {*self.changed(), *earlier}:
+            saved.keep_changes_since(earlier.get(saved, saved.contents))
+            reached += self._held_by(saved, self._variables[saved])
+        for batch in self._batches:
+            batch.summary = None
+        self._search(reached)
+
+    def _note_kept(self, name: str) -> None:
+        module, _, path = name.partition(":")
+        *parents, last = path.split(".")
+        with suppress(AttributeError, KeyError, TypeError):  # It has not been imported, or set, yet.
+            holder = functools.reduce(getattr, parents, sys.modules[module])
+            self._kept_keys.setdefault(id(holder if isinstance(holder, type) else vars(holder)), []).append(last)
+            value = vars(holder)[last]
+            self._seen[id(value)] = value
+
+    def _search(self, waiting: deque[tuple[str, Any, Saved | None]]) -> None:
+        """Visit things breadth first, so that each is named by the variable that holds it most directly."""
+        found: list[Saved] = []
+        while waiting:
+            variable, thing, holder = waiting.popleft()
+            if type(thing) is itertools.count:
+                self._counters.setdefault(id(thing), []).append(holder)
+            if id(thing) in self._seen:
+                continue
+            self._seen[id(thing)] = thing
+            for each in self._visit(variable, thing):
+                if not isinstance(each, Saved):
+                    waiting += ((variable, held, None) for held in each if type(held) not in _PLAIN)
+                    continue
+                if isinstance(each, SavedDict):
+                    each.kept = self._kept_keys.get(id(each.target), ())
+                elif isinstance(each, SavedCounter):
+                    each.holders = self._counters[id(thing)]
+                self._variables[each] = variable
+                found.append(each)
+                waiting += self._held_by(each, variable)
+        self._batches += (Batch(found[start : start + 500]) for start in range(0, len(found), 500))
+
+    def _held_by(self, saved: Saved, variable: str) -> list[tuple[str, Any, Saved | None]]:
+        """List what to visit next. The variable is empty for a module's own namespace."""
+        if isinstance(saved, SavedNative):
+            return []
+        if isinstance(saved, saving.SavedClass):
+            prefix, items = f"{saved.target.__module__}:{saved.target.__qualname__}.", saved.items()
+            items = {name: value for name, value in items.items() if not saving.is_machinery(name, value)}
+        elif not variable:
+            prefix = f"{saved.target.get('__name__')}:"
+            items = {name: value for name, value in list(saved.target.items()) if not str(name).startswith("__")}
+        else:
+            return [(variable, held, saved) for held in saved.contents if type(held) not in _PLAIN]
+        return [(f"{prefix}{name}", value, saved) for name, value in items.items() if type(value) not in _PLAIN]
+
+    def _visit(self, variable: str, thing: Any) -> Iterator[Saved | Iterable[Any]]:
+        """Yield what saves the thing, and groups of what else it leads to."""
+        kind = type(thing)
+        if not variable:
+            yield SavedDict(thing)
+        elif issubclass(kind, types.ModuleType):
+            self._add_module(vars(thing))
+        elif issubclass(kind, type):
+            if self._owner_of_class(thing) == "project":
+                yield from (saving.SavedClass(thing), (kind, *thing.__bases__))
+        elif kind is types.FunctionType:
+            yield from self._visit_function(thing)
+        elif description := self._describe(kind):
+            owner, base, slots = description
+            if owner == "project" or id(thing) not in _library_values():
+                yield from self._visit_instance(variable, thing, base, slots)
+
+    def _add_module(self, variables: dict[str, Any]) -> None:
+        if id(variables) not in self._seen and self._owner_of(variables) == "project":
+            self._search(deque([("", variables, None)]))
+
+    def _visit_function(self, function: types.FunctionType) -> Iterator[Saved | Iterable[Any]]:
+        owner = self._owner_of(function.__globals__)
+        if owner == "project":
+            self._add_module(function.__globals__)
+        elif owner == "test" or "mock" in vars(function) or id(function) in _library_values():
+            return
+        yield from (saving.SavedSlots(function, _FUNCTION_SLOTS), function.__closure__ or ())
+
+    def _visit_instance(
+        self, variable: str, thing: Any, base: Any, slots: list[Any]
+    ) -> Iterator[Saved | Iterable[Any]]:
+        if base in (sqlite3.Connection, sqlite3.Cursor, io.IOBase, None):
+            self.resources.append((variable, thing))
+            return
+        if slots:
+            yield from (saving.SavedSlots(thing, slots), [type(thing)])
+        if base is _CACHED_FUNCTION:
+            self.caches.append(thing)
+        elif base is threading.local:
+            yield [threading.local.__getattribute__(thing, "__dict__")]  # That of this thread.
+        elif issubclass(base, dict | list | set | deque):
+            yield SavedDict(thing) if issubclass(base, dict) else Saved(thing)
+        elif base not in (object, types.CellType, *_UNCHANGING):
+            held = gc.get_referents(thing)
+            if not issubclass(base, _ONLY_HOLDING):
+                yield saving.of_native(thing)
+                # Its native fields may point into a container of its own, so restoring that could crash Python.
+                held = [each for each in held if type(each) not in (list, dict, set, deque)]
+            yield held
+
+    def _describe_type(self, kind: type) -> tuple[Owner, Any, list[Any]] | None:
+        """Return whose a type is, the native type below it, and its slots. None means that it is left alone."""
+        owner, package = self._owner_of_class(kind), str(kind.__module__).partition(".")[0]
+        if owner == "library" and package in _HOLDING_SQLITE:
+            return owner, None, []
+        if issubclass(kind, io.IOBase) and not issubclass(kind, io.StringIO | io.BytesIO) and package == "_io":
+            return owner, io.IOBase, []
+        if base := next((each for each in (sqlite3.Connection, sqlite3.Cursor) if issubclass(kind, each)), None):
+            return owner, base, []
+        names = (each.__name__ for each in kind.__mro__ if is_library_class(each))
+        is_handle = owner == "library" and (package in _HANDLE_PACKAGES or any(map(_HANDLE_NAMES.search, names)))
+        if is_handle or owner == "test" or kind in _UNCHANGING or issubclass(kind, threading.Thread | weakref.ref):
+            return None
+        return owner, next(filter(_is_native, kind.__mro__), object), _slots_of(kind)
+
+    def _owner_of_class(self, kind: type) -> Owner:
+        return self._owner_of(getattr(sys.modules.get(str(kind.__module__)), "__dict__", {}))
+
+
+def _is_native(kind: type) -> bool:
+    """Whether a type is written in C or the like, and has state of its own."""
+    heap_type, immutable_type = 1 << 9, 1 << 8
+    is_compiled = not kind.__flags__ & heap_type or bool(kind.__flags__ & immutable_type)
+    has_own_new = isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+    return (is_compiled or has_own_new) and kind.__basicsize__ > object.__basicsize__
+
+
+def _slots_of(kind: type) -> list[Any]:
+    """List the descriptors of the `__slots__` of a type, and of its `__dict__`."""
+    if kind is types.CellType:
+        return [vars(kind)["cell_contents"]]
+    members = [value for base in kind.__mro__ if "__slots__" in vars(base) for value in vars(base).values()]
+    dicts = (vars(base).get("__dict__") for base in kind.__mro__)
+    built_in = (types.GetSetDescriptorType, types.MemberDescriptorType)
+    own_dict = [each for each in dicts if type(each) in built_in][:1]
+    return [each for each in members if type(each) is types.MemberDescriptorType] + own_dict
+
+
+def _library_values() -> set[int]:
+    """Return the ids of the namespaces of libraries, and of all that is in them."""
+    known = process.libraries
+    if known.modules != len(sys.modules):
+        modules = [vars(module) for module in list(sys.modules.values()) if type(module) is types.ModuleType]
+        namespaces = [each for each in modules if is_library(str(each.get("__file__") or "<built in>"))]
+        known.values = [*namespaces, *itertools.chain.from_iterable(map(dict.values, namespaces))]
+        known.modules, known.ids = len(sys.modules), set(map(id, known.values))
+    return known.ids
