@@ -6,6 +6,7 @@ thread of POSIX systems, and is not done when someone else, such as pytest-timeo
 
 import math
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -44,7 +45,8 @@ class Watchdog:
             self.halt("endless_sleeping", times=_MAX_WAKE_UPS)
 
     def check_deadline(self) -> None:
-        if real_monotonic() > self.deadline and not self.pauses:
+        """Under the debugger of VS Code or PyCharm there is no deadline, since any thread may be at a breakpoint."""
+        if real_monotonic() > self.deadline and not self.pauses and "pydevd" not in sys.modules:
             self.halt("too_slow", limit=self._limit)
 
     def check_deadlock(self) -> None:

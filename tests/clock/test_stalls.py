@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import queue
+import sys
 import time
 
 import anyio
@@ -118,3 +119,30 @@ async def test_a_turn_that_overruns_fails_even_if_it_ends(project, anyio_backend
 
     project.configure("timeout = 0.001")
     assert "took more than 0.001 s" in await project.refused(say, "a")
+
+
+def test_time_at_a_breakpoint_does_not_count(project):
+    project.configure("timeout = 1", "def say(text):\n    breakpoint()\n    return text")
+    project.conversation({"say": "a", "reply": "a"})
+    result = project.golden("check", stdin="import select\nselect.select([], [], [], 2.5)\nc\n")
+    assert (result.returncode, "(Pdb)" in result.output) == (0, True), result.output
+
+
+@pytest.mark.parametrize("bot", ["bot:say", "bot.py"])
+def test_a_slow_start_has_a_limit_of_its_own(project, bot):
+    loop = "\nif __name__ == '__main__':\n    while True: print(say(input()))"
+    project.write("bot.py", "import select\nselect.select([], [], [], 2.2)\ndef say(text): return text" + loop)
+    project.configure(f"bot = '{bot}'\ntimeout = 0.5")
+    project.conversation({"say": "a", "reply": "a"})
+    assert project.golden("check").returncode == 0
+
+
+@pytest.mark.parametrize("endless", ["while True: time.sleep(1)", "while True: pass", "threading.Event().wait()"])
+def test_an_import_that_never_ends_is_stopped_and_not_tried_again(project, endless):
+    project.configure("timeout = 1\ngrace = 0.1", f"import threading, time\nprint('importing')\n{endless}")
+    for name in "ab":
+        project.conversation("a", file=f"conversations/{name}.json")
+    quicker = "import golden.cli, golden.player.bot_setup as setup; setup._LEAST_START_LIMIT = 0; golden.cli.main()"
+    result = project.run(sys.executable, "-c", quicker, "check")
+    assert (result.returncode, result.stderr.count("importing")) == (2, 1), result.output
+    assert "importing the bot did not finish" in result.stdout and 'bot.py", line 3' in result.stdout
