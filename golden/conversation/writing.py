@@ -56,27 +56,30 @@ def with_turns(file: File, edits: list[Object]) -> File:
 
 
 def save(new: File) -> None:
-    """Put the file in place in one step, unless someone has changed it since it was read."""
-    target = new.path.resolve()
-    if new.content == new.on_disk:
-        return
+    if new.content != new.on_disk:
+        replace_file(new.path, new.content, new.on_disk)
+
+
+def replace_file(path: Path, content: bytes, before: bytes | None) -> None:
+    """Put a file in place in one step, unless it no longer holds `before`. None means that it is new."""
+    target = path.resolve()
     temporary = target.with_name(f".golden-{secrets.token_hex(8)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with temporary.open("xb") as stream:
-                if new.on_disk is not None:
+                if before is not None:
                     _copy_permissions(target, temporary)
-                stream.write(new.content)
+                stream.write(content)
                 stream.flush()
                 os.fsync(stream.fileno())
-            if (target.read_bytes() if target.exists() else None) not in (new.on_disk, new.content):
-                raise GoldenError("changed during the update, so it was left alone. Update again.", new.path)
+            if (target.read_bytes() if target.exists() else None) not in (before, content):
+                raise GoldenError("changed during the update, so it was left alone. Update again.", path)
             os.replace(temporary, target)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise GoldenError(f"cannot be written ({error.strerror}), so it is as it was.", new.path) from None
+        raise GoldenError(f"cannot be written ({error.strerror}), so it is as it was.", path) from None
 
 
 def _rewritten(file: File, data: Object) -> File:
