@@ -61,7 +61,10 @@ def test_installed_outside_the_checkout(project, source):
         run(scripts / "pip", "wheel", "-q", "--no-deps", "-w", outside, ".")
         (target,) = outside.glob("*.whl")
         names = zipfile.ZipFile(target).namelist()
-        assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {"golden"}
+        assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {
+            "golden",
+            "golden_pytest_entry.py",
+        }
         assert "golden/py.typed" in names
     run(scripts / "pip", "install", "-q", target, "openai")
     shutil.rmtree(outside / "clone" / "golden")

@@ -1,6 +1,7 @@
 """Makes a test of each conversation file."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
@@ -11,6 +12,10 @@ from typing import Any
 import pytest
 
 from golden.errors import GoldenError
+
+_TABLE = re.compile(
+    rb"""(\[\s*|\btools?\W+)golden(-conversations)?["']?\s*[].=]|^\s*golden\s*(\.|=\s*\{)""", re.MULTILINE
+)
 
 
 class Collection:
@@ -113,7 +118,10 @@ class ConversationFile(pytest.Module):
                 message = str(error)
             pytest.fail(message, pytrace=False)
 
-        yield (item := Conversation.from_parent(self, name=self.path.stem, callobj=replay))
+        item = Conversation.from_parent(self, name=self.path.stem, callobj=replay)
+        if self.config.pluginmanager.hasplugin("socket"):  # An event loop needs sockets, and golden has its own guard.
+            item.add_marker("enable_socket")
+        yield item
 
 
 class Conversation(pytest.Function):
@@ -122,9 +130,9 @@ class Conversation(pytest.Function):
 
 
 def settings_for(folder: Path) -> Any:
-    """Return a folder's configuration. golden is not imported unless some pyproject.toml mentions it."""
+    """Return a folder's configuration. golden is not imported unless some pyproject.toml seems to have its table."""
     files = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
-    if not any(file.is_file() and b"golden" in file.read_bytes() for file in files):
+    if not any(file.is_file() and _TABLE.search(file.read_bytes().replace(b"\0", b"")) for file in files):
         return None
     from golden.config import nearest
 
