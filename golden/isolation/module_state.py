@@ -8,7 +8,7 @@ arguments, closures and the objects of libraries. It stops at three kinds of thi
   longer agree with it.
 - Handles: clients, pools, locks, loggers and the like, which stand for something outside the process.
 
-Searching costs more than comparing, so it is done again only when something has changed between plays.
+Searching costs far more than comparing. So when something changes between plays, only what it holds is searched again.
 """
 
 import functools
@@ -63,7 +63,9 @@ _HOLDING_SQLITE = ("sqlalchemy", "aiosqlite")
 
 
 class ModuleState:
-    def __init__(self, owner_of: Callable[[dict[str, Any]], Owner], keep: list[str]) -> None:
+    def __init__(
+        self, owner_of: Callable[[dict[str, Any]], Owner], keep: list[str], modules: list[types.ModuleType]
+    ) -> None:
         """`owner_of` says whose a module is, given its variables."""
         self.caches: list[Any] = []
         self.resources: list[tuple[str, Any]] = []  # Files, and what may lead to SQLite, each with its variable.
@@ -72,12 +74,14 @@ class ModuleState:
         self._batches: list[Batch] = []
         self._variables: dict[Saved, str] = {}  # The variable through which each was first reached.
         self._counters: dict[int, list[Saved | None]] = {}  # The holders of each `itertools.count`.
-        self._kept_keys: dict[int, list[str]] = {}
+        self._kept_keys: dict[int, set[str]] = {}
         self._describe: Callable[[Any], Any] = functools.cache(self._describe_type)
+        self._saved_again: set[Saved] = set()
+        self.add(modules)
+        self._first_sizes = list(map(len, self._findings()))
 
     def add(self, modules: Iterable[types.ModuleType]) -> None:
-        for name in self._keep:
-            self._note_kept(name)
+        self._note_kept()
         self._search(deque(("", vars(module), None) for module in modules))
 
     def changed(self) -> list[Saved]:
@@ -99,22 +103,42 @@ class ModuleState:
         """Let the changes that are made inside last. Those that the play made before are still undone."""
         earlier = {saved: saved.read() for saved in self.changed()}
         yield
-        reached: deque[tuple[str, Any, Saved | None]] = deque()
-        for saved in {*self.changed(), *earlier}:
-            saved.keep_changes_since(earlier.get(saved, saved.contents))
-            reached += self._held_by(saved, self._variables[saved])
-        for batch in self._batches:
-            batch.summary = None
-        self._search(reached)
+        self._save_again({saved: saved.contents for saved in self.changed()} | earlier)
 
-    def _note_kept(self, name: str) -> None:
-        module, _, path = name.partition(":")
-        *parents, last = path.split(".")
-        with suppress(AttributeError, KeyError, TypeError):  # It has not been imported, or set, yet.
-            holder = functools.reduce(getattr, parents, sys.modules[module])
-            self._kept_keys.setdefault(id(holder if isinstance(holder, type) else vars(holder)), []).append(last)
-            value = vars(holder)[last]
-            self._seen[id(value)] = value
+    def refresh(self) -> bool:
+        """Save what has changed between plays, as by a fixture. Return False if only a new search can do that."""
+        if not (changed := self.changed()):
+            return True
+        if self._counters:  # Their holders are known only from a whole search.
+            return False
+        for found, size in zip(self._findings(), self._first_sizes, strict=True):  # Forget the last fixture's objects.
+            while len(found) > size:
+                found.popitem() if isinstance(found, dict) else found.pop()
+        self._save_again({each: each.contents for each in (*changed, *self._saved_again) if each in self._variables})
+        return True
+
+    def _findings(self) -> list[Any]:
+        return [self._seen, self._variables, self._batches, self.caches, self.resources]
+
+    def _save_again(self, earlier: dict[Saved, list[Any]]) -> None:
+        """Keep the changes to these since each one's earlier reading, and search what they now hold."""
+        for saved, contents in earlier.items():
+            saved.keep_changes_since(contents)
+        for batch in self._batches:
+            batch.note_saved_again(earlier.keys())
+        self._saved_again = {each for each in (*self._saved_again, *earlier) if each in self._variables}
+        self._note_kept()
+        self._search(deque(held for saved in earlier for held in self._held_by(saved, self._variables[saved])))
+
+    def _note_kept(self) -> None:
+        for name in self._keep:
+            module, _, path = name.partition(":")
+            *parents, last = path.split(".")
+            with suppress(AttributeError, KeyError, TypeError):  # It has not been imported, or set, yet.
+                holder = functools.reduce(getattr, parents, sys.modules[module])
+                self._kept_keys.setdefault(id(holder if isinstance(holder, type) else vars(holder)), set()).add(last)
+                value = vars(holder)[last]
+                self._seen[id(value)] = value
 
     def _search(self, waiting: deque[tuple[str, Any, Saved | None]]) -> None:
         """Visit things breadth first, so that each is named by the variable that holds it most directly."""

@@ -40,7 +40,7 @@ class ProjectState:
         self._bot_modules: set[str] = set()
         self._loaded: list[Any] = []  # All of `sys.modules`, when `_own` was worked out.
         self._own: list[ModuleType] = []
-        self._state, self._searched = ModuleState(self._owner_of, []), (self._own, list[str]())
+        self._state, self._searched = ModuleState(self._owner_of, [], []), (self._own, list[str]())
         self._memory: dict[sqlite3.Connection, MemoryDatabase] = {}
         self._play: Play  # The one that began first, which is told of a write to something that was open already.
         self._open_files: list[Any] = []
@@ -103,9 +103,8 @@ class ProjectState:
     def _save(self, play: "Play", keep: list[str], forgets_imports: bool) -> None:
         writes.start_guarding()
         databases.start_guarding()
-        if self._searched != (self.modules(), keep) or self._state.changed():
-            self._state, self._searched = ModuleState(self._owner_of, keep), (self._own, keep)
-            self._state.add(self._own)
+        if self._searched != (self.modules(), keep) or not self._state.refresh():
+            self._state, self._searched = ModuleState(self._owner_of, keep, self._own), (self._own, keep)
         self.clear_caches()
         self._undo.enter_context(databases.earlier_connections_read_only(play))
         self._play, self._open_files = play, []

@@ -10,7 +10,7 @@ import pickle
 from array import array
 from ast import literal_eval
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from contextlib import suppress
 from itertools import chain, count
 from operator import is_, length_hint
@@ -245,14 +245,18 @@ class Batch:
         self._targets = [each.target for each in quick]
         self._containers = [target for target in self._targets if type(target) in self._QUICK]
         self._dicts = [target for target in self._containers if isinstance(target, dict)]
-        self.summary: tuple[list[int], list[Any]] | None = self._summarise()  # From a time when none had changed.
+        self._summary: tuple[list[int], list[Any]] | None = self._summarise()  # From a time when none had changed.
 
     def changed(self) -> list[Saved]:
         now, found = self._summarise(), []
-        if not (self.summary and now[0] == self.summary[0] and are_identical(now[1], self.summary[1])):
+        if not (self._summary and now[0] == self._summary[0] and are_identical(now[1], self._summary[1])):
             found = [each for each in self._quick if each.has_changed()]
-            self.summary = self.summary if found else now
+            self._summary = self._summary if found else now
         return found + [each for each in self._slow if each.has_changed()]
+
+    def note_saved_again(self, saved: Set[Saved]) -> None:
+        if not saved.isdisjoint(self._quick):
+            self._summary = None
 
     def _summarise(self) -> tuple[list[int], list[Any]]:
         held = gc.get_referents(*self._targets)  # It leaves out a dict's keys if they are all strings.

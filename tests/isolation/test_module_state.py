@@ -2,8 +2,10 @@
 
 import asyncio
 import datetime
+import gc
 import importlib
 import sys
+import weakref
 from unittest import mock
 
 import pytest
@@ -75,6 +77,21 @@ async def test_a_bot_that_is_passed_is_fresh_and_its_module_is_left_as_the_test_
     assert bot.store is store and store == ["filled"]
     store[0] = "filled again"
     assert await project.replies(bot.say, "a") == [["filled again", "a"]]
+
+
+async def test_what_each_fixture_puts_in_is_restored_and_is_not_held_for_ever(project):
+    source = "class Store:\n    def __init__(self): self.said = []\nstores, other = {}, [0]\ndef remember(text): return stores['a'].said.append(text) or stores['a'].said"
+    project.configure(bot=source + SAY)
+    bot, made = project.imported("bot"), []
+    for step in range(6):
+        if step % 2:
+            bot.other[0] = step
+        else:
+            bot.stores["a"] = bot.Store()
+            made.append(weakref.ref(bot.stores["a"]))
+        assert await project.replies(None, "a") == [["a"]]
+    gc.collect()
+    assert made[1]() is None
 
 
 async def test_checks_that_are_started_together_do_not_share_state(project):
