@@ -13,30 +13,20 @@ Searching costs far more than comparing. So when something changes between plays
 
 import functools
 import gc
-import io
 import itertools
-import re
-import sqlite3
 import sys
 import threading
 import types
-import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-from golden.frames import is_library, is_library_class
 from golden.isolation import saved_objects as saving
+from golden.isolation.object_types import PLAIN, Layout, Owner, layout_of, library_values
 from golden.isolation.saved_objects import Batch, Saved, SavedCounter, SavedDict, SavedNative
-from golden.state import process
 
-Owner: TypeAlias = Literal["project", "test", "library"]
-
-_PLAIN = frozenset({str, int, float, bool, bytes, complex, type(None), range})
-_UNCHANGING = (*_PLAIN, types.BuiltinFunctionType, types.CodeType, types.FrameType, types.TracebackType, weakref.ref)
-_UNCHANGING += (*weakref.ProxyTypes, types.MemberDescriptorType, types.GetSetDescriptorType, types.GenericAlias)
 _ONLY_HOLDING: tuple[type, ...] = (types.MethodType, types.MethodWrapperType, types.MappingProxyType, functools.partial)
 _ONLY_HOLDING += (
     tuple,
@@ -50,16 +40,6 @@ _ONLY_HOLDING += (
 )
 _CACHED_FUNCTION = type(functools.cache(print))
 _FUNCTION_SLOTS = [vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__", "__dict__")]
-
-_HANDLE_NAMES = re.compile(r"(Client|Pool|Executor|Connection|[Ll]ock|Condition|Thread|Loop|Future|Logger|[Ss]ocket)$")
-_HANDLE_PACKAGES = {
-    *("logging", "loguru", "structlog", "rich", "opentelemetry", "langfuse", "langsmith", "logfire", "sentry_sdk"),
-    *("ssl", "subprocess", "multiprocessing", "mmap", "requests", "urllib3", "aiohttp", "grpc", "boto3", "redis"),
-    *("sqlalchemy", "django", "pydantic", "pydantic_core", "typing", "typing_extensions", "tiktoken", "torch"),
-    *("datetime", "decimal", "pathlib", "re", "zoneinfo", "unittest", "mock", "_pytest", "golden"),
-}
-"""A row each for logs and traces, for connections, for what sets itself up once, and for constants and test tools."""
-_HOLDING_SQLITE = ("sqlalchemy", "aiosqlite")
 
 
 class ModuleState:
@@ -75,7 +55,7 @@ class ModuleState:
         self._variables: dict[Saved, str] = {}  # The variable through which each was first reached.
         self._counters: dict[int, list[Saved | None]] = {}  # The holders of each `itertools.count`.
         self._kept_keys: dict[int, set[str]] = {}
-        self._describe: Callable[[Any], Any] = functools.cache(self._describe_type)
+        self._layouts: dict[type, Layout | None] = {}
         self._saved_again: set[Saved] = set()
         self.add(modules)
         self._first_sizes = list(map(len, self._findings()))
@@ -152,7 +132,7 @@ class ModuleState:
             self._seen[id(thing)] = thing
             for each in self._visit(variable, thing):
                 if not isinstance(each, Saved):
-                    waiting += ((variable, held, None) for held in each if type(held) not in _PLAIN)
+                    waiting += ((variable, held, None) for held in each if type(held) not in PLAIN)
                     continue
                 if isinstance(each, SavedDict):
                     each.kept = self._kept_keys.get(id(each.target), ())
@@ -174,8 +154,8 @@ class ModuleState:
             prefix = f"{saved.target.get('__name__')}:"
             items = {name: value for name, value in list(saved.target.items()) if not str(name).startswith("__")}
         else:
-            return [(variable, held, saved) for held in saved.contents if type(held) not in _PLAIN]
-        return [(f"{prefix}{name}", value, saved) for name, value in items.items() if type(value) not in _PLAIN]
+            return [(variable, held, saved) for held in saved.contents if type(held) not in PLAIN]
+        return [(f"{prefix}{name}", value, saved) for name, value in items.items() if type(value) not in PLAIN]
 
     def _visit(self, variable: str, thing: Any) -> Iterator[Saved | Iterable[Any]]:
         """Yield what saves the thing, and groups of what else it leads to."""
@@ -189,10 +169,11 @@ class ModuleState:
                 yield from (saving.SavedClass(thing), (kind, *thing.__bases__))
         elif kind is types.FunctionType:
             yield from self._visit_function(thing)
-        elif description := self._describe(kind):
-            owner, base, slots = description
-            if owner == "project" or id(thing) not in _library_values():
-                yield from self._visit_instance(variable, thing, base, slots)
+        elif (layout := self._layout_of(kind)) and (layout.owner == "project" or id(thing) not in library_values()):
+            if layout.is_resource:
+                self.resources.append((variable, thing))
+            else:
+                yield from self._visit_instance(thing, layout)
 
     def _add_module(self, variables: dict[str, Any]) -> None:
         if id(variables) not in self._seen and self._owner_of(variables) == "project":
@@ -202,25 +183,21 @@ class ModuleState:
         owner = self._owner_of(function.__globals__)
         if owner == "project":
             self._add_module(function.__globals__)
-        elif owner == "test" or "mock" in vars(function) or id(function) in _library_values():
+        elif owner == "test" or "mock" in vars(function) or id(function) in library_values():
             return
         yield from (saving.SavedSlots(function, _FUNCTION_SLOTS), function.__closure__ or ())
 
-    def _visit_instance(
-        self, variable: str, thing: Any, base: Any, slots: list[Any]
-    ) -> Iterator[Saved | Iterable[Any]]:
-        if base in (sqlite3.Connection, sqlite3.Cursor, io.IOBase, None):
-            self.resources.append((variable, thing))
-            return
-        if slots:
-            yield from (saving.SavedSlots(thing, slots), [type(thing)])
+    def _visit_instance(self, thing: Any, layout: Layout) -> Iterator[Saved | Iterable[Any]]:
+        base = layout.native
+        if layout.slots:
+            yield from (saving.SavedSlots(thing, layout.slots), [type(thing)])
         if base is _CACHED_FUNCTION:
             self.caches.append(thing)
         elif base is threading.local:
             yield [threading.local.__getattribute__(thing, "__dict__")]  # That of this thread.
         elif issubclass(base, dict | list | set | deque):
             yield SavedDict(thing) if issubclass(base, dict) else Saved(thing)
-        elif base not in (object, types.CellType, *_UNCHANGING):
+        elif base is not object:
             held = gc.get_referents(thing)
             if not issubclass(base, _ONLY_HOLDING):
                 yield saving.of_native(thing)
@@ -228,50 +205,10 @@ class ModuleState:
                 held = [each for each in held if type(each) not in (list, dict, set, deque)]
             yield held
 
-    def _describe_type(self, kind: type) -> tuple[Owner, Any, list[Any]] | None:
-        """Return whose a type is, the native type below it, and its slots. None means that it is left alone."""
-        owner, package = self._owner_of_class(kind), str(kind.__module__).partition(".")[0]
-        if owner == "library" and package in _HOLDING_SQLITE:
-            return owner, None, []
-        if issubclass(kind, io.IOBase) and not issubclass(kind, io.StringIO | io.BytesIO) and package == "_io":
-            return owner, io.IOBase, []
-        if base := next((each for each in (sqlite3.Connection, sqlite3.Cursor) if issubclass(kind, each)), None):
-            return owner, base, []
-        names = (each.__name__ for each in kind.__mro__ if is_library_class(each))
-        is_handle = owner == "library" and (package in _HANDLE_PACKAGES or any(map(_HANDLE_NAMES.search, names)))
-        if is_handle or owner == "test" or kind in _UNCHANGING or issubclass(kind, threading.Thread | weakref.ref):
-            return None
-        return owner, next(filter(_is_native, kind.__mro__), object), _slots_of(kind)
+    def _layout_of(self, kind: type) -> Layout | None:
+        if kind not in self._layouts:
+            self._layouts[kind] = layout_of(kind, self._owner_of_class(kind))
+        return self._layouts[kind]
 
     def _owner_of_class(self, kind: type) -> Owner:
         return self._owner_of(getattr(sys.modules.get(str(kind.__module__)), "__dict__", {}))
-
-
-def _is_native(kind: type) -> bool:
-    """Whether a type is written in C or the like, and has state of its own."""
-    heap_type, immutable_type = 1 << 9, 1 << 8
-    is_compiled = not kind.__flags__ & heap_type or bool(kind.__flags__ & immutable_type)
-    has_own_new = isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
-    return (is_compiled or has_own_new) and kind.__basicsize__ > object.__basicsize__
-
-
-def _slots_of(kind: type) -> list[Any]:
-    """List the descriptors of the `__slots__` of a type, and of its `__dict__`."""
-    if kind is types.CellType:
-        return [vars(kind)["cell_contents"]]
-    members = [value for base in kind.__mro__ if "__slots__" in vars(base) for value in vars(base).values()]
-    dicts = (vars(base).get("__dict__") for base in kind.__mro__)
-    built_in = (types.GetSetDescriptorType, types.MemberDescriptorType)
-    own_dict = [each for each in dicts if type(each) in built_in][:1]
-    return [each for each in members if type(each) is types.MemberDescriptorType] + own_dict
-
-
-def _library_values() -> set[int]:
-    """Return the ids of the namespaces of libraries, and of all that is in them."""
-    known = process.libraries
-    if known.modules != len(sys.modules):
-        modules = [vars(module) for module in list(sys.modules.values()) if type(module) is types.ModuleType]
-        namespaces = [each for each in modules if is_library(str(each.get("__file__") or "<built in>"))]
-        known.values = [*namespaces, *itertools.chain.from_iterable(map(dict.values, namespaces))]
-        known.modules, known.ids = len(sys.modules), set(map(id, known.values))
-    return known.ids

@@ -16,9 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 from golden.errors import GoldenError
 from golden.frames import is_library, is_project_code, is_test
-from golden.isolation import databases, resources, writes
-from golden.isolation.module_state import ModuleState, Owner
-from golden.isolation.resources import MemoryDatabase
+from golden.isolation import databases, writes
+from golden.isolation.memory_databases import MemoryDatabase, finish_queries, memory_connections
+from golden.isolation.module_state import ModuleState
+from golden.isolation.object_types import Owner
+from golden.isolation.open_files import open_file_restored
 from golden.isolation.scratch import Scratch
 from golden.patching.import_hook import around_import
 from golden.problems import Fault
@@ -120,15 +122,15 @@ class ProjectState:
         for _, thing in self._state.resources:
             if issubclass(type(thing), io.IOBase) and thing not in self._open_files:
                 self._open_files.append(thing)
-                self._undo.enter_context(resources.open_file_restored(thing, self._play))
+                self._undo.enter_context(open_file_restored(thing, self._play))
         self.scratch.save(except_for=changed_files)
         saved = {c: each for c, each in self._memory.items() if each in changed_memory or not each.has_changed()}
-        found = resources.memory_connections(self._state.resources).items()
+        found = memory_connections(self._state.resources).items()
         self._memory = {each: saved.get(each) or MemoryDatabase(variable, each) for each, variable in found}
 
     def _changed_databases(self) -> list[MemoryDatabase]:
         """A pool may have opened one since the play began."""
-        for connection, variable in resources.memory_connections(self._state.resources).items():
+        for connection, variable in memory_connections(self._state.resources).items():
             if connection not in self._memory:
                 self._memory[connection] = MemoryDatabase(variable, connection, was_empty=True)
         return [each for each in self._memory.values() if each.has_changed()]
@@ -137,7 +139,7 @@ class ProjectState:
         with self._undo:
             stuck = self._state.restore(self._state.changed())
             self.clear_caches()
-            resources.finish_queries(self._state.resources)
+            finish_queries(self._state.resources)
         stuck += [each.variable for each in self._changed_databases() if not each.restore()]
         for variable in dict.fromkeys(stuck):
             play.recorder.add_fault(Fault("state_not_restored", None, {"variable": variable}))
