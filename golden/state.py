@@ -122,7 +122,8 @@ class Environment:
     def __init__(self) -> None:
         self.users = 0
         self.wanted: dict[str, str] | None = None  # None if the play that set it must run alone.
-        self.displaced: dict[str, str | None] = {}
+        self.displaced: dict[str, str | None] = {}  # The real values of the variables that golden set.
+        self.overwritten: dict[str, str | None] = {}  # And of those that the bot set.
         self.folder = ""
         self.changes = 0  # Goes up whenever a variable is set during a play.
 

@@ -71,6 +71,7 @@ SHAPES = {
     "queue": counting("import queue\njobs = queue.Queue()", "jobs.put(text) or jobs.qsize()"),
     "simple queue": counting("import queue\njobs = queue.SimpleQueue()", "jobs.put(text) or jobs.qsize()"),
     "event": counting("import threading\ngreeted = threading.Event()", "[greeted.is_set(), greeted.set()]"),
+    "variable": counting("import os", "os.environ.update(SAID=os.getenv('SAID', '') + text) or os.environ['SAID']"),
     "open file": counting("source = open(__file__)", "source.read(3)"),
     "SQLite in memory": in_sqlite("import sqlite3\ndb = sqlite3.connect(':memory:')"),
     "SQLite with uncommitted rows and a cursor": in_sqlite(

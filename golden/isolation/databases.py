@@ -16,8 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote, urlsplit
 
 from golden.clock.rebinding import rebind
 from golden.errors import GoldenError
@@ -83,7 +82,8 @@ def _parse(database: Any) -> tuple[str, str]:
     """Return a database's resolved path, which is empty if it is in memory, and the query of its URI."""
     name, query = os.fsdecode(database), ""
     if name.startswith("file:"):
-        name, query = url2pathname((uri := urlsplit(name)).path), uri.query
+        uri = urlsplit(name)
+        name, query = re.sub(r"^/(?=\w:)", "", unquote(uri.path)), uri.query  # On Windows, a slash precedes the drive.
     is_in_memory = name in ("", ":memory:") or re.search(r"\b(mode=memory|vfs=memdb)\b", query)
     return "" if is_in_memory else os.path.realpath(name), query
 

@@ -4,6 +4,7 @@ A process has one environment, so plays that overlap must want the same one; any
 """
 
 import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
@@ -12,6 +13,7 @@ import anyio
 
 from golden.bots.frameworks import LIBRARIES
 from golden.config import Config
+from golden.frames import callers, module_of
 from golden.isolation.scratch import Scratch
 from golden.masking.masks import Masks
 from golden.patching import Function, patch
@@ -78,8 +80,8 @@ def _leave() -> None:
             return
         with suppress(FileNotFoundError):
             os.chdir(shared.folder)  # The bot may have left it, and the files' paths start there.
-        while shared.displaced:
-            name, value = shared.displaced.popitem()
+        earlier, shared.overwritten, shared.displaced = shared.overwritten | shared.displaced, {}, {}
+        for name, value in earlier.items():
             if value is None:
                 os.environ.pop(name, None)
             else:
@@ -88,7 +90,12 @@ def _leave() -> None:
 
 @patch("os:_Environ.__setitem__")
 def _set_variable(set_variable: Function, environ: Any, name: Any, value: Any) -> None:
-    """Ignore a bot's write to a variable that golden set, or `load_dotenv(override=True)` would undo it."""
+    """Ignore a bot's write to a variable that golden set, or `load_dotenv(override=True)` would undo it.
+
+    Any other write is undone after the play, unless an import makes it, which happens only once.
+    """
     if not (name in process.environment.displaced and active_clock()):
         process.environment.changes += 1
+        if active_clock() and not any(module_of(frame) == "importlib._bootstrap" for frame in callers(sys._getframe())):
+            process.environment.overwritten.setdefault(name, environ.get(name))
         set_variable(environ, name, value)

@@ -27,17 +27,9 @@ from golden.isolation import saved_objects as saving
 from golden.isolation.object_types import PLAIN, Layout, Owner, layout_of, library_values
 from golden.isolation.saved_objects import Batch, Saved, SavedCounter, SavedDict, SavedNative
 
-_ONLY_HOLDING: tuple[type, ...] = (types.MethodType, types.MethodWrapperType, types.MappingProxyType, functools.partial)
-_ONLY_HOLDING += (
-    tuple,
-    frozenset,
-    staticmethod,
-    classmethod,
-    property,
-    types.SimpleNamespace,
-    BaseException,
-    ContextVar,
-)
+# These native types have no state but the objects that they hold.
+_WRAPPERS = (types.MethodType, types.MethodWrapperType, functools.partial, staticmethod, classmethod, property)
+_ONLY_HOLDING = (*_WRAPPERS, tuple, frozenset, types.MappingProxyType, types.SimpleNamespace, BaseException, ContextVar)
 _CACHED_FUNCTION = type(functools.cache(print))
 _FUNCTION_SLOTS = [vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__", "__dict__")]
 

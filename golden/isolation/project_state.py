@@ -45,7 +45,7 @@ class ProjectState:
         self._state, self._searched = ModuleState(self._owner_of, [], []), (self._own, list[str]())
         self._memory: dict[sqlite3.Connection, MemoryDatabase] = {}
         self._play: Play  # The one that began first, which is told of a write to something that was open already.
-        self._open_files: list[Any] = []
+        self._open: dict[int, tuple[str, Any]] = {}  # The files and connections that a module holds open.
         self._undo, self._after_imports = ExitStack(), ExitStack()
 
     def note_bot(self, bot: object) -> None:
@@ -69,11 +69,13 @@ class ProjectState:
     def restored(self, play: "Play", keep: list[str], *, forgets_imports: bool) -> Iterator[None]:
         """Wrap a play. If it overlapped another and either changed something, it is marked as disturbed."""
         with process.lock:
+            if not self._users:
+                with ExitStack() as self._undo:
+                    self._save(play, keep, forgets_imports)
+                    self._undo = self._undo.pop_all()
             self._users += 1
             self._overlapped = self._users > 1
         try:
-            if not self._overlapped:
-                self._save(play, keep, forgets_imports)
             yield
         finally:
             with process.lock:
@@ -109,7 +111,7 @@ class ProjectState:
             self._state, self._searched = ModuleState(self._owner_of, keep, self._own), (self._own, keep)
         self.clear_caches()
         self._undo.enter_context(databases.earlier_connections_read_only(play))
-        self._play, self._open_files = play, []
+        self._play, self._open = play, {}
         if not forgets_imports:
             self._undo.enter_context(around_import(self._is_own_spec, self._importing_module))
         self._save_stores([], [])
@@ -119,10 +121,11 @@ class ProjectState:
     def _save_stores(self, changed_files: list[str], changed_memory: list[MemoryDatabase]) -> None:
         if not changed_files:
             databases.end_transactions(self.scratch, commit=True)
-        for _, thing in self._state.resources:
-            if issubclass(type(thing), io.IOBase) and thing not in self._open_files:
-                self._open_files.append(thing)
-                self._undo.enter_context(open_file_restored(thing, self._play))
+        for variable, thing in self._state.resources:
+            if id(thing) not in self._open and _is_open(thing):
+                self._open[id(thing)] = variable, thing
+                if isinstance(thing, io.IOBase):
+                    self._undo.enter_context(open_file_restored(thing, self._play))
         self.scratch.save(except_for=changed_files)
         saved = {c: each for c, each in self._memory.items() if each in changed_memory or not each.has_changed()}
         found = memory_connections(self._state.resources).items()
@@ -140,6 +143,7 @@ class ProjectState:
             stuck = self._state.restore(self._state.changed())
             self.clear_caches()
             finish_queries(self._state.resources)
+        stuck += [variable for variable, thing in self._open.values() if not _is_open(thing)]
         stuck += [each.variable for each in self._changed_databases() if not each.restore()]
         for variable in dict.fromkeys(stuck):
             play.recorder.add_fault(Fault("state_not_restored", None, {"variable": variable}))
@@ -178,9 +182,17 @@ class ProjectState:
         name, file = str(variables.get("__name__")), str(variables.get("__file__") or "<built in>")
         if self._is_own(name, file):
             return "project"
-        return (
-            "library" if is_library(file) else "test" if name == "__main__" or is_test(file, self._root) else "project"
-        )
+        if is_library(file):
+            return "library"
+        return "test" if name == "__main__" or is_test(file, self._root) else "project"
+
+
+def _is_open(thing: Any) -> bool:
+    return (
+        databases.is_open(thing)
+        if isinstance(thing, sqlite3.Connection)
+        else isinstance(thing, io.IOBase) and not thing.closed
+    )
 
 
 def _name_and_file(module: ModuleType) -> tuple[str, str]:

@@ -6,6 +6,7 @@ and dbm are native, so `databases.py` and a patch here deal with them.
 
 import errno
 import glob
+import logging
 import os
 import re
 import sys
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _BYTECODE_OR_LOG = re.compile(r"[\\/]__pycache__([\\/]|$)|\.log(\.[\d_-]+)?(\.gz)?$")
 _OWN_OUTPUT = re.compile(r"/dev/(std\w+|fd/\d+)|nul")
-_LOGGING = ("logging", "loguru")
 
 
 class WritablePaths:
@@ -124,10 +124,12 @@ def _real_pattern(root: str, entry: str) -> str:
 
 
 def _is_logging_handler() -> bool:
-    """Whether a logging library is making the change itself, perhaps through `os` or `gzip`."""
-    packages = (module_of(frame).partition(".")[0] for frame in callers(sys._getframe()))
-    helpers = sys.stdlib_module_names | {"golden"}
-    return next((name for name in packages if name in _LOGGING or name not in helpers), "") in _LOGGING
+    """Whether a handler of `logging` or of loguru is making the change, as it opens or rotates its file."""
+    frames = callers(sys._getframe())
+    return any(
+        issubclass(type(each.f_locals.get("self")), logging.Handler) or module_of(each) == "loguru._file_sink"
+        for each in frames
+    )
 
 
 def _resolve(path: Any, folder: int | None = None, *, follow: bool = True) -> str:

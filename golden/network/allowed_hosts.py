@@ -16,6 +16,7 @@ _FIRST_EPHEMERAL_PORT = 32768  # On Linux. Other systems begin higher.
 class AllowedHosts:
     def __init__(self, entries: list[str], root: Path) -> None:
         self._sockets = [_socket_path(entry, root) for entry in entries if _is_path(entry) or entry == "*"]
+        self._sockets.append("*/pymp-*")  # Where `multiprocessing` reaches the helper processes that it starts.
         self._hosts = [split_address(entry.lower()) for entry in entries if not _is_path(entry)]
 
     def allows(self, host: str, port: int | None) -> bool:

@@ -133,7 +133,9 @@ async def test_one_that_only_another_thread_can_use_stops_the_play(project):
             opened.set()
             done.wait()
 
-    project.configure(bot="def say(text): return text")
+    memory = "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('create table t(a)')\n"
+    project.configure(bot=memory + "def say(text): return db.execute('select * from t').fetchall()")
+    project.imported("bot")
     real_database(project)
     opened, done = threading.Event(), threading.Event()
     (thread := threading.Thread(target=hold)).start()

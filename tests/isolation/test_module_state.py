@@ -163,6 +163,12 @@ async def test_state_that_cannot_be_put_back_is_a_problem_that_keep_mends(projec
     await project.record(None, "a")
 
 
+@pytest.mark.parametrize("opened", ["open(__file__)", "sqlite3.connect('a.db')", "sqlite3.connect(':memory:')"])
+async def test_closing_what_the_next_play_needs_is_a_problem(project, opened):
+    project.configure(bot=f"import sqlite3\nstore = {opened}\ndef say(text): store.close()")
+    assert "the play changed bot:store in a way that golden cannot undo" in await project.refused(None, "a")
+
+
 @pytest.mark.parametrize("kept", ["_model", "model"])
 async def test_what_is_kept_is_loaded_once(project, kept):
     bot = """

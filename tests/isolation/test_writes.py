@@ -145,6 +145,16 @@ def test_the_users_home_is_guarded_and_its_cache_is_not(project, tmp_path_factor
     assert [path.name for path in home.iterdir()] == [".cache"]
 
 
+async def test_a_handler_of_the_bots_own_may_write_its_log(project):
+    class Audit(logging.Handler):
+        def emit(self, record):
+            Path("audit.jsonl").write_text(record.msg)
+
+    project.configure()
+    await project.record(lambda text: Audit().handle(logging.makeLogRecord({"msg": text})) and None, "logged")
+    assert Path("audit.jsonl").read_text() == "logged"
+
+
 async def test_the_test_around_a_play_may_write(project):
     project.configure(bot="def say(text): return text")
     await project.record(None, "a")

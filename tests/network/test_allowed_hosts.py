@@ -260,3 +260,14 @@ def test_an_import_that_the_guard_breaks_names_the_host(project, dev_server):
     project.configure(bot=f"import httpx\nhttpx.get({json.dumps(dev_server.url)})\ndef say(text): return text")
     project.conversation("a")
     assert f"add '127.0.0.1:{dev_server.port}' to `allow_hosts`" in project.golden("check").output
+
+
+def test_multiprocessing_needs_no_entry_for_its_own_helpers(project):
+    bot = """
+        import multiprocessing
+        def say(text):
+            with multiprocessing.get_context("forkserver").Pool(1) as pool: return pool.apply(len, [text])
+    """
+    project.configure("clock = 'real'", bot)
+    project.conversation({"say": "abc", "reply": 3})
+    assert (result := project.golden("check")).returncode == 0, result.output
