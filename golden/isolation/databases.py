@@ -22,6 +22,7 @@ from golden.clock.rebinding import rebind
 from golden.errors import GoldenError
 from golden.isolation.scratch import Scratch
 from golden.isolation.writes import check_write, path_of, report
+from golden.network.allowed_hosts import open_descriptors
 from golden.patching import Function
 from golden.state import process, responsible_plays
 
@@ -150,7 +151,7 @@ def _earlier_connections() -> list[Connection]:
 
 
 def _open_database_files() -> Iterator[str]:
-    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
+    for descriptor in open_descriptors():
         with suppress(OSError):
             if os.path.isfile(descriptor) and os.pread(descriptor, 16, 0) == b"SQLite format 3\0":
                 yield path_of(descriptor)

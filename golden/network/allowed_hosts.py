@@ -25,7 +25,7 @@ class AllowedHosts:
             path = _socket_path(host, Path.cwd())
             if any(fnmatchcase(each, pattern) for each in (path, os.path.dirname(path)) for pattern in self._sockets):
                 return True
-            return any(_socket_path(own, Path.cwd()) == path for own in _own_servers() if isinstance(own, str))
+            return any(_socket_path(own, Path.cwd()) == path for own in _own_addresses() if isinstance(own, str))
         return not {None, port}.isdisjoint(self._ports(host)) or is_own_server(host, port)
 
     def may_look_up(self, name: str) -> bool:
@@ -55,7 +55,7 @@ def join_address(host: str, port: int | None) -> str:
 
 
 def is_own_server(host: str, port: int) -> bool:
-    return _is_loopback(host) and any(isinstance(own, tuple) and own[1] == port for own in _own_servers())
+    return _is_loopback(host) and any(isinstance(own, tuple) and own[1] == port for own in _own_addresses())
 
 
 def is_chosen_by_system(host: str, port: int) -> bool:
@@ -81,19 +81,20 @@ def _is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _own_servers() -> Iterator[Any]:
-    """Yield the address of each socket of this process that has no peer, whoever opened it, and whenever."""
-    for number in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
-        try:
+def _own_addresses() -> Iterator[Any]:
+    """Yield the address to which each socket of this process is bound, whoever opened it, and whenever."""
+    for number in open_descriptors():
+        with suppress(OSError):  # It is no socket.
             is_blocking, opened = os.get_blocking(number), socket.SocketType(fileno=number)
-        except OSError:  # It is no socket.
-            continue
-        address = None
-        with suppress(OSError):
-            os.set_blocking(number, is_blocking)  # A default timeout would have changed that.
-            address = opened.getsockname()
-            opened.getpeername()
-            address = None
-        opened.detach()
-        if address:
-            yield os.fsdecode(address) if isinstance(address, bytes) else address
+            try:
+                os.set_blocking(number, is_blocking)  # A default timeout would have changed that.
+                address = opened.getsockname()
+            finally:
+                opened.detach()
+            if address:
+                yield os.fsdecode(address) if isinstance(address, bytes) else address
+
+
+def open_descriptors() -> list[int]:
+    """List this process's file descriptors. Windows has no way to, so there the list is empty."""
+    return list(map(int, os.listdir("/dev/fd"))) if os.path.isdir("/dev/fd") else []

@@ -80,6 +80,14 @@ def connection(): return {"sqlite3.connect(" + path + ")" if ending else "db"}""
     assert (await project.replies(None, "a"), files(project)) == ([["seed", "a"]], {})
 
 
+async def test_rows_that_a_turn_wrote_before_it_imported_a_module_vanish(project):
+    real_database(project)
+    project.write("later.py", "")
+    say = SAY.replace("        return", "    import later\n    return")
+    project.configure(bot=WAYS["for each turn"] + say)
+    assert await project.replies(None, "a") == [["real", "a"]]
+
+
 async def test_a_database_that_a_play_made_under_tmp_is_gone_for_the_next(project):
     bot = """
         import os, sqlite3

@@ -79,6 +79,14 @@ async def test_a_bot_that_is_passed_is_fresh_and_its_module_is_left_as_the_test_
     assert await project.replies(bot.say, "a") == [["filled again", "a"]]
 
 
+async def test_a_play_that_undoes_a_fixtures_change_is_undone_too(project):
+    project.configure(bot="store = []\ndef say(text): return [store[:], store.clear()]")
+    bot = project.imported("bot")
+    await project.record(None, "a")
+    bot.store.append("filled")
+    assert await project.replies(None, "a") == [[["filled"], None]]
+
+
 async def test_what_each_fixture_puts_in_is_restored_and_is_not_held_for_ever(project):
     source = "class Store:\n    def __init__(self): self.said = []\nstores, other = {}, [0]\ndef remember(text): return stores['a'].said.append(text) or stores['a'].said"
     project.configure(bot=source + SAY)
@@ -106,8 +114,9 @@ async def test_a_cache_that_a_test_filled_is_emptied_and_the_plays_value_does_no
     project.configure("env = {SHOP_MODE = 'test'}", bot)
     say = project.imported("bot").say
     assert say("a") == "real"
-    assert await project.replies(None, "a") == ["test"]
-    assert say("a") == "real"
+    for _ in range(2):
+        assert await project.replies(None, "a") == ["test"]
+        assert say("a") == "real"
 
 
 async def test_a_tests_mocks_and_fakes_keep_what_they_were_given(project, monkeypatch):

@@ -74,6 +74,14 @@ async def test_a_change_is_refused_before_it_is_made_and_fails_though_swallowed(
     assert listing(folder) == before
 
 
+@pytest.mark.parametrize("name", ["dbm.gnu", "dbm.ndbm"])
+async def test_the_native_kinds_of_dbm_are_guarded(project, name):
+    dbm = pytest.importorskip(name, exc_type=ImportError)
+    project.configure()
+    assert "tried to change shelf" in await project.refused(lambda text: dbm.open("shelf", "c").close(), "a")
+    assert not list(project.root.glob("shelf*"))
+
+
 async def test_the_folder_above_the_project_cannot_be_moved(project, tmp_path):
     project.root = tmp_path / "above" / "shop"
     project.configure()
