@@ -59,6 +59,18 @@ class ModuleState:
     def changed(self) -> list[Saved]:
         return [saved for batch in self._batches for saved in batch.changed()]
 
+    def has_remembered(self) -> bool:
+        """Whether anything has changed, apart from attributes that a library's objects set up on first use."""
+        objects = (each.target for each in self._variables if isinstance(each, saving.SavedSlots))
+        of_libraries = (
+            each for each in objects if (found := self._layouts.get(type(each))) and found.owner == "library"
+        )
+        attributes = {id(getattr(each, "__dict__", None)) for each in of_libraries}
+        return not all(
+            isinstance(each, SavedDict) and id(each.target) in attributes and each.has_only_gained()
+            for each in self.changed()
+        )
+
     def restore(self, changed: list[Saved]) -> list[str]:
         """Put everything back, and name the variables for which that could not be done."""
         natives = [saved for saved in changed if isinstance(saved, SavedNative)]

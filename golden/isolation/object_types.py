@@ -18,7 +18,7 @@ Owner: TypeAlias = Literal["project", "test", "library"]
 PLAIN = frozenset({str, int, float, bool, bytes, complex, type(None), range})
 _UNCHANGING = (*PLAIN, types.BuiltinFunctionType, types.CodeType, types.FrameType, types.TracebackType)
 _UNCHANGING += (*weakref.ProxyTypes, types.MemberDescriptorType, types.GetSetDescriptorType, types.GenericAlias)
-_HANDLE_NAMES = re.compile(r"(Client|Pool|Executor|Connection|[Ll]ock|Condition|Thread|Loop|Future|Logger|[Ss]ocket)$")
+_HANDLE_NAMES = re.compile(r"(Client|Pool|Executor|Connection|[Ll]ock|Condition|Thread|Loop|Future|Logger)$|[Ss]ocket")
 _HANDLE_PACKAGES = {
     *("logging", "loguru", "structlog", "rich", "opentelemetry", "langfuse", "langsmith", "logfire", "sentry_sdk"),
     *("ssl", "subprocess", "multiprocessing", "mmap", "requests", "urllib3", "aiohttp", "grpc", "boto3", "redis"),

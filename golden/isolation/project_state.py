@@ -80,7 +80,7 @@ class ProjectState:
         finally:
             with process.lock:
                 self._users -= 1
-                if self._overlapped and (self._state.changed() or self._changed_databases() or self.scratch.changed()):
+                if self._overlapped and self._has_changed():
                     self.needs_turns = play.was_disturbed = True
                 if not self._users:
                     self._restore(play)
@@ -130,6 +130,9 @@ class ProjectState:
         saved = {c: each for c, each in self._memory.items() if each in changed_memory or not each.has_changed()}
         found = memory_connections(self._state.resources).items()
         self._memory = {each: saved.get(each) or MemoryDatabase(variable, each) for each, variable in found}
+
+    def _has_changed(self) -> bool:
+        return self._state.has_remembered() or bool(self._changed_databases() or self.scratch.changed())
 
     def _changed_databases(self) -> list[MemoryDatabase]:
         """A pool may have opened one since the play began."""

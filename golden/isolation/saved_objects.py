@@ -80,6 +80,11 @@ class SavedDict(Saved):
     def restore(self) -> None:
         self.put(_pair(self.contents) | {key: value for key, value in self.items().items() if key in self.kept})
 
+    def has_only_gained(self) -> bool:
+        """Whether every key that had a value, other than None, still has that one."""
+        now = self.items()
+        return all(value is None or now.get(key) is value for key, value in _pair(self.contents).items())
+
     def keep_changes_since(self, earlier: list[Any]) -> None:
         before, now = _pair(earlier), self.items()
         saved = {key: value for key, value in _pair(self.contents).items() if key in now or key not in before}

@@ -83,6 +83,16 @@ def test_live_plays_that_share_a_modules_state_are_played_again_in_turn(project,
     assert "passed=4" in result.stdout, result.output
 
 
+@pytest.mark.parametrize(("package", "given"), [("pydantic_ai", "'openai:gpt-4o'"), ("agents", "'a', model='gpt-4o'")])
+def test_an_agent_that_only_sets_itself_up_is_not_played_again(project, provider, package, given):
+    pytest.importorskip(package)
+    project.configure(bot=f"import {package}\nsay = {package}.Agent({given})")
+    project.conversation({"say": "a", "expect": {"contains": "ok"}})
+    provider.steps = lambda body: time.sleep(0.3 * len(provider.requests)) or "ok"
+    assert project.golden("check", "--live", "--repeat", "4", **provider.env).returncode == 0
+    assert (len(provider.requests), provider.most_at_once > 1) == (4, True)
+
+
 def test_live_seconds_are_real_and_the_bots_own_timeout_does_not_fire_early(project, provider):
     bot = "import asyncio, openai\nasync def say(text): return await asyncio.wait_for(openai.AsyncOpenAI().responses.create(model='m', input=text), 60)"
     project.configure("timeout = 5\ngrace = 0.05", bot)
