@@ -66,7 +66,7 @@ def test_installed_outside_the_checkout(project, source):
             "golden_pytest_entry.py",
         }
         assert "golden/py.typed" in names
-    run(scripts / "pip", "install", "-q", target, "openai")
+    run(scripts / "pip", "install", "-q", target, "openai", "pytest")
     shutil.rmtree(outside / "clone" / "golden")
 
     project.root = outside / "empty"
@@ -76,3 +76,4 @@ def test_installed_outside_the_checkout(project, source):
     run(scripts / "golden", "init", "bot:say")
     assert "Updated 1 file" in run(scripts / "golden", "check", "--update")
     assert "passed=1 failed=0" in run(scripts / "golden", "check")
+    assert "1 passed" in run(scripts / "pytest", "-q")

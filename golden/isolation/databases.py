@@ -115,7 +115,8 @@ def earlier_connections_read_only(play: "Play") -> Iterator[None]:
             if not play.writes.allows(path):
                 raise GoldenError(
                     f"another thread has had {play.writes.shown(path)} open since before the play, and the bot could "
-                    "change it through that connection. Close it first, or open it as the bot is built."
+                    "change it through that connection. Close it first, as `engine.dispose()` in an autouse fixture "
+                    "does, or open it as the bot is built."
                 )
         yield
 

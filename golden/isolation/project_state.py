@@ -44,7 +44,7 @@ class ProjectState:
         self._own: list[ModuleType] = []
         self._state, self._searched = ModuleState(self._owner_of, [], []), (self._own, list[str]())
         self._memory: dict[sqlite3.Connection, MemoryDatabase] = {}
-        self._play: Play  # The one that began first, which is told of a write to something that was open already.
+        self.last_play: Play | None = None  # Of those that overlap, it is the one that began first.
         self._open: dict[int, tuple[str, Any]] = {}  # The files and connections that a module holds open.
         self._undo, self._after_imports = ExitStack(), ExitStack()
 
@@ -111,7 +111,7 @@ class ProjectState:
             self._state, self._searched = ModuleState(self._owner_of, keep, self._own), (self._own, keep)
         self.clear_caches()
         self._undo.enter_context(databases.earlier_connections_read_only(play))
-        self._play, self._open = play, {}
+        self.last_play, self._open = play, {}
         if not forgets_imports:
             self._undo.enter_context(around_import(self._is_own_spec, self._importing_module))
         self._save_stores([], [])
@@ -124,8 +124,8 @@ class ProjectState:
         for variable, thing in self._state.resources:
             if id(thing) not in self._open and _is_open(thing):
                 self._open[id(thing)] = variable, thing
-                if isinstance(thing, io.IOBase):
-                    self._undo.enter_context(open_file_restored(thing, self._play))
+                if isinstance(thing, io.IOBase) and self.last_play:
+                    self._undo.enter_context(open_file_restored(thing, self.last_play))
         self.scratch.save(except_for=changed_files)
         saved = {c: each for c, each in self._memory.items() if each in changed_memory or not each.has_changed()}
         found = memory_connections(self._state.resources).items()

@@ -1,7 +1,7 @@
 """Refuses, before it is made, any change that a play tries to make to a real file.
 
-Python announces such changes to audit hooks. It does not announce those of native code or of a child process. SQLite
-and dbm are native, so `databases.py` and a patch here deal with them.
+Python announces such changes to audit hooks. It does not announce those of native code or of a child process. SQLite,
+dbm and readline are native, so `databases.py` and the patches here deal with them.
 """
 
 import errno
@@ -11,14 +11,15 @@ import os
 import re
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from golden.config import Config
-from golden.frames import callers, module_of
+from golden.frames import callers, is_project_code, module_of
 from golden.patching import Function, patch
 from golden.problems import FaultKind
 from golden.state import HOME, process, responsible_plays
@@ -26,8 +27,12 @@ from golden.state import HOME, process, responsible_plays
 if TYPE_CHECKING:
     from golden.player.play import Play
 
+Change: TypeAlias = Literal["write", "remove", "new_folder"]
+
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_BYTECODE_OR_LOG = re.compile(r"[\\/]__pycache__([\\/]|$)|\.log(\.[\d_-]+)?(\.gz)?$")
+_BYTECODE = re.compile(r"[\\/]__pycache__([\\/]|$)")
+_LOG = re.compile(r"\.log(\.[\d_-]+)?$")
+_RANDOM_NAME = re.compile(r"(?<=\btmp)[a-z0-9_]{8}\b")  # As `tempfile` makes them.
 _OWN_OUTPUT = re.compile(r"/dev/(std\w+|fd/\d+)|nul")
 
 
@@ -37,16 +42,18 @@ class WritablePaths:
     def __init__(self, config: Config, is_scratch: Callable[[str], bool]) -> None:
         self._config, self._is_scratch = config, is_scratch
 
-    def allows(self, path: str) -> bool:
+    def allows(self, path: str, change: Change = "write") -> bool:
+        if (change == "write" and _LOG.search(path)) or (change == "new_folder" and self._needs_folder(path)):
+            return True
         if any(_is_within(path, pattern, is_pattern=True) for pattern in self._patterns):
             return True
-        if _BYTECODE_OR_LOG.search(path) or self._is_scratch(path):
+        if _BYTECODE.search(path) or self._is_scratch(path):
             return True
         if _is_within(self._project, path):  # Moving a folder above the project would move the project.
             return False
         return next((is_writable for folder, is_writable in self._folders if _is_within(path, folder)), False)
 
-    def allows_new_folder(self, path: str) -> bool:
+    def _needs_folder(self, path: str) -> bool:
         """Whether the folder is needed in order to write a log, or a file of `allow_writes`."""
         above = (str(folder) for pattern in self._patterns for folder in PurePath(pattern).parents)
         return os.path.basename(path) in ("log", "logs") or any(fnmatchcase(path, folder) for folder in above)
@@ -82,20 +89,23 @@ def start_guarding() -> None:
     sys.addaudithook(_audit)
 
 
-def check_write(path: str, *, is_new_folder: bool = False) -> None:
+def check_write(path: str, change: Change = "write") -> None:
     """Raise PermissionError, and report a fault, unless the caller may change this resolved path."""
-    plays = responsible_plays()
-    if not plays or any(p.writes.allows(path) or (is_new_folder and p.writes.allows_new_folder(path)) for p in plays):
+    finalized = _finalized_plays()
+    plays = finalized or responsible_plays()
+    if not plays or any(play.writes.allows(path, change) for play in plays):
         return
-    if not _is_logging_handler():
-        for play in plays:
-            report(play, "write_refused", path)
-        raise PermissionError(errno.EACCES, "golden does not let a play change a real file", path)
+    if (is_log := _is_logging_handler()) and change != "remove":
+        return
+    for play in () if is_log or finalized else plays:  # Neither is a part of what the bot does in a turn.
+        report(play, "folder_refused" if change == "new_folder" else "write_refused", path)
+    raise PermissionError(errno.EACCES, "golden does not let a play change a real file", path)
 
 
 def report(play: "Play", kind: FaultKind, path: str) -> None:
     shown = play.writes.shown(path)
-    play.recorder.report(kind, path=shown, name=os.path.basename(path), entry=glob.escape(shown))
+    facts = {"path": shown, "name": os.path.basename(path), "entry": glob.escape(shown)}
+    play.recorder.report(kind, None, **{name: _RANDOM_NAME.sub("*", text) for name, text in facts.items()})
 
 
 def path_of(descriptor: int) -> str:
@@ -123,8 +133,23 @@ def _real_pattern(root: str, entry: str) -> str:
     return os.path.join(glob.escape(os.path.realpath(os.path.join(root, fixed))), entry[len(fixed) :])
 
 
+def _finalized_plays() -> list["Play"]:
+    """If the caller is a finalizer in a project's code, return that project's last play.
+
+    The garbage collector runs one at any time, which may be long after the play that made its object.
+    """
+    files = []
+    for frame in callers(sys._getframe()):
+        files.append(frame.f_code.co_filename)
+        if frame.f_code.co_name == "__del__" or frame.f_code is weakref.finalize.__call__.__code__:
+            projects = list(process.projects.items())
+            own = (state for root, state in projects if any(is_project_code(file, root) for file in files))
+            return [state.last_play for state in own if state.last_play]
+    return []
+
+
 def _is_logging_handler() -> bool:
-    """Whether a handler of `logging` or of loguru is making the change, as it opens or rotates its file."""
+    """Whether a handler of `logging` or of loguru is making the change, as it opens its file."""
     frames = callers(sys._getframe())
     return any(
         issubclass(type(each.f_locals.get("self")), logging.Handler) or module_of(each) == "loguru._file_sink"
@@ -151,11 +176,11 @@ def _on_open(path: Any, mode: Any, flags: int) -> None:
 
 def _on_mkdir(path: Any, mode: int, folder: int) -> None:
     if not os.path.lexists(path := _resolve(path, folder, follow=False)):  # Otherwise the call changes nothing.
-        check_write(path, is_new_folder=True)
+        check_write(path, "new_folder")
 
 
 def _on_remove(path: Any, folder: int | None) -> None:
-    check_write(_resolve(path, folder, follow=False))
+    check_write(_resolve(path, folder, follow=False), "remove")
 
 
 def _on_rename(source: Any, target: Any, source_folder: int, target_folder: int) -> None:
@@ -191,7 +216,7 @@ _CHECKS: dict[str, Callable[..., None]] = {
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _CHECKS and (event != "open" or args[2] & _WRITING) and responsible_plays():
+    if event in _CHECKS and (event != "open" or args[2] & _WRITING) and (responsible_plays() or _finalized_plays()):
         _CHECKS[event](*args)
 
 
@@ -200,3 +225,21 @@ def _open_dbm(open_database: Function, path: Any, flag: str = "r", *args: Any) -
     if not flag.startswith("r"):
         check_write(_resolve(path))
     return open_database(path, flag, *args)
+
+
+@patch("readline:write_history_file", guard=True, optional=True)
+def _write_history(write: Function, path: Any = None) -> None:
+    check_write(_resolve(path or os.path.expanduser("~/.history")))
+    write(path)
+
+
+@patch("readline:append_history_file", guard=True, optional=True)
+def _append_history(append: Function, lines: int, path: Any = None) -> None:
+    _write_history(partial(append, lines), path)
+
+
+@patch("logging.handlers:RotatingFileHandler.doRollover", "logging.handlers:TimedRotatingFileHandler.doRollover")
+def _rotate_log(rotate: Function, handler: Any) -> None:
+    """Rotating deletes the oldest archive, and days pass quickly on the fake clock."""
+    if all(play.writes.allows(os.path.realpath(handler.baseFilename), "remove") for play in responsible_plays()):
+        rotate(handler)

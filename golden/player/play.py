@@ -24,6 +24,7 @@ from golden.errors import GoldenError
 from golden.frames import callers, is_project_code
 from golden.isolation import early_reads
 from golden.isolation.environment import environment
+from golden.isolation.late_work import OlderThreads
 from golden.isolation.project_state import state_of
 from golden.isolation.writes import WritablePaths
 from golden.masking.masks import Masks
@@ -66,6 +67,7 @@ class Play:
         self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
         self.project = state_of(config.root)
         self.writes = WritablePaths(config, self.project.scratch.holds)
+        self.older_threads = OlderThreads(config.root)
         self.was_disturbed = False  # Whether it shared something that changed with another play, and must run again.
         self._loader = Loader(config, recorder, self.project)
         self.tools, self.is_replay = self._loader.tools, live is OFF
@@ -120,6 +122,8 @@ class Play:
     def finish(self) -> Transcript:
         """End the last turn, which includes what the bot did as it was closed, and return the transcript."""
         recorder = self.recorder
+        if not self.older_threads.wait(self._timeout):
+            recorder.report("too_slow", limit=self._timeout)
         if stall := self.clock.watchdog.fault:
             recorder.turn.finished = False
             recorder.add_fault(replace(stall, turn=recorder.number))

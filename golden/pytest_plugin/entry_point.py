@@ -12,7 +12,7 @@ from importlib.util import find_spec
 def _is_ours() -> bool:
     spec = find_spec("golden")
     folders = (spec and spec.submodule_search_locations) or ()
-    return any(os.path.isfile(os.path.join(folder, "pytest_plugin", "entry_point.py")) for folder in folders)
+    return any(os.path.isfile(os.path.join(folder, "pytest_plugin", "run_hooks.py")) for folder in folders)
 
 
 if _is_ours():

@@ -46,8 +46,11 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "host_not_allowed": "the bot tried to reach {address}{grpc}, which a replay does not allow. "
     "Stub it, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
     "write_refused": "the bot tried to change {path}, a real file, which a play does not allow. " + _POINT_AT_TMP,
+    "folder_refused": "the bot tried to change {path}, by making that folder, which a play does not allow. If it is "
+    "only for a SQLite database, make it yourself, and commit a .gitkeep in it. " + _POINT_AT_TMP,
     "opened_before_play": "the bot tried to change {path}, a real file that was opened before the play, as when a test "
-    "imports the bot. Open it as the bot is built. " + _POINT_AT_TMP,
+    "imports the bot. Open it as the bot is built, or have an autouse fixture close a pool's connections, as "
+    "`engine.dispose()` does. " + _POINT_AT_TMP,
     "attach_unknown": "the bot gave SQLite's ATTACH a file as a parameter, so golden cannot tell whether it is a real "
     "one. Write its path into the statement.",
     "state_not_restored": "the play changed {variable} in a way that golden cannot undo, so the next play would not be "
@@ -78,7 +81,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "claim_false": _RULE + "{reply!r} does not say {claim!r}.",
     "no_verdict": "there is no verdict on {claim!r}: {reason}.",
     "plays_differ": "two plays differ, so it cannot be recorded. Empty any outside store that the bot writes to, "
-    "or mask what varies in [tool.golden.masks].",
+    "make a client that keeps cookies as the bot is built, or mask what varies in [tool.golden.masks].",
     "update_in_ci": "CI is set, so a test may not rewrite this file. "
     "Remove the update, or run `golden check --update`.",
     "recording_lossy": "the recording would not read back as it was played, so nothing was written.",

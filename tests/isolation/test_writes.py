@@ -1,6 +1,7 @@
 """A play changes no real file. Each test's project lies in the temporary folder, as do the files that it guards."""
 
 import contextlib
+import gc
 import logging
 import logging.handlers
 import os
@@ -52,6 +53,8 @@ CHANGES = {
     "new link": lambda: os.symlink("real.txt", "data/link"),
     "through a symbolic link": lambda: through_a_link(os.symlink),
     "through a hard link": lambda: through_a_link(os.link),
+    "readline": lambda: pytest.importorskip("readline").write_history_file("data/real.txt"),
+    "readline, appending": lambda: pytest.importorskip("readline").append_history_file(1, "data/real.txt"),
     "shelve": lambda: shelve.open("data/shelf").close(),
 }
 
@@ -141,7 +144,68 @@ async def test_the_temporary_folder_caches_logs_and_devices_need_no_setting(proj
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.write("cache/file", "").parent))
     await project.record(say, "a")
     assert (outside / "file").read_text() == "xx"
-    assert (project.root / "audit.txt.1").read_text() == "logged\n"
+    assert (project.root / "audit.txt").read_text() == "logged\n" * 4
+
+
+@pytest.mark.parametrize(
+    "handler", ["RotatingFileHandler('bot.log', 'a', 1, 1)", "TimedRotatingFileHandler('bot.log', 'D', 1, 1)"]
+)
+async def test_a_log_is_not_rotated_so_its_archives_stay(project, handler):
+    bot = f"""
+        import logging.handlers
+        def say(text):
+            handler = logging.handlers.{handler}
+            handler.emit(logging.makeLogRecord({{}})), handler.doRollover(), handler.close()
+    """
+    project.configure(bot=bot)
+    archives = [project.write(name, "old") for name in ("bot.log.1", "bot.log.2020-01-01")]
+    await project.record(None, "a")
+    assert [path.read_text() for path in archives] == ["old", "old"]
+    assert "tried to change bot.log," in await project.refused(lambda text: os.remove("bot.log"), "a")
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("how", ["def __del__(self): save()", "def __post_init__(self): weakref.finalize(self, save)"])
+async def test_a_finalizer_that_runs_after_the_play_cannot_save(project, how):
+    bot = f"""
+        import dataclasses, pathlib, weakref
+        def save(): pathlib.Path("history.json").write_text("[]")
+        @dataclasses.dataclass(eq=False)
+        class Memory:
+            {how}
+        def say(text):
+            memory = Memory()
+            memory.cycle = memory
+    """
+    project.configure(bot=bot)
+    real = project.write("history.json", "precious")
+    await project.record(None, "a")
+    gc.collect()
+    assert real.read_text() == "precious"
+
+
+async def test_work_handed_to_a_thread_that_is_older_than_the_play_is_still_guarded(project):
+    bot = """
+        import pathlib, queue, threading, time
+        jobs = queue.Queue()
+        def save(text):
+            time.sleep(0.2)
+            try: pathlib.Path("history.json").write_text(text)
+            except PermissionError: pass
+        worker = threading.Thread(target=lambda: save(jobs.get()))
+        worker.start()
+        def say(text): jobs.put(text)
+    """
+    project.configure(bot=bot)
+    real, worker = project.write("history.json", "precious"), project.imported("bot").worker
+    assert "tried to change history.json" in await project.refused(None, "a")
+    worker.join()
+    assert real.read_text() == "precious"
+
+
+async def test_the_remedy_for_a_temporary_file_in_the_project_is_a_pattern(project):
+    project.configure()
+    assert "add 'tmp*.json' to" in await project.refused(lambda text: tempfile.mkstemp(".json", dir="."), "a")
 
 
 def test_the_users_home_is_guarded_and_its_cache_is_not(project, tmp_path_factory):
