@@ -87,6 +87,13 @@ SHAPES = {
 WITH_HEAVY_PACKAGES = {
     "numpy array": ("numpy", counting("import numpy\nsums = numpy.zeros(2)", "sums.__iadd__(1).tolist()")),
     "numpy generator": ("numpy", counting("import numpy\ndice = numpy.random.default_rng(1)", "dice.random()")),
+    "pandas table": (
+        "pandas",
+        counting(
+            "import pandas\nstock = pandas.DataFrame({'left': range(50_000), 'by': ''})",
+            "stock.loc.__setitem__((0, 'by'), stock.by[0] + text) or stock.by[0]",
+        ),
+    ),
     "LangChain history": (
         "langchain_core",
         counting(

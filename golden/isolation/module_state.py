@@ -193,7 +193,9 @@ class ModuleState:
 
     def _visit_instance(self, thing: Any, layout: Layout) -> Iterator[Saved | Iterable[Any]]:
         base = layout.native
-        if layout.slots:
+        if layout.is_table:
+            yield saving.SavedTable(thing)
+        elif layout.slots:
             yield from (saving.SavedSlots(thing, layout.slots), [type(thing)])
         if base is _CACHED_FUNCTION:
             self.caches.append(thing)

@@ -36,6 +36,7 @@ class Layout(NamedTuple):
     is_resource: bool  # A file, or what may lead to SQLite. Those are saved in ways of their own.
     native: Any = object  # The type below it that is written in C, if that has state which can change.
     slots: tuple[Any, ...] = ()
+    is_table: bool = False
 
 
 def layout_of(kind: type, owner: Owner) -> Layout | None:
@@ -44,6 +45,8 @@ def layout_of(kind: type, owner: Owner) -> Layout | None:
     is_file = package == "_io" and not issubclass(kind, io.StringIO | io.BytesIO)
     if is_file or package in _HOLDING_SQLITE or issubclass(kind, sqlite3.Connection | sqlite3.Cursor):
         return Layout(owner, is_resource=True)
+    if package == "pandas" and kind.__name__ in ("DataFrame", "Series"):
+        return Layout(owner, is_resource=False, is_table=True)
     names = (each.__name__ for each in kind.__mro__ if is_library_class(each))
     is_handle = owner == "library" and (package in _HANDLE_PACKAGES or any(map(_HANDLE_NAMES.search, names)))
     if is_handle or owner == "test" or kind in _UNCHANGING or issubclass(kind, threading.Thread | weakref.ref):

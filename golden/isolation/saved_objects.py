@@ -179,6 +179,25 @@ class SavedBuffer(SavedNative):
             memoryview(self.target).cast("B")[:] = content
 
 
+class SavedTable(SavedNative):
+    """Saves a pandas `DataFrame` or `Series`, whose columns lie in native objects that do not show them."""
+
+    def __init__(self, target: Any) -> None:
+        Saved.__init__(self, target)
+
+    def read(self) -> list[Any]:
+        return [self.target.copy()]
+
+    def has_changed(self) -> bool:
+        return not self.target.equals(self.contents[0])
+
+    def keep_changes_since(self, earlier: list[Any]) -> None:
+        self.contents = self.read() if earlier[0].equals(self.contents[0]) else self.contents
+
+    def _write(self, content: Any) -> None:
+        self.target.__init__(content.copy())
+
+
 class SavedQueue(SavedNative):
     """A `SimpleQueue` does not show its items, so it can be put back only if it was empty."""
 
