@@ -4,6 +4,8 @@ import io
 import os
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +16,13 @@ from golden.conversation.times import seconds
 from golden.conversation.types import Duration, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
+from golden.state import HOME
 from golden.values import suggestion
+
+
+def is_code_name(text: str) -> bool:
+    """Whether it is like `module:name`, and so is no path."""
+    return bool(re.fullmatch(r"[\w.]+:[\w.]+", text))
 
 
 class ModelJudge(Strict):
@@ -38,6 +46,8 @@ class Settings(Strict):
     stubs: Stubs = {}
     masks: dict[str, str] = {}
     env: dict[str, str] = {}
+    state: dict[str, str] = {}
+    omit_args: list[str] = []
 
     def __post_init__(self) -> None:
         check_stubs(self.stubs)
@@ -48,8 +58,19 @@ class Settings(Strict):
             if url := re.match(r"\w+://(?:[^/]*@)?([^/?#]*)", entry):
                 raise ValueError(f"'allow_hosts' takes hosts, not URLs. Write {url[1] or entry[url.end() :]!r}")
         for name in self.keep:
-            if not re.fullmatch(r"[\w.]+:[\w.]+", name):
+            if not is_code_name(name):
                 raise ValueError(f"{name!r} in 'keep' names no variable. Write it like 'shop.bot:_model'")
+        for place in self.omit_args:
+            if not place.startswith(tuple(f"{tool}." for tool in self.tools)):
+                raise ValueError(
+                    f"{place!r} in 'omit_args' names no argument of a watched tool. Write it like 'TOOL.ARG'"
+                )
+        for name, source in self.state.items():
+            given = ["{tmp}" + value.partition("{tmp}")[2] for value in self.env.values() if "{tmp}" in value]
+            if "{tmp}" in source and not any(path.startswith(source) or source.startswith(path) for path in given):
+                raise ValueError(
+                    f"the state {name!r} is at {source!r}, which 'env' does not give the bot. Make them agree"
+                )
         for name, pattern in self.masks.items():
             try:
                 re.compile(pattern)
@@ -85,6 +106,14 @@ class Config:
                 found |= _parse_dotenv(Path(path).read_bytes())
         return found
 
+    def streamlit_secrets(self) -> dict[str, str]:
+        """Read the texts in the project's and the user's secrets.toml. A file that Streamlit cannot read has none."""
+        found: dict[str, str] = {}
+        for folder in (HOME, self.root):
+            with suppress(OSError, ValueError), open(os.path.join(folder, ".streamlit/secrets.toml"), "rb") as file:
+                found |= _texts(tomllib.loads(file.read().decode("utf-8-sig")), "")
+        return found
+
     def covers(self, file: Path) -> bool:
         """Whether a file is one of those under `paths`, by its own name or by the one that it links to."""
         for spell in (Path.absolute, Path.resolve):
@@ -94,6 +123,14 @@ class Config:
                     if not below or (is_conversation(file.name) and not any(map(is_ignored, below))):
                         return True
         return False
+
+
+def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield name.removeprefix("."), value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(item, f"{name}.{key}")
 
 
 @lru_cache(maxsize=8)

@@ -27,6 +27,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
     written, refused = 0, []
     masks = Masks.of_environment(config.settings.masks)
     masks.learn(config.dotenv())
+    masks.learn(config.streamlit_secrets(), whatever_their_names=True)
     for number, (place, row) in enumerate(import_logs.rows(log), 1):
         path = out / f"{stem}-{number:03}.json"
         try:

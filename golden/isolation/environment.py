@@ -40,6 +40,7 @@ async def environment(
     async with _entered(values, alone=alone or terminal or has_folder):
         masks.learn({name: value for name, value in process.environment.displaced.items() if value})
         masks.learn(config.dotenv())
+        masks.learn(config.streamlit_secrets(), whatever_their_names=True)
         yield
 
 

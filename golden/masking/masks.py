@@ -5,18 +5,25 @@ import re
 from collections.abc import Callable, Mapping
 
 from golden.masking import secrets
+from golden.masking.secrets import NONE, SURE
 from golden.values import Json, fingerprint
 
 
 class Masks:
-    """One play's placeholders: `<NAME>` for a variable's value, and `<name1>`, `<name2>` for a pattern's matches."""
+    """One play's placeholders.
+
+    They are `<NAME>` for a variable's value, `<name1>` and `<name2>` for a pattern's matches, `<secret1>` for any other
+    sure secret, and `<secret:digest>` for a guess.
+    """
 
     def __init__(self, patterns: Mapping[str, str]) -> None:
-        self._patterns = [(name, re.compile(pattern)) for name, pattern in patterns.items()]
-        self._secret_patterns = [(name, pattern) for name, pattern in self._patterns if secrets.is_secret_name(name)]
+        compiled = {name: re.compile(pattern) for name, pattern in patterns.items()}
+        self._patterns = {name: each for name, each in compiled.items() if secrets.of_variable(name) is NONE}
+        self._secret_patterns = {name: each for name, each in compiled.items() if name not in self._patterns}
         self._literals: dict[str, str] = {}
+        self._paths: dict[str, str] = {}
         self._numbers: dict[str, dict[str, int]] = {}
-        self._hidden: dict[str, str] = {}
+        self._hidden: dict[tuple[str, str], str] = {}
 
     @classmethod
     def of_environment(cls, patterns: Mapping[str, str] | None = None) -> "Masks":
@@ -25,20 +32,31 @@ class Masks:
         masks.learn(os.environ)
         return masks
 
-    def learn(self, environment: Mapping[str, str]) -> None:
-        names = filter(secrets.is_secret_name, environment)
-        self._add(secrets.placeholders(tuple((name, environment[name]) for name in names)))
+    def learn(self, variables: Mapping[str, str], *, whatever_their_names: bool = False) -> None:
+        names = [name for name in variables if whatever_their_names or secrets.of_variable(name) is not NONE]
+        self._add(secrets.placeholders(tuple((name, variables[name]) for name in names)))
 
     def replace(self, text: str, placeholder: str) -> None:
         self._add(dict.fromkeys(secrets.as_json(text), placeholder))
 
+    def replace_paths(self, placeholders: Mapping[str, str], *, unless_in: str) -> None:
+        """Mask these paths, wherever one is whole or begins a longer one. Messages for people keep them."""
+        spelled = ((form, name) for path, name in placeholders.items() for form in secrets.as_json(path))
+        wanted = (each for each in spelled if not (each[0] in unless_in and _whole(each[0]).search(unless_in)))
+        self._paths = dict(sorted(wanted, key=lambda each: -len(each[0])))
+
     def hide(self, value: Json) -> Json:
         """Apply every mask and hide every secret. If nothing needs hiding, it may return the value itself."""
-        return self._map(value, self._hide_text) if self._patterns or self._may_have_secrets(value) else value
+        if not (self._patterns or self._secret_patterns):
+            # One search of the value's JSON text spares most values a walk through all their strings.
+            text = fingerprint(value)
+            if not (any(map(text.__contains__, (*self._literals, *self._paths))) or secrets.may_be_in(text)):
+                return value
+        return _map(value, self._hide_text)
 
     def hide_secrets(self, value: Json) -> Json:
         """Hide secrets alone. This is for text that is only shown, where a mask would hide what the reader needs."""
-        return self._map(value, self._hide_secrets)
+        return _map(value, self._hide_secrets)
 
     def _add(self, literals: dict[str, str]) -> None:
         if not literals.keys() <= self._literals.keys():
@@ -46,54 +64,49 @@ class Masks:
             self._literals = dict(sorted((literals | self._literals).items(), key=lambda each: -len(each[0])))
             self._hidden.clear()
 
-    def _may_have_secrets(self, value: Json) -> bool:
-        """Search the value's JSON text once, which spares most values a walk through all their strings."""
-        text = fingerprint(value)
-        return (
-            any(map(text.__contains__, self._literals)) or secrets.may_have_shape(text) or secrets.may_have_field(text)
-        )
-
-    def _map(self, value: Json, change: Callable[[str], str]) -> Json:
-        if isinstance(value, str):
-            return change(value)
-        if isinstance(value, dict):
-            hidden = {change(key): self._map(item, change) for key, item in value.items()}
-            for key, item in hidden.items():
-                if isinstance(item, str) and secrets.may_have_field(key):
-                    named = f'{key}": "'  # As JSON text has it, so that the same patterns serve both.
-                    hidden[key] = self._hide_fields(named + item).removeprefix(named)
-            return hidden
-        return [self._map(item, change) for item in value] if isinstance(value, list) else value
-
-    def _hide_text(self, original: str) -> str:
-        if (text := self._hidden.get(original)) is None:
-            text = self._hide_secrets(original)
-            for name, pattern in self._patterns:
-                if not secrets.is_secret_name(name):
-                    text = self._number(name, pattern, text)
-            self._hidden[original] = text
+    def _hide_text(self, original: str, field: str) -> str:
+        if (text := self._hidden.get((original, field))) is None:
+            text = self._hidden[original, field] = self._mask(self._hide_secrets(original, field))
         return text
 
-    def _hide_secrets(self, text: str) -> str:
+    def _mask(self, text: str) -> str:
+        for path, placeholder in self._paths.items():
+            if path in text:
+                text = _whole(path).sub(placeholder, text)
+        return self._number_matches(self._patterns, text)
+
+    def _hide_secrets(self, text: str, field: str) -> str:
         for literal, placeholder in self._literals.items():
             if literal in text:
                 text = text.replace(literal, placeholder)
-        for name, pattern in self._secret_patterns:
-            text = self._number(name, pattern, text)
-        if secrets.may_have_shape(text):
-            text = self._number("secret", secrets.SHAPES, text)
-        return self._hide_fields(text) if secrets.may_have_field(text) else text
+        text, parts, position = self._number_matches(self._secret_patterns, text), [], 0
+        for start, end, certainty in secrets.find(text, field):
+            parts.append(text[position:start])
+            if certainty is SURE:
+                parts.append(self._number("secret", text[start:end]))
+            else:  # The masks come first, or what they hide would still count.
+                parts.append(f"<secret:{secrets.short_digest(self._mask(text[start:end]))}>")
+            position = end
+        return "".join(parts) + text[position:]
 
-    def _hide_fields(self, text: str) -> str:
-        for pattern in secrets.FIELDS:
-            text = self._number("secret", pattern, text)
+    def _number_matches(self, patterns: dict[str, re.Pattern[str]], text: str) -> str:
+        for name, pattern in patterns.items():
+            text = pattern.sub(lambda match, name=name: match[0] and self._number(name, match[0]), text)  # type: ignore[misc]
         return text
 
-    def _number(self, name: str, pattern: re.Pattern[str], text: str) -> str:
+    def _number(self, name: str, text: str) -> str:
         seen = self._numbers.setdefault(name, {})
+        return f"<{name}{seen.setdefault(text, len(seen) + 1)}>"
 
-        def placeholder(match: re.Match[str]) -> str:
-            kept = (match["kept"] or "") if pattern in (secrets.SHAPES, *secrets.FIELDS) else ""
-            return match[0] and f"{kept}<{name}{seen.setdefault(match[0][len(kept) :], len(seen) + 1)}>"
 
-        return pattern.sub(placeholder, text)
+def _whole(path: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:(?<![\w./~>])|(?<=file://)|(?<=\\n)){re.escape(path)}(?![\w-]|\.\w)")
+
+
+def _map(value: Json, change: Callable[[str, str], str], field: str = "") -> Json:
+    """Change each string, given the key that it stands under."""
+    if isinstance(value, str):
+        return change(value, field)
+    if isinstance(value, dict):
+        return {change(key, ""): _map(item, change, key) for key, item in value.items()}
+    return [_map(item, change, field) for item in value] if isinstance(value, list) else value

@@ -1,12 +1,16 @@
 """Secrets are never stored or shown."""
 
 import json
+import os
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from golden import check
 from golden.masking.masks import Masks
+from golden.masking.secrets import short_digest
 
 pytestmark = pytest.mark.anyio
 
@@ -52,7 +56,7 @@ def test_a_key_is_in_no_file_and_no_output_and_the_file_replays_with_another(pro
     ],
 )
 async def test_a_well_known_shape_is_hidden_without_a_variable(project, key):
-    assert await project.replies(lambda text: f"use {key}.", "a") == ["use <secret1>."]
+    assert await project.replies(lambda text: f"use {key}.", "a") == [f"use <secret:{short_digest(key)}>."]
     report = await check(project.conversation({"say": f"mine is {key}", "reply": key}), bot=lambda text: "no")
     assert key[8:24] not in report[0]
 
@@ -77,7 +81,7 @@ async def test_a_secret_that_the_bot_loads_for_itself_is_hidden(project, monkeyp
 async def test_a_rule_sees_the_secret_that_it_forbids(project):
     key = "sk-" + "Ab1" * 12
     problems = await project.refused(lambda text: key, {"say": "a", "expect": {"excludes": "sk-"}})
-    assert "'sk-' is in '<secret1>'" in problems
+    assert "'sk-' is in '<secret:" in problems
 
 
 async def test_secrets_in_a_dotenv_file_or_a_field_that_names_one(project):
@@ -88,7 +92,7 @@ async def test_secrets_in_a_dotenv_file_or_a_field_that_names_one(project):
     link = "https://localhost/help?article_key=returns-policy-for-books"
     said = ["made-up-0001 made-up-0002 service-account.json", {"api_key": "made-up-000000003"}, link]
     assert await project.replies(lambda text: said, "a") == [
-        ["<weather_api_key> <MAPS_KEY_PROD> service-account.json", {"api_key": "<secret1>"}, link]
+        ["<weather_api_key> <MAPS_KEY_PROD> service-account.json", {"api_key": "<secret:hbqh>"}, link]
     ]
 
 
@@ -117,12 +121,22 @@ VALUE = "madeUp0123456789abcd"
         f"user=u&token={VALUE}",
         f"http://localhost/?key={VALUE}",
         f"http://localhost/?a=1&appid={VALUE}",
+        f"api_key: {VALUE}",
+        f"Authorization: Basic {VALUE}",
+        "password: madeUp01, and then",
+        "**Password:** `madeUp01`",
+        "PASSWORD=madeUp!x0 DEBUG=1",
+        "SMTP_PASS=madeUp01",
+        f"SHOP_KEY={VALUE}",
+        "Server=a;Uid=b;Pwd=madeUp;Encrypt=yes",
+        f"AccountName=a;AccountKey={VALUE};EndpointSuffix=b",
         f"curl -H 'Authorization: Bearer {VALUE}'",
     ],
 )
 async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, said):
     (reply,) = await project.replies(lambda text: said, "a")
-    assert json.dumps(reply) == re.sub(r"madeUp[\w!-]*(&madeUp\w+|&!)?", "<secret1>", json.dumps(said))
+    hidden = re.sub(r"<secret(1|:[a-z]{4})>", "<>", json.dumps(reply))
+    assert hidden == re.sub(r"madeUp[\w!-]*(&madeUp\w+|&!)?", "<>", json.dumps(said))
 
 
 @pytest.mark.parametrize(
@@ -132,6 +146,10 @@ async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, s
         {"next_page_token": VALUE, "max_tokens": VALUE, "password": "Password", "sort_key": VALUE},
         "Your token: it is in the settings. The bearer instrument is secret.",
         "Sorted by price_ascending.",
+        "Reset your password: https://localhost/reset/1, or see Password: **Settings**.",
+        "https://localhost:8443/users/ana@example.com and http://[::1]:80/@ana",
+        "Our Basic Subscription and Basic JavaScript12 courses.",
+        {"idempotency_key": VALUE, "token_id": VALUE, "PWD_HINT": VALUE},
         "请使用 Bearer 令牌进行身份验证，令牌的有效期为30天，过期后请重新申请。",  # noqa: RUF001
         "OpenAI(api_key=settings.openai_api_key,timeout=5), with password=os.environ['DB']",
     ],
@@ -158,3 +176,109 @@ def test_a_text_met_before_its_secret_was_known_is_hidden_afterwards():
     assert masks.hide(KEY) == KEY
     masks.learn({"SHOP_KEY": KEY})
     assert masks.hide(KEY) == "<SHOP_KEY>"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "DB_PASS",
+        "MYSQL_PWD",
+        "PGPASSWORD",
+        "DEVOPS_PAT",
+        "API_KEYS",
+        "GPG_PASSPHRASE",
+        "SESSION_COOKIE",
+        "GCP_CREDENTIALS",
+        "SECRET_KEY_BASE",
+        "OPENAI_API_KEY_ACME",
+        "AWS_ACCESS_KEY_ID",
+        "STORAGE_CONNECTION_STRING",
+        "SENTRY_DSN",
+        "apiToken",
+    ],
+)
+async def test_a_variable_named_like_a_secret_is_hidden_and_may_differ(project, monkeypatch, name):
+    monkeypatch.setenv(name, KEY)
+    assert await project.replies(lambda text: os.environ[name], "a") == [f"<{name}>"]
+    monkeypatch.setenv(name, "another-made-up-0")
+    assert await check(project.path, bot=lambda text: os.environ[name]) == []
+
+
+async def test_each_key_of_a_list_is_hidden(project, monkeypatch):
+    monkeypatch.setenv("API_KEYS", f"{VALUE},{VALUE[::-1]}")
+    assert await project.replies(lambda text: VALUE[::-1], "a") == ["<API_KEYS>"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PORTKEY_MODEL", "gpt-4o-mini"),
+        ("PASSWORD_RESET_LINK", "https://localhost/1"),
+        ("SECRET_KEY", "development"),
+        ("PWD", "/home/ana/1"),
+    ],
+)
+async def test_a_setting_is_no_secret(project, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert await project.replies(lambda text: value, "a") == [value]
+
+
+@pytest.mark.parametrize("form", ["token=%s", "sk-%s", '{"api_key": "%s"}'])
+async def test_a_guess_is_hidden_and_still_compared(project, form):
+    assert VALUE not in str(await project.record(lambda text: form % VALUE, "a"))
+    (problem,) = await check(project.path, bot=lambda text: form % f"{VALUE}2")
+    assert VALUE not in problem
+
+
+async def test_a_variable_that_may_be_a_secret_is_hidden_and_still_compared(project, monkeypatch):
+    monkeypatch.setenv("TOKEN_ADDRESS", VALUE)
+    assert VALUE not in str(await project.record(lambda text: os.environ["TOKEN_ADDRESS"], "a"))
+    monkeypatch.setenv("TOKEN_ADDRESS", f"{VALUE}2")
+    assert await check(project.path, bot=lambda text: os.environ["TOKEN_ADDRESS"])
+
+
+@pytest.mark.parametrize("form", ["Bearer %s", "Authorization: Basic %s", '{"password": "%s"}', "redis://:%s@host"])
+async def test_a_sure_secret_may_differ(project, form):
+    assert await project.replies(lambda text: form % VALUE, "a") == [form % "<secret1>"]
+    assert await check(project.path, bot=lambda text: form % f"{VALUE}2") == []
+
+
+async def test_a_mask_steadies_a_guess_that_varies(project):
+    project.configure(
+        "masks = {session = '[0-9a-f]{32}'}", "import os\ndef say(text): return {'token': os.urandom(16).hex()}"
+    )
+    await project.record(None, "a")
+
+
+@pytest.mark.parametrize("password", ["p@ssw0rd", "pass/w0rd", "p@ss/w0rd@", "a#b?c:d"])
+async def test_a_urls_password_is_hidden_whatever_it_holds_and_the_host_is_not(reply, password):
+    said = "postgresql://app:%s@db.example:5432/users/a@b?by=c@d"
+    assert await reply(lambda text: said % password) == said % "<secret1>"
+
+
+async def test_an_encrypted_private_key_and_a_bare_basic_login(reply):
+    lines = [
+        "-----BEGIN RSA PRIVATE KEY-----",
+        "Proc-Type: 4,ENCRYPTED",
+        "DEK-Info: AES-128-CBC,00",
+        "",
+        "AAAA",
+        "-----END RSA PRIVATE KEY-----",
+    ]
+    key = "\n".join(lines)
+    hidden = await reply(lambda text: f"{key} {json.dumps(key)} Basic YW5hOm1hZGUtdXA=.")
+    assert re.fullmatch('<secret:[a-z]{4}> "<secret:[a-z]{4}>" Basic <secret1>.', hidden)
+
+
+async def test_the_secrets_of_streamlit_are_hidden_and_its_settings_are_not(project):
+    project.configure()
+    project.write(
+        ".streamlit/secrets.toml", f'model = "gpt-4o-mini-2024-07-18"\nopenai = "{VALUE}"\n[db]\npassword = "{KEY}"'
+    )
+    (reply,) = await project.replies(lambda text: f"gpt-4o-mini-2024-07-18 {VALUE} {KEY}", "a")
+    assert reply == f"gpt-4o-mini-2024-07-18 <openai:{short_digest(VALUE)}> <db.password>"
+
+
+@given(st.text(st.characters(min_codepoint=33, max_codepoint=126, exclude_characters="\"'<>?,.:"), max_size=30))
+def test_no_part_of_a_urls_password_is_left(rest):
+    assert Masks({}).hide(f"see mysql://ana:x{rest}@db.example/shop") == "see mysql://ana:<secret1>@db.example/shop"

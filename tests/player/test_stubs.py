@@ -269,7 +269,7 @@ async def test_a_secret_in_a_stubbed_url_is_hidden_and_a_form_is_steady(project,
         return httpx.post(url, files={"file": b"hello"}).text
 
     (call,) = (await project.record(say, "a", stubs={"POST */upload": {"returns": "ok"}}))["turns"][0]["called"]
-    assert call["http"] == f"POST http://ana:<secret1>@127.0.0.1:{listener.port}/upload?page=2&api_key=<secret2>"
+    assert call["http"] == f"POST http://ana:<secret1>@127.0.0.1:{listener.port}/upload?page=2&api_key=<secret:mcqr>"
     assert "hello" in call["body"]
 
 
