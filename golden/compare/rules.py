@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import chain
@@ -48,14 +49,20 @@ def likeness(rules: Rules, played: PlayedTurn) -> float:
 
 
 def _wording(rules: Rules, played: PlayedTurn) -> _Broken:
-    text, shown = text_of(played.unmasked_reply), {"reply": text_of(played.reply)[:300]}
-    yield from (("contains", "text_missing", shown | {"text": x}) for x in listed(rules.contains) if x not in text)
-    yield from (("excludes", "text_forbidden", shown | {"text": x}) for x in listed(rules.excludes) if x in text)
-    yield from (("matches", "no_match", shown | {"text": x}) for x in listed(rules.matches) if not re.search(x, text))
+    text, shown = _composed(text_of(played.unmasked_reply)), {"reply": text_of(played.reply)[:300]}
+    wanted, forbidden, patterns = (map(_composed, listed(x)) for x in (rules.contains, rules.excludes, rules.matches))
+    yield from (("contains", "text_missing", shown | {"text": x}) for x in wanted if x not in text)
+    yield from (("excludes", "text_forbidden", shown | {"text": x}) for x in forbidden if x in text)
+    yield from (("matches", "no_match", shown | {"text": x}) for x in patterns if not re.search(x, text))
     if rules.keywords and (absent := missing(words(" ".join(listed(rules.keywords))), text)):
         yield "keywords", "keywords_missing", shown | {"words": absent}
     if rules.like is not None and (share := likeness(rules, played)) < (least := rules.min_accuracy or 0.5):
         yield "like", "not_alike", shown | {"text": rules.like, "share": share, "least": least}
+
+
+def _composed(text: str) -> str:
+    """Spell each accented letter as one character, which it may also be as a letter and a mark."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _required(rules: Rules) -> list[str]:
@@ -109,7 +116,7 @@ def _ending(rules: Rules, played: PlayedTurn) -> _Broken:
     stop = next((step["stop_reason"] for step in reversed(played.steps("model"))), "no model call")
     if rules.stop is not None and rules.stop != stop:
         yield "stop", "unexpected", {"expected": rules.stop, "got": stop}
-    if rules.raises is not None and rules.raises not in played.raised:
+    if rules.raises is not None and rules.raises not in played.raised + played.logged:
         yield "raises", "unexpected", {"expected": rules.raises, "got": next(iter(played.raised), "no exception")}
 
 

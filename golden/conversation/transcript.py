@@ -32,10 +32,13 @@ class Exchange:
 class PlayedTurn:
     exchanges: list[Exchange] = field(default_factory=list)
     called: list[Object] = field(default_factory=list)
+    changed: list[Object] = field(default_factory=list)
+    timing: Object = field(default_factory=dict)
     reply: Json = UNSET
     unmasked_reply: Json = field(default="", repr=False)
     """For rules alone, which must see a secret in order to forbid it."""
     raised: list[str] = field(default_factory=list)  # The name of the exception's class, then those of its bases.
+    logged: list[str] = field(default_factory=list)  # The same, of the logged errors that a `raises` rule allows.
     unaccounted: list[str] = field(default_factory=list)
     """Tools that the model called, which may or may not have run: they are not watched, and no result was sent."""
     skipped: list[str] = field(default_factory=list)

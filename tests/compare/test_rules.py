@@ -207,3 +207,11 @@ async def test_a_list_of_tools_is_exact(project, rule):
     project.configure('tools = {a = "bot:a", b = "bot:b"}', bot)
     await project.record(None, "x", expect={"tools": ["a", "b"]})
     assert f"expected {rule}, got ['a', 'b']" in await project.refused(None, "x", expect={"tools": rule})
+
+
+@pytest.mark.parametrize(("said", "written"), [("cafe\u0301", "caf\u00e9"), ("caf\u00e9", "cafe\u0301")])
+async def test_a_rule_reads_both_forms_of_an_accent_alike(project, said, written):
+    await project.record(
+        lambda text: said, {"say": "a", "expect": {"contains": written, "matches": f"^{written}$", "keywords": written}}
+    )
+    assert "'excludes' fails" in await project.refused(lambda text: said, {"say": "a", "expect": {"excludes": written}})
