@@ -1,10 +1,10 @@
 """The whole product: load, play, compare, save."""
 
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import UNSET
 
@@ -55,8 +55,23 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
     return unread_reports.watch(Report(outcomes))
 
 
+async def play_again(file: File, bot: object, number: int) -> Transcript:
+    config = config_for(file.path)
+    return await play_file(file, config, Masks(config.settings.masks), bot)
+
+
+class Repeat(NamedTuple):
+    """How many times a file is played in all, and what makes each play after the first, given its number."""
+
+    plays: int = 1
+    play_again: Callable[[File, object, int], Awaitable[Transcript]] = play_again
+
+
+_ONCE = Repeat()
+
+
 async def examine(
-    path: Path, *, update: bool = False, bot: object = None, repeat: int = 1, by_command: bool = False
+    path: Path, *, update: bool = False, bot: object = None, repeat: Repeat = _ONCE, by_command: bool = False
 ) -> Outcome:
     """Check one file. A bad file or set-up is not raised: it becomes the outcome's `error`."""
     with Outcome(path).noting_error() as outcome:
@@ -70,7 +85,7 @@ async def examine(
             outcome.problems = await _variation(file, bot, outcome.transcript, repeat) or [*differences]
         elif not by_command and _is_protected_in_ci(path):
             outcome.problems = [*differences, Fault("update_in_ci")]
-        elif refusal := await write(file, outcome.transcript, bot, plays=repeat):
+        elif refusal := await write(file, outcome.transcript, bot, repeat=repeat):
             outcome.problems = refusal
         else:
             outcome.changes = [*differences] or [
@@ -106,10 +121,10 @@ async def play_file(file: File, config: Config, masks: Masks, bot: object = None
 
 
 async def write(
-    file: File, transcript: Transcript, bot: object = None, *, plays: int = 1, part: Transcript | None = None
+    file: File, transcript: Transcript, bot: object = None, *, repeat: Repeat = _ONCE, part: Transcript | None = None
 ) -> list[Problem]:
     """Record a play that had no fault, or the accepted `part` of one. Return the problems that prevented it, if any."""
-    if varied := await _variation(file, bot, transcript, max(plays, 2 if bot is None else 1)):
+    if varied := await _variation(file, bot, transcript, Repeat(2) if repeat.plays < 2 and bot is None else repeat):
         return varied
     new = rerecord(file, part or transcript)
     if lost := compare(new, part or transcript):
@@ -120,13 +135,13 @@ async def write(
     return []
 
 
-async def _variation(file: File, bot: object, first: Transcript, plays: int) -> list[Problem]:
-    """Play the file again, up to `plays` times in all, and return how a later play differs from the first."""
-    if plays < 2:
+async def _variation(file: File, bot: object, first: Transcript, repeat: Repeat) -> list[Problem]:
+    """Play the file again, and return how a later play differs from the first."""
+    if repeat.plays < 2:
         return []
-    config, recorded = config_for(file.path), rerecord(file, first)
-    for number in range(2, plays + 1):
-        later = await play_file(file, config, Masks(config.settings.masks), bot)
+    recorded = rerecord(file, first)
+    for number in range(2, repeat.plays + 1):
+        later = await repeat.play_again(recorded, bot, number)
         for played, earlier in zip(later.turns, first.turns, strict=False):
             played.judged = earlier.judged  # The judge is not asked again. A changed reply is reported anyway.
         if problems := [*compare(recorded, later), *later.faults, *broken_rules(recorded.conversation, later)]:

@@ -1,18 +1,21 @@
 """Finds the user's own code in a stack, among the frames of libraries."""
 
+import ast
+import dis
 import linecache
 import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise, takewhile
 from traceback import FrameSummary
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 _GOLDEN = os.path.dirname(__file__) + os.sep
-_LOCKING = re.compile(r"^\s*with [^(]*:|\.acquire\(")
 _LOOPS = {"asyncio.base_events", "asyncio.runners", "trio._core._run"}
 _LOOPS |= {"golden.clock.asyncio.driver", "golden.player.play"}
 _TEST_PATH = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|tests?|conftest)\.py$)")
@@ -73,12 +76,44 @@ def own_line(frames: list[FrameType]) -> FrameSummary | None:
     return None
 
 
+def deciding_frame(frames: Iterable[FrameType], is_other: Callable[[str], bool]) -> FrameType | bool:
+    """Return the innermost frame of the user's code, or False if it calls through one of the other modules.
+
+    If the task or thread has neither, return True.
+    """
+    for frame in frames:
+        if not is_library(frame.f_code.co_filename):
+            return frame
+        if (module := module_of(frame)) in _LOOPS:
+            break
+        if is_other(module):
+            return False
+    return True
+
+
+@lru_cache(maxsize=256)
+def is_in_loop(code: CodeType, line: int) -> bool:
+    with suppress(SyntaxError):
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
+        loops = (node for node in nodes if isinstance(node, ast.While | ast.For))
+        return any(code.co_firstlineno <= loop.lineno <= line <= (loop.end_lineno or 0) for loop in loops)
+    return False
+
+
 def lock_wait(thread: object) -> object | None:
-    """Return where a thread is, if its line reads like `with lock:` or `lock.acquire()`."""
+    """Return where a thread is, if it is entering a `with` block of native code, or its line calls `acquire`."""
     frame = sys._current_frames().get(thread)  # type: ignore[call-overload]
-    if frame and not is_golden(frame.f_code.co_filename) and _LOCKING.search(source_line(frame)):
-        return id(frame), frame.f_lasti
-    return None
+    if frame is None or is_golden(frame.f_code.co_filename):
+        return None
+    is_locking = frame.f_lasti in _entering_offsets(frame.f_code) or ".acquire(" in source_line(frame)
+    return (id(frame), frame.f_lasti) if is_locking else None
+
+
+@lru_cache(maxsize=1024)
+def _entering_offsets(code: CodeType) -> set[int]:
+    """From Python 3.14 on, `__enter__` is loaded and called like any other method."""
+    steps = pairwise(dis.get_instructions(code))
+    return {now.offset for last, now in steps if now.opname == "BEFORE_WITH" or last.argrepr == "__enter__"}
 
 
 def source_line(frame: FrameType) -> str:

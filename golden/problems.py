@@ -17,7 +17,9 @@ FaultKind: TypeAlias = (
     | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
     | Literal["write_refused", "folder_refused", "opened_before_play", "attach_unknown"]
-    | Literal["state_not_restored", "real_date"]
+    | Literal[
+        "state_not_restored", "real_date", "logged_error", "false_timeout", "argument_not_json", "state_unreadable"
+    ]
     | Literal["live_call_failed", "live_too_many_calls", "live_without_http"]
     | Literal["text_missing", "text_forbidden", "no_match", "keywords_missing", "not_alike", "unexpected", "over_limit"]
     | Literal["tool_missing", "tool_forbidden", "tool_misspelled", "tool_not_watched", "tool_not_run"]

@@ -17,7 +17,7 @@ from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary, WeakSet
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from golden.reports.summary import Entry
     from golden.runner.check_result import Notice
 
+Position: TypeAlias = tuple[int, ...]
+
 STARTED = time.time() - 0.05  # Files are stamped by a coarser clock, which lags.
 STARTED_LOCALLY = time.localtime()
 HOME = os.path.expanduser("~")  # A test may later point the variable at a folder of its own.
@@ -41,7 +43,7 @@ class Scope:
     play: Play | None = None
     clock: Clock | None = None  # None while the code is on real time.
     real_network: bool = False  # True while golden itself calls a real model or judge.
-    branch: tuple[int, ...] = ()  # With `counter`, this gives `next_position`.
+    branch: Position = ()  # With `counter`, this gives `next_position`.
     counter: Iterator[int] | None = None
 
 
@@ -82,7 +84,7 @@ def responsible_plays() -> list[Play]:
     return [play] if play in running or not running else running
 
 
-def next_position() -> tuple[int, ...]:
+def next_position() -> Position:
     """Return a key that sorts this moment among the play's tasks and threads, whichever of them ran faster.
 
     It is the path of starts that led to this task or thread, and a count within it. So steps in sequence keep their
@@ -90,6 +92,11 @@ def next_position() -> tuple[int, ...]:
     """
     here = scope.get()
     return (*here.branch, next(here.counter)) if here.counter else ()
+
+
+def is_within(position: Position, branch: Position) -> bool:
+    """Whether a moment belongs to the task or thread with this branch, or to one that it started."""
+    return position[: len(branch)] == branch
 
 
 def fork(context: Context | None = None, **changes: Any) -> Context:

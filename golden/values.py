@@ -41,7 +41,7 @@ def to_bytes(value: Json, order: Literal["sorted"] | None = None) -> bytes:
     try:
         return msgspec.json.encode(value, order=order)
     except UnicodeEncodeError:  # Half of a character, which only an escape can hold.
-        return json.dumps(value, sort_keys=bool(order), separators=(",", ":")).encode()
+        return json.dumps(value, sort_keys=bool(order), separators=(",", ":"), default=msgspec.to_builtins).encode()
 
 
 def as_object(value: Json) -> Json:

@@ -25,6 +25,7 @@ class CannotSay(Exception):
 class Bot:
     say: Callable[[Json, Object], Awaitable[Any]]  # Plays one turn, given its `say` and its `with`.
     printed: Callable[[], str] = lambda: ""  # Gives what a program has printed of its own accord.
+    function: object = None  # What takes each turn.
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Builder:
                 return join_pieces([piece async for piece in result])
             return join_pieces(await self.call(list, result)) if isinstance(result, Iterator) else result
 
-        return Bot(say)
+        return Bot(say, function=function)
 
 
 _cached_signature = lru_cache(maxsize=32)(inspect.signature)

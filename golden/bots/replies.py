@@ -18,7 +18,7 @@ from golden.providers.answers import Answer
 from golden.providers.messages import blob
 from golden.values import Json, fingerprint
 
-_MAX_NESTING = 60
+MAX_NESTING = 60
 _UNRECORDED = ("golden.", *(name for each in LIBRARIES if not each.records_classes for name in each.modules))
 
 
@@ -30,26 +30,15 @@ class _TooDeep(NotJson):
     pass
 
 
-def to_json(value: Any, *, lenient: bool = False, depth: int = 0) -> Json:
-    """Return a copy, so that the bot's later changes to the value do not reach the transcript.
-
-    With `lenient`, a part that JSON cannot hold is shown by its type, and any public attributes of the bot's own.
-    """
+def to_json(value: Any, depth: int = 0) -> Json:
+    """Return a copy, so that the bot's later changes to the value do not reach the transcript."""
     if type(value) in (str, int, bool) or value is None:
         return value
-    if depth > _MAX_NESTING:
-        raise _TooDeep(f"a value that holds itself, or is nested more than {_MAX_NESTING} deep")
+    if depth > MAX_NESTING:
+        raise _TooDeep(f"a value that holds itself, or is nested more than {MAX_NESTING} deep")
     if type(value) is dict and {*map(type, value), *map(type, value.values())} == {str}:
         return value.copy()  # As most messages of a long history are.
-    try:
-        return _convert(value, partial(to_json, lenient=lenient, depth=depth + 1))
-    except NotJson as error:
-        if not lenient or (depth and isinstance(error, _TooDeep)):
-            raise
-        if _is_the_bots_own(type(value)) and hasattr(value, "__dict__") and depth < 20:
-            fields = {name: field for name, field in vars(value).items() if not name.startswith("_")}
-            return {f"<{type(value).__name__}>": _convert(fields, partial(to_json, lenient=True, depth=depth + 10))}
-        return f"<{value if isinstance(value, float) else type(value).__name__}>"
+    return _convert(value, partial(to_json, depth=depth + 1))
 
 
 def _convert(value: Any, inner: Callable[[Any], Json]) -> Json:
@@ -58,14 +47,14 @@ def _convert(value: Any, inner: Callable[[Any], Json]) -> Json:
             raise NotJson(f"the number {value}")
         return float(value)
     if isinstance(value, Mapping):
-        converted = {_key(key): inner(item) for key, item in value.items()}
+        converted = {key_text(key): inner(item) for key, item in value.items()}
         if len(converted) < len(value):
             raise NotJson("a dict with keys that are the same as text")
         return converted
     if isinstance(value, list | tuple | Set):
         items = [inner(item) for item in value]
         return sorted(items, key=fingerprint) if isinstance(value, Set) else items
-    return inner(_simplify(value))
+    return inner(simplify(value))
 
 
 def to_reply(value: Any) -> Json:
@@ -94,7 +83,7 @@ def _classes_in(value: Any, holders: set[int]) -> list[str]:
     kind = type(value)
     if kind in (str, int, float, bool) or (kind.__module__.startswith(_UNRECORDED) and not _is_the_bots_own(kind)):
         return []
-    if id(value) in holders or len(holders) > _MAX_NESTING:
+    if id(value) in holders or len(holders) > MAX_NESTING:
         raise _TooDeep
     holders = holders | {id(value)}
     if (fields := _fields(value)) is not None:
@@ -126,12 +115,13 @@ def _is_the_bots_own(kind: type) -> bool:
     return source is not None and not is_library(source)
 
 
-def _key(key: Any) -> str:
+def key_text(key: Any) -> str:
     converted = to_json(key)
     return converted if isinstance(converted, str) else fingerprint(converted)
 
 
-def _simplify(value: Any) -> Any:
+def simplify(value: Any) -> Any:
+    """Return a value that is one step nearer to JSON."""
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, str | int):

@@ -48,8 +48,10 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
 
 
 class Program:
-    def __init__(self, command: str, root: Path, clock: Clock, on_exit: Callable[[], None]) -> None:
-        self._clock, self._on_exit = clock, on_exit
+    def __init__(
+        self, command: str, root: Path, clock: Clock, on_exit: Callable[[], None], on_print: Callable[[], None]
+    ) -> None:
+        self._clock, self._on_exit, self._on_print = clock, on_exit, on_print
         self._module, self._argv = _parse(command, root)
         self._typed: queue.Queue[bytes] = queue.Queue()
         self._stopped: queue.Queue[BaseException | None] = queue.Queue()
@@ -122,6 +124,7 @@ class Program:
 
     def _run(self) -> None:
         error = None
+        self._clock.streams.note_main_task()
         with self._clock.workers.running(Worker()):
             try:
                 if self._module:
@@ -157,6 +160,7 @@ class _Pipe(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         self._program._printed += data
+        self._program._on_print()
         return len(data)
 
 

@@ -1,11 +1,13 @@
 """`golden check`."""
 
+from contextlib import closing
 from pathlib import Path
 
 import anyio
 import click
 
-from golden.checking import examine, examine_live
+from golden.checking import Repeat, examine, examine_live
+from golden.cli.hash_seeds import OtherSeeds
 from golden.cli.output import A_LONG_RUN, Reports, playing, progress
 from golden.cli.selection import select
 from golden.compare.outcome import Outcome
@@ -41,9 +43,9 @@ def run(
 
 
 async def _replay(files: list[Path], tally: Tally, update: bool, repeat: int) -> None:
-    with progress(len(files), shown=len(files) * repeat >= A_LONG_RUN) as advance:
+    with progress(len(files), shown=len(files) * repeat >= A_LONG_RUN) as advance, closing(OtherSeeds()) as seeds:
         for file in files:
-            tally.add(await examine(file, update=update, repeat=repeat, by_command=True))
+            tally.add(await examine(file, update=update, repeat=Repeat(repeat, seeds.play_again), by_command=True))
             advance()
 
 

@@ -1,7 +1,7 @@
 """Lets calls that are made side by side go on one at a time, in the order in which their tasks were started.
 
 Threads, and tasks that have been through a thread, arrive in any order. So each call waits here until all other work is
-waiting too, or for one `grace` of real time at most. The same call then gets the same step in every play.
+waiting too, for as long as `patience.py` allows. The same call then gets the same step in every play.
 """
 
 import threading

@@ -5,10 +5,11 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
+from golden.clock.bot_time import RealWork
 from golden.clock.timeline import run_into
 from golden.clock.workers import Worker
 from golden.patching import Function, patch, require
-from golden.state import active_clock, fork
+from golden.state import active_clock, fork, scope
 
 
 class _Result(Future[Any]):
@@ -51,10 +52,11 @@ def _submit(submit: Function, pool: ThreadPoolExecutor, function: Function, /, *
         return submit(pool, function, *args, **kwargs)
     jobs = clock.pools.get(pool) or clock.pools.setdefault(pool, PoolJobs(pool))
     # A future of our own, so that whoever awaits it is woken before the job stops counting as work.
-    result = _Result()
+    result, context = _Result(), fork()
+    clock.note_real_work(RealWork(is_awaited=lambda: result.was_read))
 
     def job() -> None:
-        with clock.workers.running(Worker(), replacing=result):
+        with clock.workers.running(Worker(scope.get().branch), replacing=result):
             jobs.started.add(result)
             if result.set_running_or_notify_cancel():
                 run_into(result, lambda: function(*args, **kwargs))
@@ -71,7 +73,7 @@ def _submit(submit: Function, pool: ThreadPoolExecutor, function: Function, /, *
     with clock.lock:
         clock.workers[result] = [jobs]
     try:
-        queued = Context().run(submit, pool, fork().run, job)
+        queued = Context().run(submit, pool, context.run, job)
     except BaseException:
         withdraw()
         raise

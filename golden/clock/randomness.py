@@ -10,6 +10,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+from golden.clock import call_order
 from golden.clock.rebinding import rebind
 from golden.clock.timeline import Clock
 from golden.frames import callers, module_of
@@ -24,9 +25,11 @@ _HELPERS |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
 def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
     names = (module_of(frame).partition(".")[0] for frame in callers(caller))
     package = next((name for name in names if name not in ("random", "uuid")), "")
-    owner = package if package in _HELPERS or f"{package}.".startswith(clock.libraries) else "bot"
-    seed = f"{purpose} {owner} import" if clock.importing else f"{purpose} {owner}"
-    return clock.random_streams.get(seed) or clock.random_streams.setdefault(seed, random.Random(seed))
+    is_sdk = f"{package}.".startswith(clock.libraries)
+    seed = f"{purpose} {package if is_sdk or package in _HELPERS else 'bot'}"
+    if clock.importing:
+        return clock.streams.generator(f"{seed} import")
+    return clock.streams.generator(seed if is_sdk or clock.real else seed + clock.streams.name(call_order.wait))
 
 
 def _draw(name: str, clock: Clock, caller: FrameType, real: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -10,15 +10,17 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
+from golden.clock.bot_time import RealWork
 from golden.clock.timeline import POLL, Clock
 from golden.clock.watchdog import Halted
 from golden.clock.workers import UnknownWait, Worker, real_monotonic
-from golden.frames import module_of, source_line
+from golden.frames import callers, module_of, source_line
 from golden.patching import Function, patch, patched_caller
-from golden.state import Scope, active_clock, fork, process, scope
+from golden.state import Position, Scope, active_clock, fork, process, scope
 
 # Their threads serve whoever comes next, so it is each job that belongs to a clock.
 _POOLS = ("concurrent.futures.thread", "anyio._backends._asyncio", "trio._core._thread_cache")
+_LISTENING = ("accept", "serve_forever")
 
 
 class ThreadWait(Worker):
@@ -50,7 +52,7 @@ class ThreadWait(Worker):
         self.released = True
         self._wake()
 
-    def wait(self, timeout: float | None, *, position: tuple[int, ...] | None = None) -> None:
+    def wait(self, timeout: float | None, *, position: Position | None = None, is_sleep: bool = False) -> None:
         """With a `position`, it waits for its turn in the order of calls, and not for a time."""
         clock, timer = self._clock, None
         self.is_lasting = self._thread in process.lasting_threads or (timeout is None and self._thread.daemon)
@@ -59,7 +61,8 @@ class ThreadWait(Worker):
             if position is not None:
                 timer = clock.enqueue(position, self._wake)
             elif timeout is not None:
-                timer = clock.schedule(clock.monotonic() + timeout, self._wake)
+                timer = clock.schedule(clock.after(timeout), self._wake, timeout=not is_sleep)
+                timer.blocks_thread = True
             # A thread with no worker is anyio's or trio's, and the loop that sent it a job counts that as busy.
             self._is_thread_job = not below and not self.busy
             clock.workers.waiting_thread_jobs += self._is_thread_job
@@ -100,13 +103,13 @@ class RunningThread(Worker):
 
     busy = False
 
-    def __init__(self, thread: threading.Thread) -> None:
+    def __init__(self, thread: threading.Thread, branch: Position | None = None) -> None:
         self.joiners: list[ThreadWait] = []
-        self._thread = thread
-        self.resume()
+        self._thread, self.branch = thread, branch or ()
+        self._wait = UnknownWait(io=True, position=branch)
 
     def resume(self) -> None:
-        self._unknown_waits = [UnknownWait(io=True)]
+        self._wait = UnknownWait(io=True)
 
     def unknown_waits(self) -> Collection[UnknownWait]:
         frame = sys._current_frames().get(self._thread.ident or 0)
@@ -117,7 +120,8 @@ class RunningThread(Worker):
             if queues and all(queue.empty() for queue in queues):  # As aiosqlite's thread is, between queries.
                 self.resume()
                 return ()
-        return self._unknown_waits
+        self._wait.is_work = not any(each.f_code.co_name in _LISTENING for each in callers(frame))
+        return [self._wait]
 
 
 def close_and_unwind(clock: Clock) -> None:
@@ -138,10 +142,12 @@ def _start(start: Function, thread: threading.Thread) -> None:
     if module_of(patched_caller()) not in _POOLS and thread.ident is None:
         if clock.importing:
             process.lasting_threads.add(thread)
-        clock.threads[thread] = worker = RunningThread(thread)
+        context = fork()
+        clock.threads[thread] = worker = RunningThread(thread, context[scope].branch)
+        clock.note_real_work(RealWork(is_awaited=lambda: thread in clock.joined_threads))
         with clock.lock:
             clock.workers[thread] = [Worker()]
-        thread.run = partial(fork().run, _run, clock, thread, worker, thread.run)  # type: ignore[method-assign]
+        thread.run = partial(context.run, _run, clock, thread, worker, thread.run)  # type: ignore[method-assign]
         with process.lock:
             process.play_threads.add(thread)
     Context().run(start, thread)  # It waits for the thread to begin, which is no time for the clock to move.
@@ -177,6 +183,7 @@ def _join(join: Function, thread: threading.Thread, timeout: float | None = None
             if not waiting.released:
                 return
             timeout = None
+        clock.joined_threads.add(thread)
     join(thread, timeout)
 
 

@@ -41,7 +41,7 @@ def _sleep(clock: Clock, caller: FrameType, real: Function, seconds: float) -> N
         clock.note_poll()
         real(0)
     else:
-        ThreadWait(clock).wait(seconds)
+        ThreadWait(clock).wait(seconds, is_sleep=True)
 
 
 for _name in ("time:monotonic", "time:perf_counter"):

@@ -5,20 +5,24 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from contextvars import Context
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
-from random import Random
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from golden.clock.bot_time import BotTime, RealWork, Sleep
 from golden.clock.crashes import Crashes
+from golden.clock.patience import Patience
+from golden.clock.streams import Streams
 from golden.clock.watchdog import Watchdog
 from golden.clock.workers import Worker, Workers, real_monotonic
-from golden.state import fork, scope, scoped
+from golden.frames import callers
+from golden.state import Position, fork, scope, scoped
 
 if TYPE_CHECKING:
     from golden.clock.asyncio.idle_detection import LoopWorker
@@ -32,7 +36,6 @@ MONOTONIC_START = 1_000_000.0
 """Far from zero, for code that starts with `last_call = 0` and asks whether a minute has passed."""
 
 _POLLS_BEFORE_CREEPING = 50_000
-_GRACES_BEFORE_TIMEOUT = 10
 
 if hasattr(os, "register_at_fork"):  # A child process is on real time.
     os.register_at_fork(after_in_child=lambda: scope.set(replace(scope.get(), clock=None)))
@@ -62,7 +65,9 @@ class Timer:
     fire: Callable[[], object] | None  # None once it is cancelled.
     timeout: float = 0  # Its length, if it is there to cut something short. It is 0 for a sleep.
     needs_idle: bool = False  # Whether it waits for unknown waits to end, even if it is due already.
-    fires_anyway_at: float = math.inf  # The real time at which it stops waiting for other work.
+    sleep: Sleep | None = None
+    blocks_thread: bool = False
+    call: tuple[Position, float] | None = None  # For a call that waits for its turn: its position, and since when.
 
 
 class Clock:
@@ -71,16 +76,16 @@ class Clock:
         self.libraries = libraries  # How the modules of SDKs and frameworks begin. Each gets its own random numbers.
         self.importing = importing  # The bot's import has a clock of its own, which its threads outlive.
         self.closed = False
-        self.cut_short = False  # Whether a timeout fired while real work may have been going on.
         self.workers = Workers()
         self.lock = self.workers.lock
         self.watchdog, self.crashes, self.on_close = Watchdog(self.workers, grace), Crashes(), ExitStack()
+        self.bot_time, self.patience, self.streams = BotTime(libraries), Patience(self.workers, grace), Streams()
         # What the patches keep for this clock.
         self.loops: dict[object, LoopWorker] = {}
         self.current_loops: dict[int, Any] = {}  # What `asyncio.get_event_loop` gives on each thread.
         self.threads: dict[threading.Thread, RunningThread] = {}
+        self.joined_threads: set[threading.Thread] = set()
         self.pools: dict[object, PoolJobs] = {}
-        self.random_streams: dict[str, Random] = {}
         self.call_in_trio: Callable[[Callable[[], None]], None] | None = None
         self._start_us = round(start.timestamp() * 1e6)
         self._zero = self._now = real_monotonic() if real else MONOTONIC_START
@@ -109,22 +114,45 @@ class Clock:
         self.watchdog.allow(limit, waiting if self.real else 0, any_wake_ups=bool(waiting))
         self.note_progress()
 
+    def note_real_work(self, work: RealWork) -> None:
+        """Note that the caller has started a thread, a pool job or a process. An SDK's own do not count."""
+        if self.bot_time.is_own(callers(sys._getframe())):
+            self.bot_time.real_work.append(work)
+            self.streams.separate_task()
+
     def note_progress(self) -> None:
         self._polls, self.watchdog.quiet_since = 0, None
         self.workers.lock_waits.clear()
 
-    def schedule(self, when: float, fire: Callable[[], None], *, timeout: bool = False, last: bool = False) -> Timer:
-        """Add a timer. With `last`, it fires after every other timer of that instant, once all work is waiting."""
-        timer = Timer(when, fire, when - self.monotonic() if timeout else 0, needs_idle=last)
+    def after(self, seconds: float) -> float:
+        """Return when a sleep ends. Even the shortest moves every clock, or a loop that waits out a remainder spins."""
+        return self.monotonic() + (max(seconds, 1e-6) if seconds > 0 else 0)
+
+    def schedule(
+        self,
+        when: float,
+        fire: Callable[[], None],
+        *,
+        timeout: bool = False,
+        last: bool = False,
+        frames: Iterable[FrameType] | None = None,
+    ) -> Timer:
+        """Add a timer. With `last`, it fires after every other timer of that instant, once all work is waiting.
+
+        `frames` are those of the code that waits, if that is not the caller.
+        """
+        seconds = when - self.monotonic()
+        sleep = self.bot_time.begin(seconds, callers(sys._getframe(1)) if frames is None else frames)
+        timer = Timer(when, fire, seconds if timeout else 0, needs_idle=last, sleep=sleep)
         if when != math.inf:
             with self.lock:
                 # Ordered by whole microseconds, so that rounding errors break no ties.
                 heapq.heappush(self._timers, (round(max(when, self._now) * 1e6), last, next(self._order), timer))
         return timer
 
-    def enqueue(self, position: tuple[int, ...], fire: Callable[[], object]) -> Timer:
-        """Fire ahead of the timers and in order of position, once all work is waiting or a `grace` has passed."""
-        timer = Timer(self._now, fire, needs_idle=True, fires_anyway_at=real_monotonic() + self.grace)
+    def enqueue(self, position: Position, fire: Callable[[], object]) -> Timer:
+        """Fire ahead of the timers and in order of position, once all work is waiting."""
+        timer = Timer(self._now, fire, needs_idle=True, call=(position, real_monotonic()))
         with self.lock:
             heapq.heappush(self._timers, (0, position, next(self._order), timer))
         return timer
@@ -134,7 +162,7 @@ class Clock:
         """Stop the clock and its budget, and put the caller on real time, while it waits for the real world."""
         key, began = object(), real_monotonic()
         with self.lock:
-            self.workers[key] = [Worker()]
+            self.workers[key] = [Worker(branch=(sys.maxsize,))]  # The next call need not wait for this one to end.
             self.watchdog.pauses += 1
         try:
             with scoped(clock=None):
@@ -166,7 +194,7 @@ class Clock:
             timer = self._timers[0][3]
             if self.real and timer.when > real_monotonic():
                 return False
-            if self._must_wait(timer) and real_monotonic() < timer.fires_anyway_at:
+            if self._must_wait(timer):
                 return False
             self._fire()
             return True
@@ -196,23 +224,20 @@ class Clock:
         tick, _, _, timer = heapq.heappop(self._timers)
         if timer.fire is not None:
             self._now = max(self._now, tick / 1e6, timer.when)
+            if timer.sleep:
+                self.bot_time.end(timer.sleep)
             self.note_progress()
             self.watchdog.count_wake_up()
             timer.fire()
 
     def _must_wait(self, timer: Timer) -> bool:
-        if timer.needs_idle:
-            return self.workers.any_busy() or self._may_be_working(timer)
-        # A timer that is due already skips no time, so an unknown wait is no reason to hold it back.
-        return not self.real and (self.workers.any_busy() or (timer.when > self._now and self._may_be_working(timer)))
-
-    def _may_be_working(self, timer: Timer) -> bool:
-        """Whether an unknown wait began so recently that it should still hold the clock."""
-        if not (waits := self.workers.unknown_waits()):
+        if timer.call:
+            return self.patience.holds_call(*timer.call)
+        if self.real and not timer.needs_idle:
             return False
-        # A false timeout is the worst outcome, so before one, real work gets its time on the real clock.
-        patience = min(max(timer.timeout, self.grace), _GRACES_BEFORE_TIMEOUT * self.grace)
-        if any(real_monotonic() - wait.since < (patience if wait.io else self.grace) for wait in waits):
+        if self.workers.any_busy():
             return True
-        self.cut_short |= timer.timeout > 0
-        return False
+        # A timer that is due already skips no time, so an unknown wait is no reason to hold it back.
+        if not (timer.sleep and (timer.needs_idle or timer.when > self._now)):
+            return False
+        return self.patience.holds(timer, timer.sleep.position, self.bot_time.polled_by(timer.sleep))

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 from traceback import FrameSummary
 from types import FrameType
 from typing import TypeVar
@@ -19,7 +20,7 @@ from golden.clock.watchdog import Halted
 from golden.clock.workers import UnknownWait, Worker
 from golden.frames import awaiting_frames, own_line
 from golden.patching import require
-from golden.state import fork
+from golden.state import fork, next_position
 
 T = TypeVar("T")
 
@@ -103,7 +104,7 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
         return self._waits.values()
 
     def lines(self) -> list[FrameSummary | None]:
-        return [own_line(frames) for frames in self._stacks(self._task)]
+        return [own_line(awaiting_frames(task.coro)) for task in self._tasks(self._task)]
 
     def _mark_busy(self) -> None:
         with self._clock.lock:
@@ -115,21 +116,30 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
             self._mark_busy()
 
     def _classify_waits(self, deadline: float) -> None:
-        stacks = [frames[:5] for frames in self._stacks(self._task)]
-        names = [(frame.f_code.co_name, frame) for frames in stacks for frame in frames]
-        self.thread_jobs = sum(any(frame.f_code.co_filename.endswith("_threads.py") for frame in f[:3]) for f in stacks)
-        self._waits = {frame: self._waits.get(frame) or UnknownWait(io=True) for name, frame in names if name in _IO}
+        stacks = [(task, awaiting_frames(task.coro)) for task in self._tasks(self._task)]
+        calls = [(task, frames, frame) for task, frames in stacks for frame in frames[:5]]
+        self.thread_jobs = sum(
+            any(each.f_code.co_filename.endswith("_threads.py") for each in f[:3]) for _, f in stacks
+        )
+        self._waits = {
+            frame: self._waits.get(frame) or UnknownWait(True, True, task.context.run(next_position))
+            for task, _, frame in calls
+            if frame.f_code.co_name in _IO
+        }
         if deadline != self._timer.when:
             self._timer.fire = None
-            is_sleep = any(name == "sleep_until" and frame.f_locals["deadline"] == deadline for name, frame in names)
-            self._timer = self._clock.schedule(deadline, self._mark_busy, timeout=not is_sleep)
+            sleeping = (frames for _, frames, frame in calls if frame.f_code.co_name == "sleep_until")
+            frames = next((each for each in sleeping if any(f.f_locals.get("deadline") == deadline for f in each)), [])
+            # Trio does not say whose a timeout is, so it is taken for the main task's.
+            schedule = partial(self._clock.schedule, timeout=not frames, frames=frames)
+            self._timer = (self._task.context if self._task else Context()).run(schedule, deadline, self._mark_busy)
 
-    def _stacks(self, task: trio.lowlevel.Task | None) -> Iterator[list[FrameType]]:
+    def _tasks(self, task: trio.lowlevel.Task | None) -> Iterator[trio.lowlevel.Task]:
         if task:
-            yield awaiting_frames(task.coro)
+            yield task
             for nursery in task.child_nurseries:
                 for child in nursery.child_tasks:
-                    yield from self._stacks(child)
+                    yield from self._tasks(child)
 
 
 async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:

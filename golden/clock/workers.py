@@ -8,16 +8,20 @@ from time import monotonic
 from traceback import FrameSummary
 
 from golden.frames import lock_wait, own_line, thread_frames
+from golden.state import Position
 
 real_monotonic = monotonic  # It stays real, since `rebinding.py` skips golden's own modules.
 _SECONDS_UNTIL_BLOCKED = 0.05
 
 
-@dataclass
+@dataclass(eq=False)
 class UnknownWait:
     """A wait that may or may not be real work. It holds the clock for a while of real time, counted from `since`."""
 
     io: bool  # True for a library's wait, which is likely on a socket or a process. False for a bare future.
+    is_work: bool = False  # Whether it is known to be on a socket, a process or a running thread.
+    position: Position | None = None  # Where in the play it began. None if anyone may be waiting for it.
+    was_outlasted: bool = False
     since: float = field(default_factory=lambda: real_monotonic())  # Held directly, the function would be rebound.
 
 
@@ -25,7 +29,11 @@ class Worker:
     """Tells the clock whether one piece of work is busy. This base class always is, so it keeps time standing still."""
 
     busy = True
+    branch: Position = ()  # That of its thread or job, if it has just one.
     thread_jobs = 0  # How many jobs an event loop has sent to anyio's or trio's threads, which have no worker.
+
+    def __init__(self, branch: Position = ()) -> None:
+        self.branch = branch
 
     def unknown_waits(self) -> Collection[UnknownWait]:
         return ()
@@ -65,13 +73,16 @@ class Workers(dict[object, list[Worker]]):
                 if not stack:
                     del self[thread]
 
-    def any_busy(self) -> bool:
-        if any(stack[-1].busy and not self._is_blocked(thread) for thread, stack in self.items()):
-            return True
+    def any_busy(self, *, before: Position | None = None) -> bool:
+        """With `before`, work that was started later than that position is left out."""
+        for thread, (*below, top) in self.items():
+            if top.busy and (before is None or (below or [top])[0].branch < before) and not self._is_blocked(thread):
+                return True
         return sum(stack[-1].thread_jobs for stack in self.values()) > self.waiting_thread_jobs
 
     def unknown_waits(self) -> list[UnknownWait]:
-        return [wait for stack in self.values() for wait in stack[-1].unknown_waits()]
+        found = ((thread, wait) for thread, stack in self.items() for wait in stack[-1].unknown_waits())
+        return [wait for thread, wait in found if not self._is_blocked(thread)]
 
     def lines(self) -> list[FrameSummary]:
         """Return each line of the user's code at which a thread or task stands, once."""

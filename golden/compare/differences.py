@@ -10,7 +10,8 @@ from golden.problems import Fault, Stale
 from golden.values import Json, digest, fingerprint
 
 DifferenceKind: TypeAlias = (
-    Literal["reply", "raised", "called", "judged", "call_count", "messages", "message_text", "tool_result"]
+    Literal["reply", "raised", "called", "changed", "timing", "judged"]
+    | Literal["call_count", "messages", "message_text", "tool_result"]
     | Literal["system_text", "prompt_key", "setting", "setting_properties", "tool", "tool_properties"]
     | Literal["order_of_tools", "new_turn", "removed_turn", "renamed", "rule", "written_key"]
 )

@@ -38,7 +38,8 @@ def transcript_from_file(file: File) -> Transcript:
 
 def _without_requests(turn: Turn) -> PlayedTurn:
     raised = [] if turn.raised is UNSET else [turn.raised]
-    return PlayedTurn(called=turn.called or [], reply=turn.reply, raised=raised, finished=True)
+    called, changed, timing = turn.called or [], turn.changed or [], turn.timing or {}
+    return PlayedTurn(called=called, changed=changed, timing=timing, reply=turn.reply, raised=raised, finished=True)
 
 
 def _take_step(exchange: Exchange, queue: StepQueue, gave_up: bool) -> Step | None:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import UNSET
 
 from golden.compare.alignment import hunks
-from golden.compare.differences import Absent, Difference, Problem
+from golden.compare.differences import Absent, Difference, DifferenceKind, Problem
 from golden.compare.from_file import transcript_from_file
 from golden.compare.requests import Requests
 from golden.compare.snapshot import outcome_differences, request_differences, without_repeats
@@ -79,8 +79,8 @@ def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[
     yield Difference(number, "new_turn", Absent.NOTHING, _plain(played.reply))
     if played.raised:
         yield Difference(number, "raised", Absent.NOTHING, played.raised[0])
-    if played.called:
-        yield Difference(number, "called", Absent.NOTHING, played.called)
+    done: dict[DifferenceKind, Json] = {"called": played.called, "changed": played.changed, "timing": played.timing}
+    yield from (Difference(number, key, Absent.NOTHING, value, "the state") for key, value in done.items() if value)
     for prompt in (exchange.request.prompt for exchange in played.exchanges):
         if not any(prompts.is_same(prompt, each) for each in known):
             yield from Requests().prompts(number, 1, prompts.MAIN, known[-1] if known else {}, prompt)

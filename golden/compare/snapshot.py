@@ -12,7 +12,7 @@ from golden.conversation.reading import File
 from golden.conversation.transcript import Exchange, PlayedTurn, Prompt, Request, Transcript
 from golden.conversation.types import Turn
 from golden.problems import Stale
-from golden.values import Json, same
+from golden.values import Json, fingerprint, same
 
 
 def compare(file: File, transcript: Transcript, *, whole: bool = False) -> list[Difference | Stale]:
@@ -53,24 +53,34 @@ def outcome_differences(
     """Compare everything in a turn except its requests."""
     verdicts = UNSET if any(each["holds"] is not True for each in played.judged) else played.judged
     raised = next(iter(played.raised), UNSET)
-    found: dict[DifferenceKind, Json] = {"called": played.called, "reply": played.reply, "raised": raised}
+    answer: dict[DifferenceKind, Json] = {"reply": played.reply, "raised": raised}
     if _is_new(turn):
-        new = (key for key in found if key != "called" and found[key] is not UNSET)
-        yield from (Difference(number, key, Absent.NOT_RECORDED, found[key]) for key in new)
+        yield from (
+            Difference(number, key, Absent.NOT_RECORDED, got) for key, got in answer.items() if got is not UNSET
+        )
         return
-    found["judged"] = verdicts
+    found: dict[DifferenceKind, Json] = {"called": played.called, "changed": played.changed, "timing": played.timing}
+    found |= answer | {"judged": verdicts}
     reply: Difference | None = None
     for key, got in found.items():
         recorded = getattr(turn, key)
-        expected = [] if recorded is UNSET and key in ("called", "judged") else recorded
+        expected = type(got)() if recorded is UNSET and key not in answer and got is not UNSET else recorded
         if (recorded is UNSET and not whole) or (key == "judged" and got is UNSET) or _agree(expected, got):
             continue
         restored = ([] if expected is UNSET else [expected]) if key == "raised" else expected
         before, after = (Absent.NOTHING if side is UNSET else side for side in (expected, got))
-        difference = Difference(number, key, before, after, undo=Undo(restored, key))
+        name = _places(expected, got) if key == "changed" else ""
+        difference = Difference(number, key, before, after, name, undo=Undo(restored, key))
         if key == "reply":
             requests.note_cause(reply := difference)
         yield replace(difference, follows=reply.cause, call=0) if key == "judged" and reply else difference
+
+
+def _places(expected: list[Json], got: list[Json]) -> str:
+    """Name the first few tables, files or keys in which a turn's changes are not as recorded."""
+    odd = set(map(fingerprint, expected)) ^ set(map(fingerprint, got))
+    places = (str(each.get("in")) for each in (*expected, *got) if isinstance(each, dict) and fingerprint(each) in odd)
+    return ", ".join(list(dict.fromkeys(places))[:3]) or "the state"
 
 
 def _is_new(turn: Turn) -> bool:

@@ -31,6 +31,7 @@ def _turn(turn: Object) -> str:
         script=_script,
         sent=_each(_request),
         called=_each(_inline),
+        changed=_each(_inline),
         judged=_each(_inline),
         stubs=_each(_stub),
         reply=_each(_value),

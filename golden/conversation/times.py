@@ -30,6 +30,15 @@ def seconds(duration: float | str) -> float:
     return total
 
 
+def as_duration(total: int) -> str:
+    """Write whole seconds like `"2d 3h"`."""
+    terms = []
+    for unit in "dhms":
+        amount, total = divmod(total, int(_UNITS[unit]))
+        terms += [f"{amount}{unit}"] if amount else []
+    return " ".join(terms)
+
+
 def instant(text: str) -> datetime:
     """Read an ISO time, which is in UTC unless it says otherwise."""
     try:

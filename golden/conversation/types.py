@@ -13,6 +13,7 @@ from golden.conversation.words import words
 from golden.values import suggestion
 
 FORMAT = 2
+_ADDED_IN_2 = {"after_model_calls", "self", "headers", "command", "printed", "attempts"}  # Keys within `called`.
 
 Duration: TypeAlias = float | str
 Count: TypeAlias = Annotated[int, Meta(ge=0)]
@@ -181,6 +182,8 @@ class Turn(Strict):
     note: Any = None
     sent: list[list[Any]] | UnsetType = UNSET
     called: list[Any] | UnsetType = UNSET
+    changed: list[Any] | UnsetType = UNSET
+    timing: dict[str, Any] | UnsetType = UNSET
     reply: Any = UNSET
     raised: str | UnsetType = UNSET
     judged: list[Any] | UnsetType = UNSET
@@ -218,3 +221,13 @@ class Conversation(Strict):
                 raise ValueError(f"both the file and turn {number} have a script. Keep one list, or one per turn")
             if number > 1 and turn.say is UNSET and turn.wait is None:
                 raise ValueError(f"turn {number} does nothing. Give it a 'say' or a 'wait'")
+
+    @property
+    def played_format(self) -> int:
+        """A file with no `format` is played as format 1 if its `called` was typed with only that format's keys."""
+        if self.format is not UNSET:
+            return self.format
+        called = [entry for turn in self.turns for entry in turn.called or () if isinstance(entry, dict)]
+        has_new_keys = any(entry.keys() & _ADDED_IN_2 for entry in called)
+        has_new_keys |= any(turn.changed is not UNSET or turn.timing is not UNSET for turn in self.turns)
+        return FORMAT if has_new_keys or all(turn.called is UNSET for turn in self.turns) else 1

@@ -20,7 +20,7 @@ from golden.conversation.types import FORMAT
 from golden.errors import GoldenError
 from golden.values import Object
 
-_RECORDED = ("sent", "called", "reply", "raised", "judged")
+_RECORDED = ("sent", "called", "changed", "timing", "reply", "raised", "judged")
 
 
 def rerecord(file: File, transcript: Transcript) -> File:
@@ -31,13 +31,13 @@ def rerecord(file: File, transcript: Transcript) -> File:
     turns = zip(data["turns"], transcript.turns, requests, strict=True)
     data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
     data = data if "format" in data else {"format": None} | data
-    data = _merge(data | {"format": file.conversation.format or FORMAT}, {"prompts": prompts or UNSET})
+    data = _merge(data | {"format": file.conversation.played_format}, {"prompts": prompts or UNSET})
     return _rewritten(file, data)
 
 
 def upgraded(file: File) -> File:
     """Return a file of an older format as one of the present format, which contains it. Its bytes change when saved."""
-    if file.conversation.format in (UNSET, FORMAT):
+    if file.conversation.played_format == FORMAT:
         return file
     return replace(file, conversation=structs.replace(file.conversation, format=FORMAT))
 
@@ -98,7 +98,8 @@ def _edit(turn: Object, edit: Object) -> Object:
 
 def _recorded(played: PlayedTurn, requests: sent.Sent) -> Object:
     raised = next(iter(played.raised), UNSET)
-    values = (requests or UNSET, played.called or UNSET, played.reply, raised, played.judged or UNSET)
+    before = (each or UNSET for each in (requests, played.called, played.changed, played.timing))
+    values = (*before, played.reply, raised, played.judged or UNSET)
     return dict(zip(_RECORDED, values, strict=True))
 
 

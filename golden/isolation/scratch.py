@@ -57,6 +57,10 @@ class Scratch:
             self._copy_original(copy, real, is_open=False)
         return copy
 
+    def copied_in(self, folder: str) -> list[str]:
+        """Name the databases in a real folder that have a copy. The real file need not exist."""
+        return [os.path.basename(real) for real, _ in self._originals.values() if os.path.dirname(real) == folder]
+
     def changed(self) -> list[str]:
         """List what has been made, changed or removed since it was saved. A folder comes before its files."""
         now = dict.fromkeys(self._originals, ()) | self._list()

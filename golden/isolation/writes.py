@@ -94,6 +94,8 @@ def check_write(path: str, change: Change = "write") -> None:
     finalized = _finalized_plays()
     plays = finalized or responsible_plays()
     if not plays or any(play.writes.allows(path, change) for play in plays):
+        for play in plays:
+            play.file_times.note_write(path)
         return
     if (is_log := _is_logging_handler()) and change != "remove":
         return

@@ -25,6 +25,8 @@ def is_refused(host: str, port: int | None, *, request: str = "", grpc: bool = F
     """Whether the caller may not reach this address, which is then a fault. With no port, it is a Unix socket."""
     plays = guarded_plays()
     if not plays or any(play.hosts.allows(host, port) for play in plays):
+        for play in plays:
+            play.clock.patience.has_connected = True
         return False
     entry = join_address(host, port).replace("\0", "@")
     for play in plays:

@@ -4,12 +4,13 @@ Nothing here holds a play, so a bot may keep `current().model` from one conversa
 """
 
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from golden.bots.arguments import Describer
 from golden.bots.replies import NotJson, to_json
 from golden.clock import call_order
 from golden.errors import GoldenError
@@ -64,8 +65,8 @@ class PlayClock:
     def monotonic(self) -> float:
         return time.monotonic()
 
-    async def sleep(self, seconds: float) -> None:
-        await anyio.sleep(seconds)
+    def sleep(self, seconds: float) -> Coroutine[Any, Any, None]:
+        return anyio.sleep(seconds)  # A frame of this module would make it count as a scripted latency.
 
 
 class PlayInterface:
@@ -76,6 +77,7 @@ class PlayInterface:
         """Answer through a channel. The turn's reply is the list of all that was sent and returned."""
         recorder = _play().recorder
         recorder.sent.append(recorder.convert_reply(value))
+        recorder.note("message")
 
 
 def current() -> PlayInterface:
@@ -90,7 +92,7 @@ def span(name: str, /, **data: Any) -> None:
         if name in _OWN_STEPS:
             play.recorder.report("reserved_span", name=name)
         else:
-            data = {key: to_json(value, lenient=True) for key, value in data.items()}
+            data = Describer().describe(data)
             play.recorder.trace(play.recorder.hide(name), **play.recorder.hide(data))
 
 

@@ -16,7 +16,7 @@ from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
-from golden.config import Config
+from golden.config import Config, is_code_name
 from golden.conversation.times import DEFAULT_START, instant, seconds
 from golden.errors import GoldenError
 from golden.isolation import project_modules
@@ -53,7 +53,9 @@ class Loader:
         if terminal.is_program(bot):
             self.undo.enter_context(project_modules.forgetting_modules(root))
             on_exit = partial(self._recorder.note_call, {"exit": 0})
-            bot = program = terminal.Program(str(bot), root, self._recorder.clock, on_exit)
+            bot = program = terminal.Program(
+                str(bot), root, self._recorder.clock, on_exit, partial(self._recorder.note, "printed")
+            )
         await self._import([bot] if isinstance(bot, str) else [], driver, is_forgotten=bool(program))
         for kept in self._config.settings.keep:
             if kept.partition(":")[0] in sys.modules:
@@ -90,7 +92,11 @@ class Loader:
 
     async def _import(self, names: list[str], driver: Driver, *, is_forgotten: bool) -> None:
         """Import the modules of these names and of the watched tools, unless an earlier play has."""
-        names = [*names, *self._config.settings.tools.values()]
+        names = [
+            *names,
+            *self._config.settings.tools.values(),
+            *filter(is_code_name, self._config.settings.state.values()),
+        ]
         root, folder = self._config.root, os.getcwd()
         if not all(project_modules.is_imported(name, root) for name in names):
             await driver.call_blocking(partial(copy_context().run, self._import_separately, names, is_forgotten))
@@ -106,11 +112,10 @@ class Loader:
         recorder, clock = self._recorder, new_clock(self._config, DEFAULT_START, importing=True)
         if error := process.imports.endless.get(key := (self._config.root, *names)):
             raise GoldenError(error)
-        recorder.importing = True
         clock.allow(limit := start_limit(self._config))
         lasting = nullcontext() if is_forgotten else self._project.importing()
         try:
-            with lasting, scoped(clock=clock), clock.workers.running(Worker()):
+            with recorder.muted(), lasting, scoped(clock=clock), clock.workers.running(Worker()):
                 for name in names:
                     project_modules.resolve(name, self._config.root)
                 if len(clock.workers) > 1:  # Let its threads get as far as waiting for work.
@@ -124,7 +129,6 @@ class Loader:
             raise GoldenError(process.imports.endless[key]) from None
         finally:
             clock.close()
-            recorder.importing = False
             recorder.learn_secrets()  # An import that fails may quote one that it has just loaded.
         if recorder.turn.steps("model"):
             raise GoldenError("the bot calls a model as it is imported, which happens just once. Do it in a factory.")

@@ -1,46 +1,53 @@
 """Plays one conversation through a fresh bot. One such run is a play, and `Play` owns all of its state."""
 
 import asyncio
+import inspect
 import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
+from weakref import WeakKeyDictionary
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from golden import bots, patching, tracebacks
 from golden import clock as clocks
 from golden.bots import terminal
 from golden.bots.builder import Bot, Builder, CannotSay
+from golden.clock.patience import MOST_GRACES
 from golden.clock.timeline import Driver
 from golden.clock.workers import real_monotonic
 from golden.config import Config
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Transcript
-from golden.conversation.types import FORMAT, Conversation, Turn, is_url_stub
+from golden.conversation.types import Conversation, Turn, is_url_stub
 from golden.errors import GoldenError
 from golden.frames import callers, is_project_code
 from golden.isolation import early_reads
 from golden.isolation.environment import environment
+from golden.isolation.file_times import FileTimes
 from golden.isolation.late_work import OlderThreads
 from golden.isolation.project_state import state_of
 from golden.isolation.writes import WritablePaths
 from golden.masking.masks import Masks
+from golden.masking.paths import machine_paths
 from golden.network.allowed_hosts import AllowedHosts
+from golden.player import printing  # noqa: F401  (it registers patches)
 from golden.player.bot_setup import Loader, new_clock, start_limit
+from golden.player.commands import Command
 from golden.player.dispatch import Dispatcher
 from golden.player.live_model import OFF, Live, LiveModel
+from golden.player.logged_errors import PROGRAMMING_ERRORS
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
+from golden.player.watched_state import WatchedState
 from golden.problems import Fault
-from golden.state import process, scoped
-from golden.values import Json, suggestion
-
-# These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour.
-_PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportError, AssertionError)
+from golden.state import next_position, process, scoped
+from golden.values import Json, fingerprint, suggestion
 
 
 async def play(conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF) -> Transcript:
@@ -49,7 +56,11 @@ async def play(conversation: Conversation, config: Config, bot: object, masks: M
     async with Play(conversation, config, bot, masks, live).entered() as running:
         await clocks.run(running.clock, running.play_turns)
         transcript = running.finish()
-    return await play(conversation, config, bot, masks, live) if running.was_disturbed else transcript
+    if (needed := running.clock.patience.needed_grace) and live is OFF:  # A slow branch lost its place in the order.
+        config = replace(config, settings=structs.replace(config.settings, grace=3 * needed))
+    elif not running.was_disturbed:
+        return transcript
+    return await play(conversation, config, bot, masks, live)
 
 
 class Play:
@@ -59,7 +70,7 @@ class Play:
         self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
         self.clock.crashes.on_fault = self._report_background
-        self.recorder = recorder = Recorder(self.clock, masks, conversation.format or FORMAT)
+        self.recorder = recorder = Recorder(self.clock, masks, conversation.played_format)
         script = conversation.script
         self.model = ScriptedModel(recorder, script) if live is OFF else LiveModel(recorder, script, live)
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
@@ -67,7 +78,12 @@ class Play:
         self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
         self.project = state_of(config.root)
         self.writes = WritablePaths(config, self.project.scratch.holds)
-        self.older_threads = OlderThreads(config.root)
+        self.older_threads, self.file_times = OlderThreads(config.root), FileTimes()
+        self.commands: WeakKeyDictionary[object, Command] = WeakKeyDictionary()
+        self.omitted_args = config.settings.omit_args
+        self.bot_classes: tuple[type, ...] = ()
+        self._state = WatchedState(self, config) if config.settings.state and recorder.format > 1 else None
+        self._logged: list[BaseException] = []
         self.was_disturbed = False  # Whether it shared something that changed with another play, and must run again.
         self._loader = Loader(config, recorder, self.project)
         self.tools, self.is_replay = self._loader.tools, live is OFF
@@ -78,6 +94,8 @@ class Play:
         """Set up the environment and the patches, and make this the play of all the code that is started inside."""
         config, project, is_program = self._config, self.project, terminal.is_program(self._bot)
         early_reads.check(config)
+        # A path that the file already has is ordinary text, such as a link to "/app".
+        self._masks.replace_paths(machine_paths(config.root), unless_in=fingerprint(self._conversation))
         project.note_bot(None if is_program else self._bot)
         # A replay gains nothing by overlapping. A live run does, so it may, until that is seen to matter.
         alone = project.needs_turns or (self.is_replay and (isinstance(self._bot, str) or bool(project.modules())))
@@ -99,21 +117,35 @@ class Play:
         frames = callers(sys._getframe()) if threading.get_ident() != self._thread else []
         return any(is_project_code(frame.f_code.co_filename, self._config.root) for frame in frames)
 
+    def note_logged(self, error: BaseException) -> None:
+        """Note a programming error that was logged, unless it may follow from a fault that the file injects."""
+        is_excused = self.model.has_misbehaved or self.stubber.has_failed or self.recorder.ran_out
+        if not (is_excused or self.recorder.is_muted or any(error is each for each in self._logged)):
+            self._logged.append(error)
+
     async def play_turns(self, driver: Driver) -> None:
+        self.clock.streams.note_main_task()
         first = self._turns[0]
         self._begin(first)
         try:
             owner, found = await self._loader.load(self._bot, driver)
             async with AsyncExitStack() as exits:
                 self.clock.allow(start_limit(self._config) if isinstance(found, terminal.Program) else self._timeout)
-                bot = await bots.build(found, owner, Builder(driver, exits, deepcopy(self._conversation.options)))
+                builder = Builder(driver, exits, deepcopy(self._conversation.options))
+                self.bot_classes = _classes_of(owner, found)
+                bot = await bots.build(found, owner, builder)
+                self.bot_classes += _classes_of(bot.function)
+                if self._state:
+                    await self._state.read_changes(builder.call)
                 if first.say is not UNSET:
                     bot.printed()  # A banner, which only a first turn with no `say` records.
                 await self._play_turn(first, bot, driver)
                 while self.recorder.turn.finished and (turn := self._next_turn()):
+                    await self._note_state(builder)
                     self._end()
                     self._begin(turn)
                     await self._play_turn(turn, bot, driver)
+            await self._note_state(builder)  # The bot may save as it is closed.
         except BaseException as error:
             if not _is_the_bots(error) or (isinstance(error, GoldenError) and not self.recorder.transcript.faults):
                 raise
@@ -132,6 +164,10 @@ class Play:
             self._report_unused(None)
         return recorder.transcript
 
+    async def _note_state(self, builder: Builder) -> None:
+        if self._state and self.recorder.turn.finished:
+            self.recorder.turn.changed = await self._state.read_changes(builder.call)
+
     def _next_turn(self) -> Turn | None:
         played = self.recorder.number
         if played == len(self._turns) and self._live.chat:
@@ -149,6 +185,7 @@ class Play:
 
     async def _play_turn(self, turn: Turn, bot: Bot, driver: Driver) -> None:
         recorder, played = self.recorder, self.recorder.turn
+        self.clock.patience.begin_turn(next_position())
         if turn.wait is not None:
             recorder.trace("wait", seconds=(wait := seconds(turn.wait)))
             self.clock.allow(self._timeout, waiting=wait)
@@ -156,6 +193,7 @@ class Play:
         self.clock.allow(self._timeout)
         started, really_started = self.clock.elapsed, real_monotonic()
         if turn.say is not UNSET:
+            recorder.note("start")
             try:
                 played.unmasked_reply = recorder.convert_reply(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
             except CannotSay as error:
@@ -163,7 +201,8 @@ class Play:
             except (Exception, SystemExit) as error:
                 if not self._is_expected(error, turn):
                     return self._report_raised(error)
-                played.raised = [kind.__name__ for kind in type(error).__mro__]
+                played.raised = _class_names(error)
+            recorder.note("reply")
         played.seconds = round(self.clock.elapsed - started, 6)
         if self._live.is_run:
             played.seconds = round(max(played.seconds, real_monotonic() - really_started), 3)
@@ -188,8 +227,18 @@ class Play:
 
     def _end(self) -> None:
         recorder, played = self.recorder, self.recorder.turn
-        recorder.end_turn()
+        turn, patience = self._turns[recorder.number - 1], self.clock.patience
+        recorder.end_turn(turn)
         self.model.end_turn()
+        for error in self._logged:
+            if self._is_named_by_rule(error, turn):
+                played.logged += _class_names(error)
+            else:
+                recorder.report("logged_error", tracebacks.of_error(error), error=type(error).__name__)
+        self._logged.clear()
+        played.cut_short = patience.cut_short
+        if patience.false_timeout:
+            recorder.report("false_timeout", grace=self.clock.grace * MOST_GRACES)
         played.unmasked_reply = self._assemble_reply()
         if played.finished:
             if played.reply is not UNSET:
@@ -200,15 +249,18 @@ class Play:
         for fault in (*self.model.unused(turn), *self.stubber.unused(turn)):
             self.recorder.add_fault(fault)
 
+    def _is_named_by_rule(self, error: BaseException, turn: Turn) -> bool:
+        return any(rules and rules.raises in _class_names(error) for rules in (turn.expect, self._conversation.expect))
+
     def _is_expected(self, error: BaseException, turn: Turn) -> bool:
-        names = {kind.__name__ for kind in type(error).__mro__}
-        if any(rules and rules.raises in names for rules in (turn.expect, self._conversation.expect)):
+        if self._is_named_by_rule(error, turn):
             return True
-        is_a_bug = BaseExceptionGroup("", [error]).subgroup(_PROGRAMMING_ERRORS)
+        is_a_bug = BaseExceptionGroup("", [error]).subgroup(PROGRAMMING_ERRORS)
         return (self.model.has_failed or self.stubber.has_failed) and not is_a_bug
 
     def _report_raised(self, error: BaseException) -> None:
         self.recorder.turn.finished = False
+        self._logged = [each for each in self._logged if each is not error]
         if not self.recorder.ran_out and not self.clock.watchdog.fault:  # Either is the cause, and is reported.
             self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
 
@@ -223,6 +275,17 @@ def _check_stubs(conversation: Conversation, config: Config) -> None:
         for key in stubs:
             if not is_url_stub(key) and key not in known:
                 raise GoldenError(f"the stub {key!r} is not a name in [tool.golden.tools]. {suggestion(key, known)}")
+
+
+def _class_names(error: BaseException) -> list[str]:
+    return [kind.__name__ for kind in type(error).__mro__]
+
+
+def _classes_of(*things: object) -> tuple[type, ...]:
+    """Return the class that each is, is an instance of, or is a bound method of."""
+    bare = (thing.func if isinstance(thing, partial) else thing for thing in things)
+    holders = (thing.__self__ if inspect.ismethod(thing) else thing for thing in bare)
+    return tuple(holder if isinstance(holder, type) else type(holder) for holder in holders)
 
 
 def _is_the_bots(error: BaseException) -> bool:

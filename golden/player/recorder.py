@@ -2,20 +2,24 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+
+from msgspec import UNSET
 
 from golden.bots.replies import NotJson, lost_classes, to_reply
 from golden.clock.timeline import Clock
 from golden.conversation import steps
 from golden.conversation.transcript import Message, PlayedTurn, Request, Transcript
+from golden.conversation.types import Turn
 from golden.masking.masks import Masks
+from golden.player.events import Event, EventKind, timing, with_order
 from golden.problems import Fault, FaultKind
-from golden.state import next_position, process
+from golden.state import Position, next_position, process
 from golden.tracebacks import Traceback
 from golden.values import Json, Object
-
-_When = tuple[float, tuple[int, ...]]
 
 
 class Recorder:
@@ -23,13 +27,15 @@ class Recorder:
         self.clock, self.transcript, self._masks = clock, Transcript(), masks
         self.format = format  # That of the file. What a later format added is not recorded.
         self.lock = threading.RLock()  # The bot's threads take it, to use the model or a stub.
-        self.importing = False  # Only the first play imports the bot, so nothing that the import does may be recorded.
+        self.is_muted = False
         self.ran_out = False  # Whether a call has found no step or stub value, which explains whatever follows.
         self.sent: list[Json] = []
         self.unrecorded: set[str] = set()  # Watched tools that a stub for every file has answered.
         self._environment_changes = -1
-        self._called: list[tuple[_When, Object, Object | None]] = []
-        self._results: list[tuple[_When, tuple[str, list[str], Object]]] = []
+        self._events: list[Event] = []
+        self._tool_steps: list[Object] = []  # The trace's steps for this turn's watched calls.
+        self._answers_by_printing = False
+        self._results: list[tuple[tuple[float, Position], tuple[str, list[str], Object]]] = []
         self._requested: list[tuple[int, str]] = []  # Each tool that the model called and is not known to have run.
 
     @property
@@ -42,23 +48,42 @@ class Recorder:
 
     def begin_turn(self) -> None:
         self.transcript.turns.append(PlayedTurn())
-        self.sent, self._called, self._results = [], [], []
-        self.clock.crashes.turn, self.clock.cut_short = self.number, False
+        self.sent, self._events, self._tool_steps, self._results = [], [], [], []
+        self.clock.crashes.turn = self.number
+        self.clock.bot_time.real_work.clear()
+        self.note("start")
 
-    def end_turn(self) -> None:
-        """Calls made side by side arrive in any order, so they are sorted by time and then by position."""
-        self.turn.cut_short = self.clock.cut_short
+    def end_turn(self, recorded: Turn) -> None:
+        """Put the turn's events in order, which for those side by side is by time and then by position."""
+        played, events = self.turn, sorted(self._events[1:], key=lambda event: event.when)
         requested = {tool for number, tool in self._requested if number == self.number}
-        self.turn.unaccounted = sorted(requested - self.transcript.watched.keys())
-        in_order = sorted(self._called, key=lambda call: call[0])
-        self.turn.called = [self.hide(entry) for _, entry, _ in in_order]
+        played.unaccounted = sorted(requested - self.transcript.watched.keys())
         if self._results:
             results = [result for _, result in sorted(self._results, key=lambda each: each[0])]
-            self.turn.stubs = self.hide_secrets(steps.stubs(results))
+            played.stubs = self.hide_secrets(steps.stubs(results))
+        called = [event.value for event in events if event.kind == "called"]
         # The trace keeps its slots for tools where they are, and they are filled in that same order.
-        tools = [self.hide(entry) for _, entry, step in in_order if step]
-        for step, entry in zip([step for _, _, step in self._called if step], tools, strict=True):
-            step.update(entry)
+        for step, entry in zip(self._tool_steps, (each for each in called if "tool" in each), strict=False):
+            step.update(self.hide(entry))
+        if self.format > 1:
+            printed = self._printed_answer(events, has_say=recorded.say is not UNSET)
+            events = [event for event in events if printed or event.kind != "printed" or event.value is None]
+            called = [*with_order(events, self.transcript.watched), *self._attempts(), *printed]
+            played.timing = timing([self._events[0], *events], recorded.timing or {})
+        played.called = [self.hide(entry) for entry in called]
+
+    def _printed_answer(self, events: list[Event], *, has_say: bool) -> list[Object]:
+        """What a bot prints is its answer if it gives no other. In a wait, that goes by how it last answered."""
+        text = "".join(event.value or "" for event in events if event.kind == "printed").rstrip("\n")
+        if has_say:
+            self._answers_by_printing = self.turn.unmasked_reply is None and not self.sent
+        return [{"printed": text}] if text and self._answers_by_printing and not self.sent else []
+
+    def _attempts(self) -> Iterator[Object]:
+        """The script already says how many attempts a call took if it got through."""
+        for call in self.turn.steps("model"):
+            if "error" in call and call["attempts"] > 1:
+                yield {"failed_model_call": call["call"], "attempts": call["attempts"]}
 
     def hide(self, value: Json) -> Json:
         self.learn_secrets()
@@ -81,11 +106,24 @@ class Recorder:
         self.turn.trace.append(step := step | data | step)
         return step
 
+    def note(self, kind: EventKind, value: Any = None) -> None:
+        if not self.is_muted:
+            self._events.append(Event((self.clock.elapsed, next_position()), self.clock.bot_time.now, kind, value))
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """Record nothing of what is no part of a turn, such as the import, which only the first play makes."""
+        self.is_muted = True
+        try:
+            yield
+        finally:
+            self.is_muted = False
+
     def note_call(self, entry: Object) -> None:
-        """Add to the turn's `called`: a call to a watched tool, a stubbed request, or an embedding."""
-        if not self.importing:
-            step = self.trace("tool") if "tool" in entry else None
-            self._called.append(((self.clock.elapsed, next_position()), entry, step))
+        """Add to the turn's `called`: a call to a watched tool, an outside request, a command and so on."""
+        if not self.is_muted:
+            self._tool_steps += [self.trace("tool")] if "tool" in entry else []
+            self.note("called", entry)
 
     def note_answer(self, answer: Message) -> Message:
         """Mask an answer of the model, and remember the tools that it calls."""

@@ -64,6 +64,11 @@ class ScriptedModel:
         """Whether a call in this turn ended in a scripted failure."""
         return any(call.exchange.answer is None for call in self._calls)
 
+    @property
+    def has_misbehaved(self) -> bool:
+        """Whether the script has injected a fault in this turn: a failure, or an answer that is broken on purpose."""
+        return self.has_failed or any(_is_broken(call.queued.step) for call in self._calls if call.queued)
+
     def unused(self, turn: int | None) -> list[Fault]:
         """Return a fault if steps are left over in this turn's script, or, for no turn, in the whole file's."""
         if (turn is None) != self._is_for_whole_file or not (unused := self._queue.unused):
@@ -98,6 +103,7 @@ class ScriptedModel:
         recorder.note_tool_results(request)
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
         self._calls.append(call := Call(Exchange(request), trace, recorder.clock.elapsed))
+        recorder.note("request", call.exchange)
         return call
 
     def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
@@ -141,3 +147,8 @@ class ScriptedModel:
             call.trace.pop("error", None)
             call.trace.update(stop_reason=answer.stop_reason, tokens=answer.usage.input + answer.usage.output)
             call.exchange.answer = self._recorder.note_answer(answer.quoted())
+
+
+def _is_broken(step: Step) -> bool:
+    has_bad_args = isinstance(step.args, str) or any(isinstance(each.args, str) for each in step.tools or ())
+    return has_bad_args or step.refusal is not None or step.stop is not None or (step.text == "" and not step.tool)

@@ -84,7 +84,7 @@ class Stubber:
                 yield Fault("stub_partly_used", turn, facts | {"left": left})
 
     def _levels(self) -> list[dict[str, _Supply]]:
-        return [self._shared] if self._recorder.importing else [self._of_turn, self._of_file, self._shared]
+        return [self._shared] if self._recorder.is_muted else [self._of_turn, self._of_file, self._shared]
 
 
 def exception_for(error: str | int) -> Exception:

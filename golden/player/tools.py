@@ -11,13 +11,14 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import msgspec
 
+from golden.bots.arguments import Describer
 from golden.bots.frameworks import FRAMEWORKS
-from golden.bots.replies import lost_classes, to_json
+from golden.bots.replies import lost_classes
 from golden.clock import call_order
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
@@ -25,6 +26,9 @@ from golden.errors import GoldenError
 from golden.player.stubs import exception_for
 from golden.state import current_play, scoped
 from golden.values import Json, Object, fingerprint, parse, strings
+
+if TYPE_CHECKING:
+    from golden.player.play import Play
 
 
 def function_of(name: str, tool: Any) -> FunctionType:
@@ -65,13 +69,13 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
     play = current_play()
     if play is None or (name := play.tools.get(function)) is None:
         return call_real()
-    given = {key: value for key, value in arguments.items() if key not in ("self", "cls") and not _is_context(value)}
-    args = {key: to_json(value, lenient=True) for key, value in given.items()}
-    if play.stubber.is_shared(name):
+    is_shared = play.stubber.is_shared(name)
+    entry = _describe_call(play, name, function, arguments, is_recorded=not is_shared)
+    args = entry["args"]
+    if is_shared:
         play.recorder.unrecorded.add(name)
     else:
-        classes = lost_classes(given)
-        play.recorder.note_call({"tool": name, "args": args} | ({"classes": classes} if classes else {}))
+        play.recorder.note_call(entry)
         play.recorder.count_as_run(name, function.__name__)
     if not play.stubber.has(name):
         if not play.stubber.keeping or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -89,12 +93,40 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
     return iter(_items(stub)) if inspect.isgeneratorfunction(function) else _result(stub, function)
 
 
+def _describe_call(play: "Play", name: str, function: FunctionType, arguments: Object, *, is_recorded: bool) -> Object:
+    """Make the entry for `called`. Format 1 left out every argument named `self` or `cls`."""
+    is_new_format, omitted = play.recorder.format > 1, play.omitted_args
+    given = {
+        key: value for key, value in arguments.items() if f"{name}.{key}" not in omitted and not _is_context(value)
+    }
+    first = next(iter(arguments), "")
+    receiver = (
+        given.pop(first, None) if first in ("self", "cls") and _is_method_of(function, arguments[first]) else None
+    )
+    given = {key: value for key, value in given.items() if is_new_format or key not in ("self", "cls")}
+    describer = Describer(omitted, with_properties=is_new_format)
+    entry: Object = {"tool": name, "args": describer.describe(given, name)}
+    if classes := lost_classes(given):
+        entry["classes"] = classes
+    if is_new_format and receiver is not None and not isinstance(receiver, play.bot_classes):
+        attributes = describer.short_attributes(receiver, f"{name}.self")
+        entry |= {"self": attributes} if attributes else {}
+    for place, found in describer.unknown.items() if is_recorded and not play.recorder.is_muted else ():
+        play.recorder.report("argument_not_json", place=place, found=found)
+    return entry
+
+
+def _is_method_of(function: FunctionType, thing: Any) -> bool:
+    classes = (*type(thing).__mro__, *(thing.__mro__ if isinstance(thing, type) else ()))
+    return any(kind.__qualname__ == function.__qualname__.rpartition(".")[0] for kind in classes)
+
+
 @contextmanager
 def _keeping(keep: Callable[[Object], None]) -> Iterator[Callable[[Any], Any]]:
     """Run a tool on the real network, and keep what it returns or raises as a stub."""
 
     def returned(value: Any) -> Any:
-        keep({"returns": to_json(value, lenient=True)})
+        keep({"returns": Describer().describe(value)})
         return value
 
     try:

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
+from golden.masking import secrets
 from golden.network.allowed_hosts import is_chosen_by_system
 from golden.network.http_messages import HttpRequest, HttpResponse
 from golden.player.recorder import Recorder
@@ -17,12 +18,23 @@ from golden.providers.wire import json_response
 from golden.values import Json, Object, fingerprint, parse, strings
 
 _LONGEST_BODY = 2000  # In bytes. A longer one that goes to a real host is recorded as a digest.
+_NOT_THE_BOTS = re.compile(
+    r"""(host | connection | keep-alive | te | transfer-encoding | content-length | accept-encoding | date | expect
+      | proxy-[\w-]+ | sec-websocket-[\w-]+ | [\w-]*user-agent                                        # the client's
+      | (x-stainless | x-goog-api | x-amz-content | amz-sdk | x-client | x-sdk)-[\w-]+ | x-amz-date     # an SDK's
+      | [\w-]*(trace | baggage | telemetry)[\w-]* | (x-)?b3[\w-]* | x-datadog-[\w-]+ | newrelic       # a trace's
+      | [\w-]*(request | correlation)-id): .*
+    | accept:\ \*/\*                                                                      # what a client fills in
+    | content-type:\ (application/(json|x-www-form-urlencoded|octet-stream) | multipart/form-data | text/plain)(;.*)?
+    """,
+    re.VERBOSE,
+)
 
 
 def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
     if not stubber.is_shared(key):
         body = {"body": _readable(request)} if request.body else {}
-        recorder.note_call({"http": f"{request.method} {request.url}"} | body)
+        recorder.note_call({"http": f"{request.method} {request.url}"} | _own_headers(recorder, request) | body)
     stub = stubber.take(key, f"{unquote_plus(request.url)}\n{request.body.decode(errors='replace')}")
     delay = seconds(stub.latency)
     if request.timeout is not None and delay > request.timeout:
@@ -40,7 +52,9 @@ def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
     if len(request.body) > _LONGEST_BODY:
         hidden = fingerprint(recorder.hide(body)).encode()  # Masks come first, or what they hide would still count.
         body = messages.blob(hidden, len(hidden)) if len(hidden) > _LONGEST_BODY else body
-    return {"http": f"{request.method} {url}"} | ({"body": body} if request.body else {})
+    return (
+        {"http": f"{request.method} {url}"} | _own_headers(recorder, request) | ({"body": body} if request.body else {})
+    )
 
 
 def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:
@@ -72,6 +86,17 @@ def _stubbed(stub: Stub) -> HttpResponse:
 
 def no_response(broke: Failure) -> HttpResponse:
     return HttpResponse(failure="timeout" if broke.name == "Timeout" else "connect")
+
+
+def _own_headers(recorder: Recorder, request: HttpRequest) -> Object:
+    """Return the headers that the bot chose, without credentials. Format 1 had none."""
+    headers = sorted((name.lower(), value) for name, value in request.headers.items()) if recorder.format > 1 else []
+    own = {
+        name: value
+        for name, value in headers
+        if secrets.of_variable(name) is not secrets.SURE and not _NOT_THE_BOTS.fullmatch(f"{name}: {value}")
+    }
+    return {"headers": own} if own else {}
 
 
 def _readable(request: HttpRequest) -> Json:

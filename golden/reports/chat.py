@@ -22,7 +22,7 @@ class ChatTurn(NamedTuple):
     number: int
     wait: str | None
     say: str | None
-    events: list[tuple[str, str]]  # Each a "tool" or an "error", and its text.
+    events: list[tuple[str, str]]  # Each a "tool", "state", "timing" or "error", and its text.
     before: str | None  # The recorded reply, if it was another.
     reply: str | None
     problems: list[Styled]
@@ -79,6 +79,10 @@ def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
             yield "tool", f"{call['tool']} {_as_text(call.get('args'))}"
         elif "http" in call:
             yield "tool", _as_text(call["http"])
+        elif "command" in call or "printed" in call:
+            yield "tool", _as_text(call)
+    yield from (("state", _as_text(change)) for change in played.changed)
+    yield from (("timing", f"{name} after {time}") for name, time in played.timing.items())
     for step in played.steps("model"):
         if "error" in step:
             yield "error", f"model call {step['call']} failed: {step['error']}"

@@ -1,7 +1,10 @@
 """Each problem as text: its place, then what is wrong. Secrets are hidden, and nothing in it can steer a terminal."""
 
+import math
 import os
+import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +21,7 @@ from golden.reports import wording
 from golden.reports.explain import explain, list_some, show
 from golden.reports.shortening import first, shorten
 from golden.reports.styles import Styled, join, plain, spans, styled
-from golden.values import Json
+from golden.values import Json, fingerprint
 
 _MOST_NEW = 20
 _MOST_DETAIL = 60
@@ -38,10 +41,10 @@ def describe_error(outcome: Outcome) -> str:
 
 
 def in_order(problems: list[Problem]) -> list[Problem]:
-    """Sort by turn, with the whole file's problems last. When plays differ, that comes first and nothing moves."""
+    """Sort by turn, with a crash first and the whole file's problems last. When plays differ, nothing moves."""
     if any(isinstance(problem, Difference) and problem.play for problem in problems):
         return problems
-    return sorted(problems, key=lambda problem: problem.turn or float("inf"))
+    return sorted(problems, key=lambda problem: (not wording.is_crash(problem), problem.turn or math.inf))
 
 
 def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: bool = False) -> Styled:
@@ -56,7 +59,8 @@ def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: b
         lines = [f"mended: {message}" if written and isinstance(problem, Stale) else message]
         if detail := hide(tracebacks.as_text(problem.traceback)):
             lines += map(shorten, detail.split("\n")[:_MOST_DETAIL])
-    if problem.turn and any(turn.cut_short for turn in outcome.transcript.turns[problem.turn - 1 : problem.turn]):
+    turns = outcome.transcript.turns[problem.turn - 1 : problem.turn] if problem.turn else []
+    if any(turn.cut_short for turn in turns) and problem.kind != "false_timeout":
         lines.append(wording.CUT_SHORT)
     text = join("\n  ", [styled("heading", ", ".join(heading) + ":"), *lines] if heading else lines)
     if (hidden := hide(whole := plain(text))) != whole:  # A secret may lie across two spans, so the colours go.
@@ -124,7 +128,15 @@ def _difference(difference: Difference, written: bool) -> list[Styled]:
     labels = ("was", "now") if written else ("expected", "got")
     if difference.play:
         labels = ("play 1", f"play {difference.play}")
-    return explain(expected, got, labels, by_line=difference.kind != "reply")
+    lines = explain(expected, got, labels, by_line=difference.kind != "reply")
+    return [*lines, wording.ONLY_ORDER] if _is_reordered(expected, got) else lines
+
+
+def _is_reordered(expected: Json, got: Json) -> bool:
+    if isinstance(expected, Absent) or isinstance(got, Absent):
+        return False
+    old, new = (re.findall(r"\w+", fingerprint(side).replace(r"\n", " ")) for side in (expected, got))
+    return old != new and Counter(old) == Counter(new)
 
 
 def _clip(say: Json) -> str:

@@ -4,6 +4,7 @@ from golden.compare.differences import Difference, DifferenceKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
+ONLY_ORDER = "Only the order differs. If it comes from a set, whose order varies from run to run, sort that."
 CUT_SHORT = "In this turn a timeout fired while the bot was waiting on something real. "
 CUT_SHORT += "If that needs longer, raise `grace`."
 
@@ -21,6 +22,13 @@ _POINT_AT_TMP = (
 SENTENCES: dict[FaultKind | StaleKind, str] = {
     "raised": "the bot raised {error}.",
     "raised_in_background": "the bot raised {error} in the background.",
+    "logged_error": "the bot logged {error}, which means a bug in it. Mend that, or if it is meant, add "
+    '"expect": {{"raises": "{error}"}} to the turn.',
+    "false_timeout": "a timeout fired on the fake clock while real work was still running, after {grace:g} s of real "
+    "time at most, so it might never have fired. Stub that work, or raise `grace` in [tool.golden].",
+    "argument_not_json": "the argument {place} holds {found}, which cannot be recorded, so a change to it would pass. "
+    "To leave it out, add {place!r} to `omit_args` in [tool.golden].",
+    "state_unreadable": "the state {name!r} cannot be read ({reason}). Mend it, or its entry in [tool.golden.state].",
     "ignored_cancellation": "a task of the bot's ignored its cancellation. Let CancelledError through.",
     "reply_not_json": "the reply" + _NOT_JSON,
     "request_not_json": "a model call" + _NOT_JSON,
@@ -112,6 +120,7 @@ _CLAUSES = {
 _SUBJECTS: dict[DifferenceKind, str] = {
     "reply": "",
     "messages": "",
+    "changed": "changes to {}",
     "call_count": "number of model calls",
     "message_text": "{} message",
     "tool_result": "result of {}",
@@ -124,6 +133,10 @@ _SUBJECTS: dict[DifferenceKind, str] = {
     "rule": "rule {!r}",
     "written_key": "{}",
 }
+
+
+def is_crash(problem: object) -> bool:
+    return isinstance(problem, Fault) and problem.kind in ("raised", "raised_in_background", "logged_error")
 
 
 def subject(difference: Difference) -> str:

@@ -223,12 +223,12 @@ def test_a_file_passes_in_any_zone_order_and_hash_seed(project):
 
 def test_repeat_shows_what_varies(project):
     project.configure(
-        'keep = ["bot:plays"]', "plays = []\ndef say(text):\n    plays.append(1)\n    return len(plays) > 3"
+        'keep = ["bot:plays"]', "plays = []\ndef say(text):\n    plays.append(1)\n    return len(plays) > 1"
     )
     project.conversation({"say": "a", "reply": False})
-    assert project.golden("check", "--repeat", "3").returncode == 0
+    assert project.golden("check", "--repeat", "2").returncode == 0
     result = project.golden("check", "--repeat", "5")
-    assert (result.returncode, "play 1: false\n  play 4: true" in result.stdout) == (1, True)
+    assert (result.returncode, "play 1: false\n  play 3: true" in result.stdout) == (1, True)
 
 
 @everywhere

@@ -5,6 +5,7 @@ the loop, `_check_idle`. Once a whole pass of the loop goes by with no new mark,
 """
 
 import asyncio
+import re
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -27,6 +28,8 @@ ANYIO = "anyio._backends._asyncio"
 # These classes of anyio's wait for a socket or process behind an ordinary event.
 _ANYIO_IO = ("SocketStream.", "UDPSocket.", "ConnectedUDPSocket.", "Process.", "TCPSocketListener.")
 _ANYIO_KNOWN_WAITS = ("TaskGroup.", "Lock.", "Semaphore.", "CapacityLimiter.")
+_WAKING = re.compile("set_result|wake|release|refill|leak", re.IGNORECASE)
+"""A timer that calls such a method of a future, or of the object that made one, will end the wait."""
 
 
 class LoopWorker(Worker):
@@ -37,6 +40,8 @@ class LoopWorker(Worker):
         self.anyio_jobs: Counter[Any] = Counter()  # How many of anyio's thread jobs are under way, for each limiter.
         self.outside_task: UnknownWait | None = None
         """Set from when the play wakes a task outside it, such as a fixture's worker, until that answers."""
+        self.wake_ups: dict[ClockHandle, object] = {}  # Each pending timer that completes a future, with its owner.
+        self._makers: dict[asyncio.Future[Any], object] = {}  # The object whose method made each unknown future.
         self.callbacks = 0  # How many have been scheduled for the play.
         self._unknown_waits: list[UnknownWait] = []
         self._was_marked = self._is_checking = False
@@ -82,6 +87,9 @@ class LoopWorker(Worker):
         if future._log_traceback:
             self.clock.crashes.report_unless_read(lambda: future.exception() if future._log_traceback else None)
 
+    def note_maker(self, future: asyncio.Future[Any], frame: FrameType) -> None:
+        self._makers[future] = frame.f_locals.get("self", future)
+
     def note_bare_futures(self, awaited: Iterable[object]) -> None:
         """Count each plain `asyncio.Future()` as an unknown wait, since anyone may complete it."""
         for future in awaited:
@@ -124,8 +132,13 @@ class LoopWorker(Worker):
                 frames = [each for each in awaiting_frames(task.get_coro())[:6] if module_of(each) != "asyncio.tasks"]
                 self.futures[awaited] = classify_wait(frames) if frames else UnknownWait(io=False)
         self.futures = {future: wait for future, wait in self.futures.items() if not future.done()}
+        self._makers = {future: maker for future, maker in self._makers.items() if not future.done()}
+        self.wake_ups = {handle: owner for handle, owner in self.wake_ups.items() if not handle.cancelled()}
+        owners = set(map(id, self.wake_ups.values()))
+        timed = {future for future in self.futures if {id(future), id(self._makers.get(future, future))} & owners}
         # Private `_callbacks`: a future that nobody awaits, such as a stream's "closed", holds nothing up.
-        self._unknown_waits = [wait for future, wait in self.futures.items() if wait and future._callbacks]
+        waits = (wait for future, wait in self.futures.items() if future._callbacks and future not in timed)
+        self._unknown_waits = list(filter(None, waits))
         if self.outside_task:
             self._unknown_waits.append(self.outside_task)
 
@@ -150,10 +163,10 @@ def classify_wait(frames: list[FrameType]) -> UnknownWait | None:
     """Judge a future by the frames that made it, innermost first. None means that waiting for it is idleness."""
     module, code = module_of(frames[0]), frames[0].f_code
     if any(module_of(frame) == ANYIO and frame.f_code.co_qualname.startswith(_ANYIO_IO) for frame in frames):
-        return UnknownWait(io=True)
+        return UnknownWait(io=True, is_work=True)
     if module in _KNOWN_WAITS or (module == ANYIO and code.co_qualname.startswith(_ANYIO_KNOWN_WAITS)):
         return None
-    return UnknownWait(io=is_library(code.co_filename))
+    return UnknownWait(io=is_library(code.co_filename), is_work=module.startswith("asyncio."))
 
 
 class ClockHandle:
@@ -163,7 +176,9 @@ class ClockHandle:
         self._worker, self._callback, self._args = worker, callback, args
         fire = partial(worker.call_soon, self._run, copy_context() if context is None else context)
         # The private name of what `asyncio.sleep` schedules.
-        is_sleep = getattr(callback, "__name__", "") == "_set_result_unless_cancelled"
+        is_sleep = (name := getattr(callback, "__name__", "")) == "_set_result_unless_cancelled"
+        if (owner := getattr(callback, "__self__", None)) is not None and _WAKING.search(name):
+            worker.wake_ups[self], is_sleep = owner, True
         self._timer = worker.clock.schedule(when, fire, timeout=not is_sleep)
 
     def when(self) -> float:
@@ -176,6 +191,7 @@ class ClockHandle:
         return self._timer.fire is None
 
     def _run(self) -> None:
+        self._worker.wake_ups.pop(self, None)
         if not self.cancelled():
             try:
                 self._callback(*self._args)

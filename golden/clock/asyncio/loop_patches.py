@@ -10,10 +10,11 @@ import anyio.to_thread
 
 from golden.clock.asyncio import idle_detection
 from golden.clock.asyncio.idle_detection import ANYIO, ClockHandle, LoopWorker, classify_wait, running_loop
+from golden.clock.bot_time import RealWork
 from golden.clock.workers import UnknownWait
 from golden.frames import callers, module_of
 from golden.patching import Function, patch, patched_caller
-from golden.state import active_clock, fork
+from golden.state import active_clock, fork, next_position
 
 
 def _on_loops(method: str) -> Function:
@@ -35,7 +36,7 @@ def _call_at(call_at: Function, loop: Any, when: float, callback: Function, *arg
 @_on_loops("call_later")
 def _call_later(later: Function, loop: Any, delay: float, callback: Function, *args: Any, context: Any = None) -> Any:
     if clock := active_clock(context):
-        return ClockHandle(LoopWorker.of(clock, loop), clock.monotonic() + delay, callback, args, context)
+        return ClockHandle(LoopWorker.of(clock, loop), clock.after(delay), callback, args, context)
     return Context().run(later, loop, delay, callback, *args, context=context or copy_context())
 
 
@@ -73,7 +74,10 @@ def _create_future(create_future: Function, loop: Any) -> Any:
     future = create_future(loop)
     if clock := active_clock():
         worker, frames = LoopWorker.of(clock, loop), list(islice(callers(patched_caller()), 4))
-        worker.futures[future] = classify_wait(frames)
+        worker.futures[future] = wait = classify_wait(frames)
+        if wait:
+            wait.position = next_position()
+            worker.note_maker(future, frames[0])
         if module_of(frames[0]) == "asyncio.tasks" and frames[0].f_code.co_name != "sleep":  # It waits for others.
             for held in frames[0].f_locals.values():
                 worker.note_bare_futures(held if isinstance(held, set) else [held])
@@ -99,10 +103,12 @@ async def _run_in_anyio_thread(
     threads = LoopWorker.of(clock, asyncio.get_running_loop()).anyio_jobs
     limiter = limiter or anyio.to_thread.current_default_thread_limiter()
     threads[limiter] += 1
+    clock.note_real_work(work := RealWork())
     try:
         return await run(function, args, abandon_on_cancel, limiter)
     finally:
         threads[limiter] -= 1
+        work.is_awaited = lambda: True
 
 
 @_on_loops("run_forever")

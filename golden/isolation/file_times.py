@@ -1,0 +1,90 @@
+"""Gives the files that a play has written the times of its own clock. The files themselves keep their real times."""
+
+import os
+import time
+from contextvars import Context
+from typing import Any
+
+from golden.frames import is_golden, is_library
+from golden.patching import Function, patch, patched_caller
+from golden.state import active_clock, scope
+
+_LAG = 0.05  # Files are stamped by a coarser clock.
+
+
+def real_time() -> float:
+    return Context().run(time.time)
+
+
+class FileTimes:
+    def __init__(self) -> None:
+        self._began = real_time()
+        self._written: dict[str, int] = {}  # The play's time at which each path was last changed.
+        self._seen: dict[str, int] = {}  # Its real time of change, when the bot last asked.
+
+    def note_write(self, path: str) -> None:
+        if clock := active_clock():
+            self._written[path] = clock.time_ns()
+            self._seen.pop(path, None)
+
+    def translate(self, status: os.stat_result, path: Any) -> os.stat_result:
+        """A change that no audit hook saw, such as a child process's, is dated to when the bot first looks."""
+        if not self._began - _LAG <= status.st_mtime <= real_time() + _LAG:
+            return status
+        path = os.path.realpath(os.fsdecode(path))
+        if path not in self._written and status.st_mtime < self._began:
+            return status
+        if path not in self._written or self._seen.get(path, status.st_mtime_ns) != status.st_mtime_ns:
+            self.note_write(path)
+        self._seen[path], nanoseconds = status.st_mtime_ns, self._written[path]
+        fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
+        for name in fields.keys() & {"st_atime", "st_mtime", "st_ctime", "st_birthtime"}:
+            fields |= {name: nanoseconds / 1e9} | ({f"{name}_ns": nanoseconds} if f"{name}_ns" in fields else {})
+        unnamed = fields.keys() - {"st_mode", "st_ino", "st_dev", "st_nlink", "st_uid", "st_gid", "st_size"}
+        return os.stat_result((*status[:7], *[nanoseconds // 10**9] * 3), {name: fields[name] for name in unnamed})
+
+
+@patch("os:stat")  # `os.path.getmtime` and `Path.stat` call it.
+def _stat(stat: Function, path: Any, **options: Any) -> Any:
+    status = stat(path, **options)
+    play, clock = scope.get().play, active_clock()
+    if play is None or clock is None or clock.real or isinstance(path, int) or options.get("dir_fd") is not None:
+        return status
+    return status if is_golden(patched_caller().f_code.co_filename) else play.file_times.translate(status, path)
+
+
+class _Proxy:
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+class _Entry(_Proxy):
+    def __fspath__(self) -> Any:
+        return self._real.path
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        status: os.stat_result = self._real.stat(follow_symlinks=follow_symlinks)
+        return play.file_times.translate(status, self) if (play := scope.get().play) and active_clock() else status
+
+
+class _Entries(_Proxy):
+    def __iter__(self) -> "_Entries":
+        return self
+
+    __enter__ = __iter__
+
+    def __next__(self) -> _Entry:
+        return _Entry(next(self._real))
+
+    def __exit__(self, *error: object) -> None:
+        self._real.close()
+
+
+@patch("os:scandir")
+def _scandir(scandir: Function, path: Any = None) -> Any:
+    """A library may need the real `DirEntry`, which cannot be changed or subclassed."""
+    is_own = active_clock() and not is_library(patched_caller().f_code.co_filename)
+    return _Entries(scandir(path)) if is_own else scandir(path)
