@@ -19,9 +19,9 @@ from when it is submitted, if the pool has a thread for it (`pools.py`).
 
 **Where it cannot know.** A wait for a socket, a process or a bare future may be real work, or may last for ever. So may
 a plain thread that is not waiting on the clock. Each is an `UnknownWait`, which holds the clock once, for `grace` real
-seconds, or for up to ten times that before a task's timeout would fire. After that it counts as idle, so time can
-overtake a plain thread's long work. A wait for a bare lock is guessed from the source line: `with lock:` is seen, and
-`with lock_for(user):` is not. Code that polls the time and never sleeps makes the clock creep forward.
+seconds, or for up to ten times that before a timeout would fire (`patience.py`). After that it counts as idle, so a
+sleep can overtake a plain thread's long work. A thread that stays at the start of a `with` block, or on a line that
+calls `acquire`, is taken to wait for a lock. Code that polls the time and never sleeps makes the clock creep forward.
 
 **Where it gives up.** The `Watchdog` (`watchdog.py`) halts a play that takes too much real time, wakes too often, or
 waits with no timer left. Its tasks are then cancelled, and its threads unwound with `Halted`. The clock does not reach
