@@ -18,6 +18,7 @@ from typing import Any
 _GOLDEN = os.path.dirname(__file__) + os.sep
 _LOOPS = {"asyncio.base_events", "asyncio.runners", "trio._core._run"}
 _LOOPS |= {"golden.clock.asyncio.driver", "golden.player.play"}
+_TASK_RUNNERS = _LOOPS - {"asyncio.base_events"} | {"asyncio.events"}  # A task also calls methods of the former.
 _TEST_PATH = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|tests?|conftest)\.py$)")
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
@@ -84,7 +85,7 @@ def deciding_frame(frames: Iterable[FrameType], is_other: Callable[[str], bool])
     for frame in frames:
         if not is_library(frame.f_code.co_filename):
             return frame
-        if (module := module_of(frame)) in _LOOPS:
+        if (module := module_of(frame)) in _TASK_RUNNERS:
             break
         if is_other(module):
             return False

@@ -10,6 +10,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
+import openai
 import pytest
 from clocks import elapsed, real_work
 
@@ -63,6 +64,17 @@ async def test_so_do_tasks_that_have_been_through_a_thread_and_the_main_task_kee
     assert one == await reply(taking(0, 0.05))
     assert one[2] == await reply(lambda text: draw())
     assert one[2][1] == random.Random("random bot").random()  # As files of format 1 have it.
+
+
+async def test_a_thread_that_an_sdk_uses_does_not_give_a_task_its_own_stream(reply):
+    async def tool():
+        await openai.AsyncOpenAI().responses.create(model="m", input="a")
+        return draw()
+
+    async def say(text):
+        return await asyncio.create_task(tool())
+
+    assert await reply(say, script=["b"]) == await reply(lambda text: draw())
 
 
 @pytest.mark.parametrize("spread", [in_a_pool, in_threads, in_anyio])
