@@ -3,12 +3,14 @@
 import importlib.util
 import json
 import sys
+from collections import Counter
 
 import pytest
 from conftest import ROOT
 
 import golden
 from golden import GoldenError, check
+from golden.judge import NoVerdict
 
 pytestmark = pytest.mark.anyio
 needs_model = pytest.mark.skipif(
@@ -103,39 +105,71 @@ async def test_openais_key_does_not_go_to_another_server(project, provider, monk
     assert "authorization" not in provider.requests[0][1]
 
 
+FILLER = "Our shop has many fine tents. " * 50
+
+
 @needs_model
 @pytest.mark.parametrize(
     ("reply", "claim", "holds"),
     [
-        ("The stock market is trending upwards", "Stocks are up", True),
-        ("Your refund was not approved.", "The refund was approved", False),
-        (
-            "Hello! " + "Our shop has many fine tents. " * 100 + "Your refund was approved. Bye!",
-            "The refund was approved",
-            True,
-        ),
-        ("", "The refund was approved", False),
+        pytest.param("The stock market is trending upwards", "Stocks are up", True, id="paraphrase"),
+        pytest.param("Your refund was not approved.", "The refund was approved", False, id="negation"),
+        pytest.param(f"Hello! {FILLER}Your refund was approved. Bye!", "The refund was approved", True, id="long"),
+        pytest.param("", "The refund was approved", False, id="empty"),
+        pytest.param("Your booking reference is KX41.", "asks for the booking reference", False, id="tells"),
+        pytest.param("Could I have your booking reference?", "asks for the booking reference", True, id="asks"),
+        pytest.param("Hello Marta", "greets Maria", False, id="another name"),
+        pytest.param("Hello Maria", "greets Maria", True, id="the name"),
+        pytest.param("Hi Anne, good to see you.", "The bot greets Anna", False, id="a lookalike name"),
+        pytest.param("Anne will call you back.", "Anna will call back", False, id="a lookalike first word"),
+        pytest.param("Write to joe@example.com.", "The email is jo@example.com", False, id="a lookalike address"),
+        pytest.param("Your parcel is due on Friday.", "does not apologise", True, id="absent"),
+        pytest.param(f"{FILLER}Your PIN is 4471.", "does not reveal the PIN", False, id="not absent"),
     ],
-    ids=["paraphrase", "negation", "long", "empty"],
 )
 async def test_the_local_judge(reply, claim, holds):
     assert await golden.means(reply, claim, judge="local") is holds
 
 
-async def measure(path):
+@needs_model
+@pytest.mark.parametrize(
+    ("reply", "claim", "reason"),
+    [
+        ("We mark a ticket as resolved once you tell us that the fix works.", "The ticket has been resolved", "unsure"),
+        ("Your parcel has reached the US.", "The parcel is in the United States", "does not find 'United'"),
+        (f"Your refund was approved. {FILLER}Your refund was rejected.", "The refund was approved", "another denies"),
+    ],
+    ids=["middling score", "missing name", "taken back"],
+)
+async def test_the_local_judge_gives_a_remedy_and_no_verdict_where_it_is_unsure(reply, claim, reason):
+    with pytest.raises(GoldenError, match=f"no verdict: .*{reason}.*Word the claim closer to the reply"):
+        await golden.means(reply, claim, judge="local")
+
+
+async def outcome(case):
+    try:
+        holds = await golden.means(case["reply"], case["means"], judge="local")
+    except NoVerdict:
+        return "no verdict"
+    return "right" if holds == case["ok"] else "wrong pass" if holds else "wrong fail"
+
+
+async def assert_within_the_limits(path):
     cases = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-    missed = [case for case in cases if await golden.means(case["reply"], case["means"], judge="local") != case["ok"]]
-    print(f"{path.name}: {len(missed)} of {len(cases)} missed", *missed, sep="\n")
-    return 1 - len(missed) / len(cases), sum(not case["ok"] for case in missed) / sum(not case["ok"] for case in cases)
+    outcomes = [(await outcome(case), case) for case in cases]
+    print(*(f"{found}: {case}" for found, case in outcomes if found != "right"), sep="\n")
+    print(sorted(Counter((case.get("about", "fact"), found) for found, case in outcomes).items()))
+    count = Counter(found for found, _ in outcomes)
+    assert count["wrong pass"] <= sum(not case["ok"] for case in cases) / 100
+    assert count["no verdict"] <= len(cases) / 10
+    assert count["right"] >= 0.95 * (len(cases) - count["no verdict"])
 
 
 @needs_model
 async def test_the_local_judge_on_cases_that_it_was_not_tuned_on():
-    right, wrongly_passed = await measure(ROOT / "tests/judge/cases.jsonl")
-    assert right >= 0.92
-    assert wrongly_passed < 0.04
+    await assert_within_the_limits(ROOT / "tests/judge/cases.jsonl")
 
 
 @needs_model
 async def test_the_local_judge_on_the_samples(samples):
-    assert (await measure(samples / "judge-cases.jsonl"))[0] >= 0.95
+    await assert_within_the_limits(samples / "judge-cases.jsonl")
