@@ -201,3 +201,13 @@ def test_repeat_finds_the_order_of_a_set_and_says_so(project):
     project.edit("bot.py", "join({", "join(sorted({")
     project.edit("bot.py", "})", "}))")
     assert project.golden("check", "--update", "--repeat", "4").returncode == 0
+
+
+async def test_a_loop_that_is_stopping_is_not_idle(reply):
+    def say(text):
+        threading.Timer(60, int).start()
+        time.sleep(1)
+        asyncio.run(asyncio.sleep(0))
+        return elapsed()
+
+    assert await reply(say) == 1

@@ -124,6 +124,14 @@ def _run_forever(run_forever: Function, loop: Any) -> Any:
         return Context().run(run_forever, loop)  # The loop's own timing is real; its tasks have their contexts.
 
 
+@_on_loops("stop")
+def _stop(stop: Function, loop: Any) -> None:
+    """The loop's last pass would otherwise find it idle, though its thread is about to go on."""
+    if active_clock() and running_loop() is loop:
+        loop.call_soon(int)
+    stop(loop)
+
+
 # Python 3.14 renames this class, and later versions have no policies.
 _POLICIES = ("asyncio.events:BaseDefaultEventLoopPolicy", "asyncio.events:_BaseDefaultEventLoopPolicy")
 
