@@ -117,7 +117,10 @@ class LoopWorker(Worker):
             self._poll = self.loop.call_later(POLL, self._check_again)
 
     def _check_again(self) -> None:
-        if not self._is_checking:
+        """There must never be two checks on the loop, since the second would miss a mark that the first took."""
+        with self.clock.lock:
+            was_checking, self._is_checking = self._is_checking, True
+        if not was_checking:
             self._check_idle()
 
     def _classify_waits(self) -> None:

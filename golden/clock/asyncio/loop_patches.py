@@ -127,7 +127,7 @@ def _run_forever(run_forever: Function, loop: Any) -> Any:
 @_on_loops("stop")
 def _stop(stop: Function, loop: Any) -> None:
     """The loop's last pass would otherwise find it idle, though its thread is about to go on."""
-    if active_clock() and running_loop() is loop:
+    if active_clock() and loop == running_loop():
         loop.call_soon(int)
     stop(loop)
 
