@@ -1,6 +1,5 @@
 """Finds the user's own code in a stack, among the frames of libraries."""
 
-import ast
 import dis
 import linecache
 import os
@@ -8,9 +7,9 @@ import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise, takewhile
+from queue import SimpleQueue
 from traceback import FrameSummary
 from types import CodeType, FrameType
 from typing import Any
@@ -92,22 +91,20 @@ def deciding_frame(frames: Iterable[FrameType], is_other: Callable[[str], bool])
     return True
 
 
-@lru_cache(maxsize=256)
-def is_in_loop(code: CodeType, line: int) -> bool:
-    with suppress(SyntaxError):
-        nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
-        loops = (node for node in nodes if isinstance(node, ast.While | ast.For))
-        return any(code.co_firstlineno <= loop.lineno <= line <= (loop.end_lineno or 0) for loop in loops)
-    return False
-
-
 def lock_wait(thread: object) -> object | None:
-    """Return where a thread is, if it is entering a `with` block of native code, or its line calls `acquire`."""
+    """Return where a thread is, if it is entering a `with` block of native code, or seems to wait for a lock."""
     frame = sys._current_frames().get(thread)  # type: ignore[call-overload]
     if frame is None or is_golden(frame.f_code.co_filename):
         return None
     is_locking = frame.f_lasti in _entering_offsets(frame.f_code) or ".acquire(" in source_line(frame)
-    return (id(frame), frame.f_lasti) if is_locking else None
+    return (id(frame), frame.f_lasti) if is_locking or awaits_simple_queue(frame) else None
+
+
+def awaits_simple_queue(frame: FrameType) -> bool:
+    """Whether the frame seems to be waiting on an empty `SimpleQueue`, which is native code."""
+    held = frame.f_locals.values() if ".get(" in source_line(frame) else ()
+    queues = [value for value in held if type(value) is SimpleQueue]
+    return bool(queues) and all(queue.empty() for queue in queues)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """Describes a tool's argument as JSON. Unlike a reply, it may be any object at all."""
 
 import argparse
+import dataclasses
 import email.message
 import io
 import re
@@ -9,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mappi
 from datetime import date
 from decimal import Decimal
 from enum import Enum
+from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any
 from uuid import UUID
@@ -33,8 +35,9 @@ _HANDLE_PACKAGES: tuple[str, ...] = (
 _HANDLE_PACKAGES += ("logging.", "loguru.", "structlog.", "unittest.", "mock.", "golden.")
 _SDKS = tuple(name for each in LIBRARIES for name in each.modules)
 _EXPORTS = ("tolist", "to_dict", "getvalue", "tobytes")  # As arrays, tables, buffers and images give their content.
-_SHOWN_AS_TEXT = ("fractions", "ipaddress", "yarl", "zoneinfo", "datetime", "bson.objectid")
-_PLAIN = str | int | float | Enum | Decimal | date | UUID | None
+_SHOWN_AS_TEXT = ("fractions", "ipaddress", "zoneinfo", "datetime", "dateutil.relativedelta", "bson.objectid")
+_PLAIN = str | int | float | Enum | Decimal | date | UUID | PurePath | None
+_BUILT_IN = (dict, list, tuple, set, str, int, float)
 _LONGEST_ATTRIBUTE = 100
 _MOST_OBJECTS = 100_000
 
@@ -42,9 +45,10 @@ _MOST_OBJECTS = 100_000
 class Describer:
     """A place is a path of names, such as `refund.order.items`. Positions in a list are not part of it."""
 
-    def __init__(self, omitted: Collection[str] = (), *, with_properties: bool = True) -> None:
+    def __init__(self, omitted: Collection[str] = (), *, in_full: bool = True) -> None:
         self.unknown: dict[str, str] = {}  # What was found at each place that cannot be recorded.
-        self._omitted, self._with_properties = omitted, with_properties
+        self._omitted = omitted
+        self._in_full = in_full  # Format 1 had less of an object.
         self._holders: list[int] = []
         self._objects = 0
 
@@ -54,7 +58,7 @@ class Describer:
         if id(value) not in self._holders:  # A reference back to its holder adds nothing.
             self._holders.append(id(value))
             try:
-                return self._convert(value, place)
+                return self._with_extras(self._convert(value, place), value, place)
             except NotJson as error:
                 self.unknown.setdefault(place, str(error))
             finally:
@@ -67,14 +71,17 @@ class Describer:
             return {}
         bases = filter(is_library_class, type(thing).__mro__[1:])
         declared = {name for base in bases for name in getattr(base, "__annotations__", ())}
-        found = {}
-        for name, value in _attributes(thing).items():
-            is_public = (
-                not name.startswith("_") and name not in declared and secrets.of_variable(name) is not secrets.SURE
-            )
-            if is_public and isinstance(value, _PLAIN) and len(str(value)) <= _LONGEST_ATTRIBUTE:
-                found[name] = value
+        public = ((name, value) for name, value in self._own_attributes(thing).items() if not name.startswith("_"))
+        found = {name: value for name, value in public if name not in declared and _is_short_and_plain(name, value)}
         return dict(self.describe(found, place))
+
+    def _with_extras(self, converted: Json, value: Any, place: str) -> Json:
+        """A subclass of a list, a dict or a number may have attributes besides."""
+        if self._in_full and isinstance(value, _BUILT_IN) and not is_library_class(type(value)):
+            extras = {} if isinstance(value, Enum) else self._own_attributes(value)
+            if extras := {name: each for name, each in extras.items() if not name.startswith("_")}:
+                return {f"<{type(value).__name__}>": converted} | self.describe(extras, place)
+        return converted
 
     def _convert(self, value: Any, place: str) -> Json:
         if len(self._holders) > MAX_NESTING or self._objects > _MOST_OBJECTS:
@@ -82,7 +89,8 @@ class Describer:
         if isinstance(value, float):
             return float(value) if value - value == 0 else f"<{value}>"
         if isinstance(value, Mapping):
-            items = {key_text(key): item for key, item in value.items()}
+            with_repeats = getattr(type(value), "lists", None)  # As a form's or a query's has, in Flask and Django.
+            items = {key_text(key): item for key, item in (with_repeats(value) if with_repeats else value.items())}
             if len(items) < len(value):
                 raise NotJson("a dict with keys that are the same as text")
             places = ((key, f"{place}.{key}") for key in items)
@@ -90,6 +98,8 @@ class Describer:
         if isinstance(value, Sequence | Set | MappingView) and not isinstance(value, str | bytes | bytearray | range):
             parts = [self.describe(item, place) for item in value]  # type: ignore[union-attr]
             return sorted(parts, key=fingerprint) if isinstance(value, Set) else parts
+        if self._in_full and _is_own_record(value):
+            return self.describe(self._own_attributes(value), place)
         try:
             return self.describe(simplify(value), place)
         except NotJson:
@@ -103,7 +113,13 @@ class Describer:
             return value.__qualname__
         if isinstance(value, email.message.Message):
             return _email(value)
-        if isinstance(value, BaseException | range | complex | re.Pattern) or kind.__module__ in _SHOWN_AS_TEXT:
+        if isinstance(value, BaseException):
+            return {"message": str(value)} | (self._own_attributes(value) if not is_library_class(kind) else {})
+        if (
+            isinstance(value, range | complex | re.Pattern)
+            or kind.__module__ in _SHOWN_AS_TEXT
+            or kind.__name__ == "URL"
+        ):
             return str(value)
         if not is_library_class(kind) or isinstance(value, SimpleNamespace | argparse.Namespace):
             return self._own_attributes(value)
@@ -119,7 +135,7 @@ class Describer:
         """Private attributes count if they are all that it has, or if a property gives them out."""
         found = _attributes(value)
         shown = {name: field for name, field in found.items() if not name.startswith("_")}
-        for name, field in found.items() if self._with_properties else ():
+        for name, field in found.items() if self._in_full else ():
             if isinstance(getattr(type(value), public := name.lstrip("_"), None), property):
                 shown.setdefault(public, field)
         return shown or found
@@ -138,7 +154,28 @@ def _is_handle(value: Any) -> bool:
         return True
     can_close = any(hasattr(kind, name) for name in ("close", "aclose", "__enter__", "__aenter__"))
     is_named_so = any(_HANDLE_NAMES.search(base.__name__) for base in kind.__mro__)
-    return is_named_so or (can_close and not _export(value) and not isinstance(value, Iterator | AsyncIterator))
+    return is_named_so or (
+        can_close
+        and not _export(value)
+        and not isinstance(value, Iterator | AsyncIterator)
+        and not hasattr(value, "read")
+    )
+
+
+def _is_own_record(value: Any) -> bool:
+    """Its own way to JSON would leave out excluded fields, a subclass's fields and attributes that were set later."""
+    is_record = dataclasses.is_dataclass(value) or hasattr(type(value), "__pydantic_fields_set__")
+    return is_record and not isinstance(value, type) and not is_library_class(type(value))
+
+
+def _is_short_and_plain(name: str, value: Any) -> bool:
+    parts = value if isinstance(value, list | tuple) and value else [value]
+    if (
+        not all(isinstance(part, _PLAIN) for part in parts)
+        or len(text := " ".join(map(str, parts))) > _LONGEST_ATTRIBUTE
+    ):
+        return False
+    return not secrets.names_field(name) and (secrets.of_variable(name) is secrets.NONE or len(text) < 16)
 
 
 def _export(value: Any) -> Callable[[], Any] | None:
@@ -152,7 +189,16 @@ def _is_native(kind: type) -> bool:
 def _attributes(thing: Any) -> Object:
     slots = (each for base in type(thing).__mro__ if "__slots__" in vars(base) for each in vars(base).values())
     names = [each.__name__ for each in slots if isinstance(each, MemberDescriptorType)]
-    return {name: getattr(thing, name) for name in names if hasattr(thing, name)} | dict(getattr(thing, "__dict__", {}))
+    found = {name: getattr(thing, name) for name in names if hasattr(thing, name)} | dict(
+        getattr(thing, "__dict__", {})
+    )
+    for name in [name for name in found if name.startswith("__pydantic")]:
+        more = found.pop(name)
+        found |= more if isinstance(more, dict) else {}
+    if (row := found.pop("_sa_instance_state", None)) and row.identity:  # After a commit, SQLAlchemy keeps just this.
+        keys = (row.mapper.get_property_by_column(column).key for column in row.mapper.primary_key)
+        found = dict(zip(keys, row.identity, strict=True)) | found
+    return found
 
 
 def _email(message: email.message.Message) -> Object:

@@ -6,15 +6,24 @@ bot's own, and makes that the bot's time when it fires. The clock jumps only whe
 next follows from that timer.
 """
 
+import ast
+import linecache
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import CodeType, FrameType
 
 from golden.clock.workers import UnknownWait
-from golden.frames import deciding_frame, is_in_loop
+from golden.frames import deciding_frame
 from golden.state import Position, is_within, next_position
 
 _SCRIPTED = ("golden.network.", "golden.player.bot_api.", "golden.player.tools.")  # These sleep for a `latency`.
+_ASKING = {"done", "poll", "is_alive", "returncode", "running", "ready"}
+_ONLY_WAITING = re.compile(
+    "sleep|wait|join|print|write|flush|send|info|debug|time|monotonic|len|get|empty|is_set|exists"
+)
 
 
 @dataclass
@@ -55,11 +64,28 @@ class BotTime:
         self.now = sleep.began + (0 if self.polled_by(sleep) else sleep.seconds)
 
     def polled_by(self, sleep: Sleep) -> list[RealWork]:
-        """A sleep in a loop is taken to poll the work that its task or thread has started and has not seen end."""
-        if not (self.real_work and sleep.line and is_in_loop(*sleep.line)):
+        """A polling loop waits for the work that its task or thread has started and has not seen end."""
+        if not (self.real_work and sleep.line and _is_in_polling_loop(*sleep.line)):
             return []
         own = (work for work in self.real_work if is_within(work.position, sleep.position[:-1]))
         return [work for work in own if id(work) not in sleep.ended_work]
 
     def _is_other(self, module: str) -> bool:
         return f"{module}.".startswith(self._others)
+
+
+@lru_cache(maxsize=256)
+def _is_in_polling_loop(code: CodeType, line: int) -> bool:
+    """Whether the line's innermost loop asks if work is done, or can end early and does nothing but wait."""
+    with suppress(SyntaxError, ValueError):  # The source cannot be read, or there is no loop.
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
+        loops = (node for node in nodes if isinstance(node, ast.While | ast.For))
+        *_, loop = (each for each in loops if code.co_firstlineno <= each.lineno <= line <= (each.end_lineno or 0))
+        if any(isinstance(node, ast.Attribute) and node.attr in _ASKING for node in ast.walk(loop)):
+            return True
+        body = [node for statement in loop.body for node in ast.walk(statement)]
+        called = (ast.unparse(node.func).rpartition(".")[2] for node in body if isinstance(node, ast.Call))
+        can_end = isinstance(loop, ast.While) or any(isinstance(node, ast.Break | ast.Return) for node in body)
+        is_retry = any(isinstance(node, ast.Try) for node in body)
+        return can_end and not is_retry and all(map(_ONLY_WAITING.fullmatch, called))
+    return False

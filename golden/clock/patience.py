@@ -19,9 +19,10 @@ class Patience:
         self.has_connected = False  # Whether the play has a real connection, which any library's future may be for.
         self.cut_short = False  # Whether a timeout fired in this turn while real work may have been going on.
         self.false_timeout = False  # Whether one fired early on work that is known to be real.
-        self.needed_grace = 0.0  # Set if a call went ahead of one that was started earlier, and was only slow.
+        self.needed_grace = 0.0  # Set if a call went ahead of slow work, so that a race decided their order.
         self._workers, self._grace = workers, grace
-        self._overtaken: dict[UnknownWait, Position] = {}  # Each with the position of the call that went ahead.
+        self._overtaken: set[UnknownWait] = set()
+        self._overtook_work, self._began = False, 0.0
 
     def holds(self, timer: "Timer", position: Position, polled: list[RealWork]) -> bool:
         """Whether an unknown wait began so recently that it should still hold this timer back.
@@ -39,8 +40,6 @@ class Patience:
         self.cut_short |= timer.timeout > 0
         if any(real_monotonic() - wait.since < length for wait in awaited):
             self.false_timeout = True
-        for wait in waits:
-            wait.was_outlasted = True
         return False
 
     def holds_call(self, position: Position, since: float) -> bool:
@@ -50,17 +49,20 @@ class Patience:
             return True
         if any(now - min(wait.since, since) < self._grace for wait in waits):
             return True
-        for wait, ahead in self._overtaken.items():
-            if position < ahead and wait not in waits:
-                self.needed_grace = max(self.needed_grace, now - wait.since)
-        for wait in waits:
-            if wait in self._overtaken or not wait.was_outlasted:
-                wait.was_outlasted, self._overtaken[wait] = True, position
+        self._overtook_work |= self._workers.any_busy()
+        self._overtaken.update(wait for wait in waits if self._is_awaited(wait, self.turn_began))
         return False
+
+    def end_turn(self, *, finished: bool) -> None:
+        """Note whether a call went ahead of work that was only slow. A listener would still be waiting."""
+        with self._workers.lock:
+            waits = self._workers.unknown_waits() if self._overtaken and finished else []
+        if self._overtook_work or not self._overtaken.issubset(waits):
+            self.needed_grace = max(self.needed_grace, MOST_GRACES * self._grace, 3 * (real_monotonic() - self._began))
 
     def begin_turn(self, position: Position) -> None:
         self.turn_began, self.cut_short, self.false_timeout = position, False, False
-        self._overtaken.clear()
+        self._overtaken, self._overtook_work, self._began = set(), False, real_monotonic()
 
     def _is_awaited(self, wait: UnknownWait, timer: Position) -> bool:
         """Whether it is real work that the timer's own task or thread began, and not an older listener."""

@@ -7,14 +7,13 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
 from golden.clock.bot_time import RealWork
 from golden.clock.timeline import POLL, Clock
 from golden.clock.watchdog import Halted
 from golden.clock.workers import UnknownWait, Worker, real_monotonic
-from golden.frames import callers, module_of, source_line
+from golden.frames import awaits_simple_queue, callers, module_of
 from golden.patching import Function, patch, patched_caller
 from golden.state import Position, Scope, active_clock, fork, process, scope
 
@@ -115,11 +114,9 @@ class RunningThread(Worker):
         frame = sys._current_frames().get(self._thread.ident or 0)
         if frame is None:
             return ()
-        if ".get(" in source_line(frame):
-            queues = [value for value in frame.f_locals.values() if type(value) is SimpleQueue]
-            if queues and all(queue.empty() for queue in queues):  # As aiosqlite's thread is, between queries.
-                self.resume()
-                return ()
+        if awaits_simple_queue(frame):  # As aiosqlite's thread does, between queries.
+            self.resume()
+            return ()
         self._wait.is_work = not any(each.f_code.co_name in _LISTENING for each in callers(frame))
         return [self._wait]
 

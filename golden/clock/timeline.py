@@ -86,6 +86,7 @@ class Clock:
         self.threads: dict[threading.Thread, RunningThread] = {}
         self.joined_threads: set[threading.Thread] = set()
         self.pools: dict[object, PoolJobs] = {}
+        self.before_jump: Callable[[], object] = int
         self.call_in_trio: Callable[[Callable[[], None]], None] | None = None
         self._start_us = round(start.timestamp() * 1e6)
         self._zero = self._now = real_monotonic() if real else MONOTONIC_START
@@ -217,12 +218,14 @@ class Clock:
             self.closed = True
             self._timers.clear()
             # These callbacks hold the whole play, which would otherwise wait for the garbage collector.
-            self.crashes.on_fault, self.watchdog.on_halt = lambda fault: None, None
+            self.crashes.on_fault, self.watchdog.on_halt, self.before_jump = lambda fault: None, None, int
         self.on_close.close()
 
     def _fire(self) -> None:
         tick, _, _, timer = heapq.heappop(self._timers)
         if timer.fire is not None:
+            if timer.when > self._now:
+                self.before_jump()
             self._now = max(self._now, tick / 1e6, timer.when)
             if timer.sleep:
                 self.bot_time.end(timer.sleep)

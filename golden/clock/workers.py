@@ -21,7 +21,6 @@ class UnknownWait:
     io: bool  # True for a library's wait, which is likely on a socket or a process. False for a bare future.
     is_work: bool = False  # Whether it is known to be on a socket, a process or a running thread.
     position: Position | None = None  # Where in the play it began. None if anyone may be waiting for it.
-    was_outlasted: bool = False
     since: float = field(default_factory=lambda: real_monotonic())  # Held directly, the function would be rebound.
 
 

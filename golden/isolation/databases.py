@@ -21,6 +21,7 @@ from urllib.parse import unquote, urlsplit
 from golden.clock.rebinding import rebind
 from golden.errors import GoldenError
 from golden.isolation.scratch import Scratch
+from golden.isolation.sqlite_clock import use_play_clock
 from golden.isolation.writes import check_write, path_of, report
 from golden.network.allowed_hosts import open_descriptors
 from golden.patching import Function
@@ -58,6 +59,7 @@ def _connect(clock: Any, caller: Any, connect: Function, /, database: Any, *args
     if path and scratch.holds(path):
         scratch.databases.add(path)
     connection.set_authorizer(_check_attach)
+    use_play_clock(connection)
     with suppress(TypeError):
         process.databases.opened_in_plays[connection] = path
     return connection

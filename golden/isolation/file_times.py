@@ -2,12 +2,15 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextvars import Context
 from typing import Any
 
+from golden.clock.timeline import Clock
 from golden.frames import is_golden, is_library
+from golden.isolation.writes import path_of
 from golden.patching import Function, patch, patched_caller
-from golden.state import active_clock, scope
+from golden.state import STARTED, active_clock, scope
 
 _LAG = 0.05  # Files are stamped by a coarser clock.
 
@@ -17,26 +20,46 @@ def real_time() -> float:
 
 
 class FileTimes:
-    def __init__(self) -> None:
-        self._began = real_time()
+    def __init__(self, clock: Clock, is_scratch: Callable[[str], bool]) -> None:
+        self._clock, self._is_scratch = clock, is_scratch
+        self._began, self._start = real_time(), clock.time_ns()
         self._written: dict[str, int] = {}  # The play's time at which each path was last changed.
-        self._seen: dict[str, int] = {}  # Its real time of change, when the bot last asked.
+        self._stamps: dict[str, tuple[int, int]] = {}  # Its real time and its size, when golden last looked.
+        clock.before_jump = self._look_at_all
 
     def note_write(self, path: str) -> None:
-        if clock := active_clock():
-            self._written[path] = clock.time_ns()
-            self._seen.pop(path, None)
+        for each in (path,) if os.path.lexists(path) else (path, os.path.dirname(path)):
+            self._written[each] = self._clock.time_ns()
+            self._stamps.pop(each, None)
+
+    def note_rename(self, source: str, target: str) -> None:
+        self._written[target] = self._written.pop(source, self._start)
+        self._stamps.pop(target, None)
+
+    def _look_at_all(self) -> None:
+        """No audit hook sees a write to a file that is open already, so those are found before time moves on."""
+        for path in list(self._written):
+            try:
+                self._look(path, os.stat(path))
+            except OSError:
+                self._written.pop(path, None)
+
+    def _look(self, path: str, status: os.stat_result) -> None:
+        stamp = status.st_mtime_ns, status.st_size
+        if path not in self._written or self._stamps.get(path, stamp) != stamp:
+            self._written[path] = self._clock.time_ns()
+        self._stamps[path] = stamp
 
     def translate(self, status: os.stat_result, path: Any) -> os.stat_result:
-        """A change that no audit hook saw, such as a child process's, is dated to when the bot first looks."""
-        if not self._began - _LAG <= status.st_mtime <= real_time() + _LAG:
+        """A file that a child process makes is dated to when the bot first looks."""
+        if not STARTED <= status.st_mtime <= real_time() + _LAG:
             return status
-        path = os.path.realpath(os.fsdecode(path))
-        if path not in self._written and status.st_mtime < self._began:
+        path = path_of(path) if isinstance(path, int) else os.path.realpath(os.fsdecode(path))
+        if path in self._written or status.st_mtime >= self._began:
+            self._look(path, status)
+        elif not self._is_scratch(path):
             return status
-        if path not in self._written or self._seen.get(path, status.st_mtime_ns) != status.st_mtime_ns:
-            self.note_write(path)
-        self._seen[path], nanoseconds = status.st_mtime_ns, self._written[path]
+        nanoseconds = self._written.get(path, self._start)
         fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
         for name in fields.keys() & {"st_atime", "st_mtime", "st_ctime", "st_birthtime"}:
             fields |= {name: nanoseconds / 1e9} | ({f"{name}_ns": nanoseconds} if f"{name}_ns" in fields else {})
@@ -44,11 +67,11 @@ class FileTimes:
         return os.stat_result((*status[:7], *[nanoseconds // 10**9] * 3), {name: fields[name] for name in unnamed})
 
 
-@patch("os:stat")  # `os.path.getmtime` and `Path.stat` call it.
+@patch("os:stat", "os:fstat")  # `os.path.getmtime` and `Path.stat` call the first.
 def _stat(stat: Function, path: Any, **options: Any) -> Any:
     status = stat(path, **options)
     play, clock = scope.get().play, active_clock()
-    if play is None or clock is None or clock.real or isinstance(path, int) or options.get("dir_fd") is not None:
+    if play is None or clock is None or clock.real or options.get("dir_fd") is not None:
         return status
     return status if is_golden(patched_caller().f_code.co_filename) else play.file_times.translate(status, path)
 

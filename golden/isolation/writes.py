@@ -94,7 +94,7 @@ def check_write(path: str, change: Change = "write") -> None:
     finalized = _finalized_plays()
     plays = finalized or responsible_plays()
     if not plays or any(play.writes.allows(path, change) for play in plays):
-        for play in plays:
+        for play in plays if change != "remove" else ():
             play.file_times.note_write(path)
         return
     if (is_log := _is_logging_handler()) and change != "remove":
@@ -188,6 +188,8 @@ def _on_remove(path: Any, folder: int | None) -> None:
 def _on_rename(source: Any, target: Any, source_folder: int, target_folder: int) -> None:
     _on_remove(target, target_folder)
     _on_remove(source, source_folder)
+    for play in responsible_plays():
+        play.file_times.note_rename(_resolve(source, source_folder), _resolve(target, target_folder))
 
 
 def _on_change(path: Any, *details: Any) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from golden.masking import secrets
+from golden.masking.paths import RANDOM
 from golden.masking.secrets import NONE, SURE
 from golden.values import Json, fingerprint
 
@@ -50,7 +51,7 @@ class Masks:
         if not (self._patterns or self._secret_patterns):
             # One search of the value's JSON text spares most values a walk through all their strings.
             text = fingerprint(value)
-            if not (any(map(text.__contains__, (*self._literals, *self._paths))) or secrets.may_be_in(text)):
+            if not (any(map(text.__contains__, self._literals)) or self._has_path(text) or secrets.may_be_in(text)):
                 return value
         return _map(value, self._hide_text)
 
@@ -64,16 +65,20 @@ class Masks:
             self._literals = dict(sorted((literals | self._literals).items(), key=lambda each: -len(each[0])))
             self._hidden.clear()
 
+    def _has_path(self, text: str) -> bool:
+        return any(path.removesuffix(RANDOM) in text for path in self._paths)
+
     def _hide_text(self, original: str, field: str) -> str:
         if (text := self._hidden.get((original, field))) is None:
             text = self._hidden[original, field] = self._mask(self._hide_secrets(original, field))
         return text
 
     def _mask(self, text: str) -> str:
+        text = self._number_matches(self._patterns, text)
         for path, placeholder in self._paths.items():
-            if path in text:
-                text = _whole(path).sub(placeholder, text)
-        return self._number_matches(self._patterns, text)
+            if (fixed := path.removesuffix(RANDOM)) in text:
+                text = _whole(fixed, fixed != path).sub(placeholder, text)
+        return text
 
     def _hide_secrets(self, text: str, field: str) -> str:
         for literal, placeholder in self._literals.items():
@@ -99,14 +104,17 @@ class Masks:
         return f"<{name}{seen.setdefault(text, len(seen) + 1)}>"
 
 
-def _whole(path: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:(?<![\w./~>])|(?<=file://)|(?<=\\n)){re.escape(path)}(?![\w-]|\.\w)")
+def _whole(path: str, has_random_end: bool = False) -> re.Pattern[str]:
+    end = "[a-z0-9_]{8}" if has_random_end else r"(?![\w-]|\.\w)"
+    return re.compile(rf"(?:(?<![\w./~>])|(?<=file://)|(?<=\\n)){re.escape(path)}{end}")
 
 
 def _map(value: Json, change: Callable[[str, str], str], field: str = "") -> Json:
-    """Change each string, given the key that it stands under."""
+    """Change each string, given the name of the field that it is the value of."""
     if isinstance(value, str):
         return change(value, field)
     if isinstance(value, dict):
-        return {change(key, ""): _map(item, change, key) for key, item in value.items()}
-    return [_map(item, change, field) for item in value] if isinstance(value, list) else value
+        return {change(key, ""): _map(item, change, secrets.field_of(key, value, field)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map(item, change, secrets.field_at(place, value, field)) for place, item in enumerate(value)]
+    return value

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
-from golden.values import digest, fingerprint
+from golden.values import Json, Object, digest, fingerprint
 
 
 class Certainty(enum.Enum):
@@ -25,7 +25,9 @@ class Certainty(enum.Enum):
 
 NONE, GUESS, SURE = Certainty
 
-_STRONG = r"(api|access|app|auth|client|private|secret|subscription|signing|encryption|master|licen[cs]e)_?keys?"
+_STRONG = (
+    r"(api|access|app|auth|client|private|secret|subscription|signing|encryption|master|consumer|licen[cs]e)_?keys?"
+)
 _SETTING = r"file|path|dir|ur[li]|link|name|type|prefix|header|limit|model|endpoint|host|region|ttl|template|algorithm"
 _NAMES = (
     # How a name ends, in lower case with underscores; then what it means for a variable, and for a field.
@@ -34,16 +36,20 @@ _NAMES = (
         NONE,
         NONE,
     ),
-    (r"password|passwd|passphrase|_pwd|account_key|shared_access_(key|signature)", SURE, SURE),
+    (r"password|passwd|passphrase|_pwd?|account_key|shared_access_(key|signature)", SURE, SURE),
     (r"^pwd", NONE, SURE),  # The working directory, or a connection string's password.
-    (rf"{_STRONG}|token|secrets?|authorization|(?<![a-z])(cookies?|credentials?|creds)|_(pass|pat)", SURE, GUESS),
+    (
+        rf"{_STRONG}|token|secrets?|authorization|authentication|(?<![a-z])(cookies?|credentials?|creds)|_(pass|pat)",
+        SURE,
+        GUESS,
+    ),
     (r"(?<![a-z])(keys?|auth|salt|signature)|_(dsn|tokens)|webhook_url|conn(ection)?_str(ing)?", SURE, NONE),
     (rf"_({_SETTING})", NONE, NONE),
     (rf"({_STRONG}|(access|auth|bot)_token|client_secret)_.*", SURE, NONE),
     (r"key|(?<![a-z])(key|token|secret|password)_.*", GUESS, NONE),
 )
 _QUALIFIER = re.compile(r"(_(prod|production|stag(e|ing)|dev|test|live|local|old|new|base|id|b64|base64|v?\d+))+$")
-_IN_A_QUERY = ("key", "appid", "sig")  # Only there do these name a secret.
+_IN_A_QUERY = ("key", "appid", "sig", "auth", "pass", "pw")  # Only there do these name a secret.
 
 # The prefixes of each kind of key, and what follows them.
 _KEYS = {
@@ -65,6 +71,8 @@ _URL_PASSWORD = r"""(?!\d+[/?\#])[^\s"'<>@]{1,200}(?:@(?![\w-]*[.:][\w.:-]*/|loc
 _SHAPES = (
     # Text that comes with it, in lower case; a pattern whose group is the secret; and how certain that is.
     (("://",), rf"://[^\s/:@\[]{{0,100}}:({_URL_PASSWORD})", SURE),
+    (("://",), r"://((?=[\w-]{0,60}[0-9])[\w-]{20,200})@", GUESS),  # A token in place of a user.
+    (("-u",), r"""(?<!\S)(?:-u|--user)[ =]["']?[^\s:]{1,100}:(?!//)([^\s"'<]+)""", SURE),  # As curl takes a login.
     (("bearer ",), rf"(?i:bearer)\ ({_HAS_DIGIT}{_BARE}{{16,}})", SURE),
     (("basic ",), r"Basic\ ([A-Za-z0-9+/]{8,}={0,2})", SURE),
     (tuple(" ".join(_KEYS).lower().split()), f"(?<![A-Za-z0-9])({_ANY_KEY})", GUESS),
@@ -77,18 +85,25 @@ _SHAPES = (
     ),
 )
 _COMPILED = [(hints, re.compile(pattern, re.VERBOSE | re.ASCII), each) for hints, pattern, each in _SHAPES]
-_FIELD_HINTS = ("key", "token", "secret", "authorization", "pass", "pwd", "_pat", "cookie", "cred", "appid=", "sig=")
+_FIELD_HINTS = ("key", "token", "secret", "auth", "pass", "pw", "-u", "_pat", "cookie", "cred", "appid=", "sig=")
 _HINTS = (*_FIELD_HINTS, *dict.fromkeys(hint for hints, _, _ in _SHAPES for hint in hints))
 
+# The name before a value: in a command; in JSON, code, YAML or Markdown; in XML; or in a multipart form.
 _FIELD = re.compile(
-    r"""(?<![\w-])([\w-]{1,80}+)(?:\\*["']|\*\*)?(?:[ \t]*[:=](?:\*\* )?[ \t]*`?|\s*[:=]\s*(?=\\*["']))(\\*["'])?""",
-    re.A,
+    r"""(?<![\w-]) (?:
+        (?P<option> --[\w-]{1,80}+ ) [ ]+
+      | (?P<name> (?i:api[ ]key | [\w-]{1,80}+) ) (?:
+            (?:\\*["'] | \*\*)? (?: [ \t]*[:=](?:\*\*[ ])?[ \t]*`? | \s*[:=]\s*(?=\\*["']) )
+          | > | "\r\n\r\n
+        )
+    ) (?P<quote> \\*["'] )?""",
+    re.VERBOSE | re.ASCII,
 )
 _SCHEME = re.compile(r"(bearer|basic|token|bot|apikey) ", re.IGNORECASE)
 _QUOTED = re.compile(r"[!#-&(-;=-\[\]-~]+")  # Printable ASCII, less quotes, the backslash and a placeholder's "<".
 _QUOTED_PHRASE = re.compile(r"[^\"'\\<\n]+")
 _UNQUOTED = re.compile(f"{_BARE}+", re.ASCII)
-_UNQUOTED_PASSWORD = re.compile(r"""(?!<)(?:(?![;&,][\w ]{1,40}=|[;,.)]+(?:\s|$))[!#-&(-\[\]-_a-~])+""")
+_UNQUOTED_PASSWORD = re.compile(r"""(?!<)(?:(?!</|[;&,][\w ]{1,40}=|[;,.)]+(?:\s|$))[!#-&(-\[\]-_a-~])+""")
 _FILE_NAME = re.compile(r"(?:(?:[A-Z]?[a-z]{1,15}|[0-9]{1,8})(?:[._/-]|$)){2,20}")
 _WORD = re.compile(r"[A-Za-z][a-z_]{,9}|[A-Za-z][a-z]{6,11}(ment|tion|sion|ing|[ae]nce|ator|ity|able|ical|ness|ive)")
 
@@ -107,11 +122,14 @@ def may_be_in(text: str) -> bool:
 def find(text: str, field: str = "") -> list[Found]:
     """Find the secrets in a text, which may be the value of a field. Those that overlap become one."""
     found = [*_in_field(field, text, 0, is_quoted=True)] if field else []
+    if field in ("-u", "--user") and (login := re.fullmatch("[^:]+:(?!//)([^<]+)", text)):
+        found.append(Found(*login.span(1), SURE))
     if may_be_in(text):
         found += _by_shape(text)
         for match in _FIELD.finditer(text):
             before = text[match.start() - 1 : match.start()]
-            found += _in_field(match[1], text, match.end(), is_quoted=bool(match[2]), before=before)
+            name = match["option"] or match["name"]
+            found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"]), before=before)
     merged: list[Found] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end, each.certainty is not SURE)):
         if merged and each.start < merged[-1].end:
@@ -119,6 +137,28 @@ def find(text: str, field: str = "") -> list[Found]:
         else:
             merged.append(each)
     return merged
+
+
+def field_of(key: str, holder: Object, outer: str) -> str:
+    """Return the name that an object's value goes by. It may be given beside it, and a digest goes by its holder's."""
+    beside = holder.get("name", holder.get("key")) if key.lower() == "value" else None
+    return beside if isinstance(beside, str) else outer if key == "sha256" else key
+
+
+def field_at(place: int, items: list[Json], outer: str) -> str:
+    """Return the name that a list's item goes by: the option or header before it, or else the list's own."""
+    if outer == "auth" and place == 1:  # A user and a password.
+        return "password"
+    before = items[place - 1] if place else None
+    if isinstance(before, str) and (
+        before.startswith("-") or (len(items) == 2 and re.fullmatch(r"[A-Z][\w-]+", before))
+    ):
+        return before
+    return outer
+
+
+def names_field(name: str) -> bool:
+    return _meanings(name)[1] is not NONE
 
 
 def of_variable(name: str) -> Certainty:
@@ -196,14 +236,14 @@ def _in_field(name: str, text: str, start: int, *, is_quoted: bool, before: str 
         certainty, value = GUESS, (_QUOTED if is_quoted else _UNQUOTED).match(text, start)
         found = value[0] if value else ""
         is_no_name = not _FILE_NAME.fullmatch(found) if is_in_query else bool(re.search("[0-9]", found))
-        is_secret = len(found) >= (8 if name.upper().endswith("_PASS") else 16) and (is_quoted or is_no_name)
+        is_secret = len(found) >= (8 if name.upper().endswith(("PASS", "PW")) else 16) and (is_quoted or is_no_name)
     if value and is_secret:
         yield Found(*value.span(), certainty)
 
 
 def _is_password(value: str, *, may_be_prose: bool) -> bool:
-    """Whether it is one, and not a label, a link, or the rest of a sentence or a line of code."""
-    if len(value) < 8 or (value.isalpha() and _WORD.fullmatch(value)) or re.match(r"\W*https?://", value):
+    """Whether it is one, and not a label, a link, a path, or the rest of a sentence or a line of code."""
+    if len(value) < 8 or (value.isalpha() and _WORD.fullmatch(value)) or re.match(r"\W*https?://|(/[a-z]+){2}", value):
         return False
     return not may_be_prose or bool(re.search(r"[0-9]|[!@#%^$]\w", value))
 

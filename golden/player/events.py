@@ -21,6 +21,7 @@ _HOUR = 3600
 class Event(NamedTuple):
     when: tuple[float, Position]  # Events side by side arrive in any order, and this sorts them.
     bot_time: float
+    model_calls: int  # How many had been made in the turn. A call waits for all other work, so no race decides this.
     kind: EventKind
     value: Any
 
@@ -31,20 +32,19 @@ def with_order(events: list[Event], watched: dict[str, str]) -> Iterator[Object]
     A tool is expected just after the answer that asks for it, and anything else straight after the action before it.
     The first is expected after one model call.
     """
-    requests = [event.value for event in events if event.kind == "request"]
+    requests = [event for event in events if event.kind == "request"]
     asked: dict[str | None, list[int]] = defaultdict(list)
-    for number, exchange in enumerate(requests, 1):
-        for call in (exchange.answer or {}).get("calls", ()):
-            asked[watched.get(call["tool"], "")].append(number)
-    made, expected = 0, min(1, len(requests))
+    for request in requests:
+        for call in (request.value.answer or {}).get("calls", ()):
+            asked[watched.get(call["tool"], "")].append(request.model_calls)
+    expected = min(1, len(requests))
     for event in events:
-        made += event.kind == "request"
         if event.kind == "called" and event.value.keys().isdisjoint(_ACTIONS):
             yield event.value
         elif event.kind == "called":
             expected = numbers.pop(0) if (numbers := asked[event.value.get("tool")]) else expected
-            yield event.value | ({} if made == expected else {"after_model_calls": made})
-            expected = made
+            yield event.value | ({} if event.model_calls == expected else {"after_model_calls": event.model_calls})
+            expected = event.model_calls
 
 
 def timing(events: list[Event], recorded: Object) -> Object:

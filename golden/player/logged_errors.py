@@ -14,6 +14,13 @@ PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportE
 
 
 def _note(error: object) -> None:
+    """Look below a wrapper such as a `RetryError` too, except at a `LookupError`, which is often wrapped on purpose."""
+    if (
+        isinstance(error, BaseException)
+        and not isinstance(cause := error.__cause__, LookupError)
+        and cause is not error
+    ):
+        _note(cause)
     if isinstance(error, BaseExceptionGroup):
         for member in error.exceptions:
             _note(member)

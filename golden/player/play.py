@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from msgspec import UNSET, structs
 
@@ -53,14 +52,15 @@ from golden.values import Json, fingerprint, suggestion
 async def play(conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF) -> Transcript:
     """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
     _check_stubs(conversation, config)
-    async with Play(conversation, config, bot, masks, live).entered() as running:
-        await clocks.run(running.clock, running.play_turns)
-        transcript = running.finish()
-    if (needed := running.clock.patience.needed_grace) and live is OFF:  # A slow branch lost its place in the order.
-        config = replace(config, settings=structs.replace(config.settings, grace=3 * needed))
-    elif not running.was_disturbed:
-        return transcript
-    return await play(conversation, config, bot, masks, live)
+    has_more_grace = False
+    while True:
+        async with Play(conversation, config, bot, masks, live).entered() as running:
+            await clocks.run(running.clock, running.play_turns)
+            transcript = running.finish()
+        if (needed := running.clock.patience.needed_grace) and live is OFF and not has_more_grace:
+            config, has_more_grace = replace(config, settings=structs.replace(config.settings, grace=needed)), True
+        elif not running.was_disturbed:
+            return transcript
 
 
 class Play:
@@ -78,8 +78,11 @@ class Play:
         self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
         self.project = state_of(config.root)
         self.writes = WritablePaths(config, self.project.scratch.holds)
-        self.older_threads, self.file_times = OlderThreads(config.root), FileTimes()
-        self.commands: WeakKeyDictionary[object, Command] = WeakKeyDictionary()
+        self.older_threads, self.file_times = (
+            OlderThreads(config.root),
+            FileTimes(self.clock, self.project.scratch.holds),
+        )
+        self.commands: dict[int, Command] = {}  # By the id of each process.
         self.omitted_args = config.settings.omit_args
         self.bot_classes: tuple[type, ...] = ()
         self._state = WatchedState(self, config) if config.settings.state and recorder.format > 1 else None
@@ -184,8 +187,12 @@ class Play:
         self.stubber.begin_turn(turn.stubs, keeping=is_live and self._live.keep_stubs, live=is_live)
 
     async def _play_turn(self, turn: Turn, bot: Bot, driver: Driver) -> None:
-        recorder, played = self.recorder, self.recorder.turn
         self.clock.patience.begin_turn(next_position())
+        await self._wait_and_say(turn, bot, driver)
+        self.clock.patience.end_turn(finished=self.recorder.turn.finished)
+
+    async def _wait_and_say(self, turn: Turn, bot: Bot, driver: Driver) -> None:
+        recorder, played = self.recorder, self.recorder.turn
         if turn.wait is not None:
             recorder.trace("wait", seconds=(wait := seconds(turn.wait)))
             self.clock.allow(self._timeout, waiting=wait)

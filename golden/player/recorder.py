@@ -34,7 +34,7 @@ class Recorder:
         self._environment_changes = -1
         self._events: list[Event] = []
         self._tool_steps: list[Object] = []  # The trace's steps for this turn's watched calls.
-        self._answers_by_printing = False
+        self._answers_by_printing, self._model_calls = False, 0
         self._results: list[tuple[tuple[float, Position], tuple[str, list[str], Object]]] = []
         self._requested: list[tuple[int, str]] = []  # Each tool that the model called and is not known to have run.
 
@@ -49,7 +49,7 @@ class Recorder:
     def begin_turn(self) -> None:
         self.transcript.turns.append(PlayedTurn())
         self.sent, self._events, self._tool_steps, self._results = [], [], [], []
-        self.clock.crashes.turn = self.number
+        self.clock.crashes.turn, self._model_calls = self.number, 0
         self.clock.bot_time.real_work.clear()
         self.note("start")
 
@@ -76,7 +76,9 @@ class Recorder:
         """What a bot prints is its answer if it gives no other. In a wait, that goes by how it last answered."""
         text = "".join(event.value or "" for event in events if event.kind == "printed").rstrip("\n")
         if has_say:
-            self._answers_by_printing = self.turn.unmasked_reply is None and not self.sent
+            self._answers_by_printing = (
+                self.turn.unmasked_reply in (None, "") and not self.turn.raised and not self.sent
+            )
         return [{"printed": text}] if text and self._answers_by_printing and not self.sent else []
 
     def _attempts(self) -> Iterator[Object]:
@@ -108,7 +110,9 @@ class Recorder:
 
     def note(self, kind: EventKind, value: Any = None) -> None:
         if not self.is_muted:
-            self._events.append(Event((self.clock.elapsed, next_position()), self.clock.bot_time.now, kind, value))
+            self._model_calls += kind == "request"
+            when = self.clock.elapsed, next_position()
+            self._events.append(Event(when, self.clock.bot_time.now, self._model_calls, kind, value))
 
     @contextmanager
     def muted(self) -> Iterator[None]:

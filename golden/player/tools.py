@@ -104,12 +104,15 @@ def _describe_call(play: "Play", name: str, function: FunctionType, arguments: O
         given.pop(first, None) if first in ("self", "cls") and _is_method_of(function, arguments[first]) else None
     )
     given = {key: value for key, value in given.items() if is_new_format or key not in ("self", "cls")}
-    describer = Describer(omitted, with_properties=is_new_format)
+    describer = Describer(omitted, in_full=is_new_format)
     entry: Object = {"tool": name, "args": describer.describe(given, name)}
     if classes := lost_classes(given):
         entry["classes"] = classes
     if is_new_format and receiver is not None and not isinstance(receiver, play.bot_classes):
         attributes = describer.short_attributes(receiver, f"{name}.self")
+        kind = receiver if isinstance(receiver, type) else type(receiver)
+        if kind.__qualname__ != function.__qualname__.rpartition(".")[0]:  # It inherits the method.
+            attributes = {f"<{kind.__name__}>": attributes}
         entry |= {"self": attributes} if attributes else {}
     for place, found in describer.unknown.items() if is_recorded and not play.recorder.is_muted else ():
         play.recorder.report("argument_not_json", place=place, found=found)

@@ -25,10 +25,10 @@ _NOT_THE_BOTS = re.compile(
       | [\w-]*(trace | baggage | telemetry)[\w-]* | (x-)?b3[\w-]* | x-datadog-[\w-]+ | newrelic       # a trace's
       | [\w-]*(request | correlation)-id): .*
     | accept:\ \*/\*                                                                      # what a client fills in
-    | content-type:\ (application/(json|x-www-form-urlencoded|octet-stream) | multipart/form-data | text/plain)(;.*)?
     """,
     re.VERBOSE,
 )
+_USUAL_TYPES = ("application/x-www-form-urlencoded", "application/octet-stream", "multipart/form-data", "text/plain")
 
 
 def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
@@ -96,6 +96,11 @@ def _own_headers(recorder: Recorder, request: HttpRequest) -> Object:
         for name, value in headers
         if secrets.of_variable(name) is not secrets.SURE and not _NOT_THE_BOTS.fullmatch(f"{name}: {value}")
     }
+    # A client fills in the type that suits the body. JSON that goes without its own is a slip.
+    body = _readable(request) if headers else ""
+    is_json = isinstance(body, list) or (isinstance(body, dict) and "blob" not in body)
+    if not (kind := own.pop("content-type", "")).startswith("application/json" if is_json else _USUAL_TYPES):
+        own |= {"content-type": kind} if kind or is_json else {}
     return {"headers": own} if own else {}
 
 

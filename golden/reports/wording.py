@@ -4,7 +4,7 @@ from golden.compare.differences import Difference, DifferenceKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
-ONLY_ORDER = "Only the order differs. If it comes from a set, whose order varies from run to run, sort that."
+ONLY_ORDER = "Only the order differs. If it comes from a set or from a race, which vary from run to run, sort it."
 CUT_SHORT = "In this turn a timeout fired while the bot was waiting on something real. "
 CUT_SHORT += "If that needs longer, raise `grace`."
 

@@ -241,3 +241,16 @@ def test_a_play_that_is_killed_leaves_the_real_files_as_they_were(project, tmp_p
             time.sleep(random.Random(seed).random() / 20)
             process.kill()
         assert files(project) == before
+
+
+async def test_sqlite_reads_the_plays_clock(reply):
+    def say(text):
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.executescript("create table notes(at default current_date); create index by_day on notes(date(at))")
+            time.sleep(86400)
+            db.execute("insert into notes default values")
+            return db.execute(
+                "select at, datetime('now', '+7 days'), strftime('%Y'), date(null), date(at, '1 day') from notes"
+            ).fetchone()
+
+    assert await reply(say) == ["2025-01-07", "2025-01-14 09:00:00", "2025", None, "2025-01-08"]

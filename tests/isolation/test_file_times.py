@@ -45,3 +45,19 @@ async def test_an_older_file_and_a_time_that_the_bot_sets_stay(project, reply):
             return [os.path.getmtime(old), os.path.getmtime(shutil.copy2(old, folder))]
 
     assert await reply(say) == [7, 7]
+
+
+async def test_a_write_to_an_open_file_a_rename_and_a_folder(project):
+    bot = """
+        import os, time
+        def say(text):
+            folder = os.environ["FOLDER"]
+            ages = [time.time() - os.path.getmtime(folder)]
+            with open(f"{folder}/a", "w", buffering=1) as file:
+                time.sleep(1000), print(file=file), time.sleep(100)
+                ages.append(time.time() - os.fstat(file.fileno()).st_mtime)
+            os.replace(f"{folder}/a", f"{folder}/b")
+            return [*ages, time.time() - os.path.getmtime(f"{folder}/b")]
+    """
+    project.configure('env = {FOLDER = "{tmp}"}', bot)
+    assert await project.replies(None, "a") == [[0, 100, 100]]

@@ -122,6 +122,13 @@ VALUE = "madeUp0123456789abcd"
         f"http://localhost/?key={VALUE}",
         f"http://localhost/?a=1&appid={VALUE}",
         f"api_key: {VALUE}",
+        f"Your API key: {VALUE}",
+        'Content-Disposition: form-data; name="password"\r\n\r\nmadeUp01\r\n--boundary',
+        ["mysql", "--password", "madeUp01", "--token", VALUE, "-u", "ana:madeUp01"],
+        f"curl -u ana:madeUp01 --token {VALUE} localhost",
+        f"<Password>madeUp01</Password><ApiKey>{VALUE}</ApiKey>",
+        {"auth": ["ana", "madeUp01"], "headers": [["X-Api-Key", VALUE]], "env": {"name": "DB_PW", "value": "madeUp01"}},
+        f"https://{VALUE}@localhost/a.git?auth={VALUE}&consumer_key={VALUE}&pw=madeUp01x",
         f"Authorization: Basic {VALUE}",
         "password: madeUp01, and then",
         "**Password:** `madeUp01`",
@@ -146,6 +153,7 @@ async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, s
         {"next_page_token": VALUE, "max_tokens": VALUE, "password": "Password", "sort_key": VALUE},
         "Your token: it is in the settings. The bearer instrument is secret.",
         "Sorted by price_ascending.",
+        {"required": ["password", "address_line1"], "pwd": "/srv/app/prod"},
         "Reset your password: https://localhost/reset/1, or see Password: **Settings**.",
         "https://localhost:8443/users/ana@example.com and http://[::1]:80/@ana",
         "Our Basic Subscription and Basic JavaScript12 courses.",
@@ -282,3 +290,7 @@ async def test_the_secrets_of_streamlit_are_hidden_and_its_settings_are_not(proj
 @given(st.text(st.characters(min_codepoint=33, max_codepoint=126, exclude_characters="\"'<>?,.:"), max_size=30))
 def test_no_part_of_a_urls_password_is_left(rest):
     assert Masks({}).hide(f"see mysql://ana:x{rest}@db.example/shop") == "see mysql://ana:<secret1>@db.example/shop"
+
+
+async def test_a_password_in_bytes_leaves_no_digest_to_test_a_guess_against(reply):
+    assert (await reply(lambda text: {"password": b"made-up"}))["password"]["sha256"] == "<secret1>"

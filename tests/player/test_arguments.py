@@ -1,6 +1,7 @@
 """Every argument of a watched tool counts, or is a problem that says it cannot."""
 
 import collections
+import dataclasses
 import email.message
 import email.mime.application
 import email.mime.multipart
@@ -14,7 +15,10 @@ from unittest import mock
 
 import httpx
 import openai
+import pydantic
 import pytest
+import sqlalchemy
+from sqlalchemy import orm
 
 from golden import GoldenError, check
 
@@ -66,7 +70,52 @@ class WithProperty:
         self.currency, self._amount = "EUR", amount
 
 
+@dataclasses.dataclass
+class Order:
+    def __init__(self, later):
+        self.later = later
+
+
+class Item(pydantic.BaseModel):
+    pass
+
+
+class Tent(Item):
+    size: str = pydantic.Field(exclude=True)
+
+
+class Basket(pydantic.BaseModel):
+    item: Item
+
+
+def with_code(thing, code):
+    thing.code = code
+    return thing
+
+
+def committed_row(text):
+    class Base(orm.DeclarativeBase):
+        pass
+
+    class Row(Base):
+        __tablename__ = "rows"
+        name: orm.Mapped[str] = orm.mapped_column(primary_key=True)
+
+    Base.metadata.create_all(engine := sqlalchemy.create_engine("sqlite://"))
+    with orm.Session(engine) as session:
+        session.add(row := Row(name=text)), session.commit()
+    engine.dispose()
+    return row
+
+
 VALUES = {
+    "attribute beside a dataclass's fields": Order,
+    "excluded field of a subclass": lambda text: Basket(item=Tent(size=text)),
+    "attribute of a list": lambda text: with_code(type("Cart", (list,), {})(), text),
+    "attribute of an exception": lambda text: with_code(type("Refused", (Exception,), {})(), text),
+    "expired row": committed_row,
+    "URL": httpx.URL,
+    "form": lambda text: pytest.importorskip("werkzeug.datastructures").MultiDict([("a", "1"), ("a", text)]),
     "email": mail,
     "deque": lambda text: collections.deque([text]),
     "values of a dict": lambda text: {1: text}.values(),
@@ -105,6 +154,19 @@ async def test_the_short_public_attributes_of_the_object_are_recorded_unless_it_
         assert (await project.record(bot, "a", options=options))["turns"][0]["called"] == [
             {"tool": "close", "args": {}}
         ]
+
+
+async def test_so_are_the_class_that_inherits_the_method_a_short_key_and_a_short_list(project, tools):
+    class Shared(tools.Account):
+        def __init__(self):
+            self.key, self.to, self.signing_key = "SHOP-1", ["ana"], "made-up"
+
+    (call,) = (await project.record(lambda text: Shared().close(), "a"))["turns"][0]["called"]
+    assert call["self"] == {"<Shared>": {"key": "SHOP-1", "to": ["ana"]}}
+
+
+async def test_a_response_is_no_handle(project, tools):
+    assert "a value of type Response" in await project.refused(lambda text: tools.act(httpx.Response(200)), "a")
 
 
 async def test_a_handle_is_recorded_by_its_type(project, tools):

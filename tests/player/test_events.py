@@ -90,6 +90,72 @@ async def test_a_tool_that_moves_past_a_model_call_fails(project, act, script):
         assert [not await check(project.path, bot=bot) for bot in orders] == [bot is recorded for bot in orders]
 
 
+@pytest.mark.parametrize("gated", [False, True])
+async def test_so_does_one_that_now_runs_beside_it(project, act, gated):
+    async def pay(gate):
+        await gate
+        act()
+
+    async def approve():
+        await golden.current().model.complete("Go?")
+
+    async def say(text, waits=True):
+        approval = asyncio.create_task(approve())
+        if not gated and waits:
+            await approval
+        await asyncio.gather(approval, pay(approval if waits else asyncio.sleep(0)))
+
+    await project.record(say, "a", script=["Yes"])
+    assert "after_model_calls" in (await check(project.path, bot=lambda text: say(text, False)))[0]
+
+
+async def test_a_slow_tool_beside_a_model_call_keeps_its_place(project, act):
+    def taking(seconds):
+        def say(text):
+            with ThreadPoolExecutor() as pool:
+                (
+                    pool.submit(golden.current().model.complete_sync, text),
+                    pool.submit(lambda: [real_work(seconds), act()]),
+                )
+
+        return say
+
+    project.configure('tools = {act = "tools:act"}\ngrace = 0.1')
+    await project.record(taking(0), "a", script=["Yes"])
+    assert await check(project.path, bot=taking(0.3)) == []
+
+
+async def test_a_back_off_beside_a_job_that_nobody_awaits_is_recorded(turn):
+    def say(text):
+        ThreadPoolExecutor().submit(int)
+        for _ in range(3):
+            try:
+                return ask(max_retries=0)
+            except openai.APIError:
+                time.sleep(5)
+
+    assert (await turn(say, script=[{"error": 500}, "b"]))["timing"] == {"request 2": "5s"}
+
+
+async def test_a_commands_variables_folder_and_async_input(project, turn):
+    async def say(text):
+        os.chdir("conversations")
+        env = os.environ | {"STAGE": "prod", "DB_PASSWORD": "x", "PATH": os.defpath}
+        await (await asyncio.create_subprocess_shell("read line", env=env, stdin=subprocess.PIPE)).communicate(b"a")
+
+    project.configure()
+    assert (await turn(say))["called"] == [
+        {"command": "read line", "in": "<project>/conversations", "env": {"STAGE": "prod"}, "input": "a"}
+    ]
+
+
+async def test_json_that_loses_its_content_type_fails(project, listener):
+    await project.record(
+        lambda text: httpx.post(listener.url, json={"a": 1}).text, "a", stubs={"POST *": {"returns": ""}}
+    )
+    assert await check(project.path, bot=lambda text: httpx.post(listener.url, content='{"a": 1}').text)
+
+
 async def test_how_often_an_outage_is_tried_counts_and_its_back_off_does_not(project, turn):
     def trying(times):
         return lambda text: ask(max_retries=times)
@@ -210,7 +276,7 @@ async def with_aiohttp(url, headers):
     "post",
     [
         lambda url, headers: httpx.post(url, json={}, headers=headers).close(),
-        lambda url, headers: urllib.request.urlopen(urllib.request.Request(url, b"{}", headers)).close(),
+        lambda url, headers: urllib.request.urlopen(urllib.request.Request(url, b"a=1", headers)).close(),
         lambda url, headers: sys.modules["requests"].post(url, json={}, headers=headers).close(),
         with_aiohttp,
     ],

@@ -6,6 +6,7 @@ import traceback
 
 import openai
 import pytest
+import tenacity
 
 from golden import check
 
@@ -40,6 +41,11 @@ async def test_it_is_a_problem_that_shows_the_line_and_its_remedy_works(project,
     assert ('add "expect": {"raises": "KeyError"}' in problems, problems.count("KeyError: 'user'")) == (True, 1)
     await project.record(say, {"say": "a", "expect": {"raises": "KeyError"}})
     assert "expected KeyError" in (await check(project.path, bot=lambda text: "Sorry"))[0]
+
+
+async def test_so_is_one_below_a_wrapper(project):
+    retrying = tenacity.retry(stop=tenacity.stop_after_attempt(1))(lambda: None.text)
+    assert "logged AttributeError" in await project.refused(catching(retrying), "a")
 
 
 async def test_another_kind_of_error_or_a_low_level_is_none(project, caplog):

@@ -36,7 +36,7 @@ async def test_rows_that_are_added_changed_and_removed(project, table):
     project.configure(table, SQL)
     statements = ["update orders set state = 'sent', password = 'made-up-01'", "select 1", "delete from orders"]
     statements += ["insert into notes(text) values ('a'), ('a')", "insert into search values ('b')"]
-    note = {"in": "shop.notes", "added": {"text": "a", "at": "<real time>"}}
+    note = {"in": "shop.notes", "added": {"text": "a", "at": "2025-01-06 09:00:00"}}
     assert await changed(project, *statements) == [
         [
             {
@@ -122,3 +122,9 @@ JSON = st.recursive(
 @given(JSON, JSON)
 def test_there_is_a_change_exactly_when_the_state_differs(old, new):
     assert bool(list(changes({"a": old}, {"a": new}))) != same(old, new)
+
+
+async def test_a_time_from_the_real_clock_is_not_recorded(project):
+    bot = "import contextvars, time\nrows = []\ndef read(): return rows\ndef say(text): rows.append(contextvars.Context().run(time.strftime, '%F %T'))"
+    project.configure('state = {rows = "bot:read"}', bot)
+    assert await changed(project, "a") == [[{"in": "rows[0]", "added": "<real time>"}]]

@@ -97,7 +97,7 @@ def test_a_bad_row_is_named_by_its_line_and_the_others_are_kept(project, run):
         f"my log.jsonl, line {n}" for n in range(2, 8)
     ]
     assert sorted(path.name for path in project.root.rglob("*.json")) == ["my-log-001.json", "my-log-008.json"]
-    assert project.read("conversations/my-log-008.json")["turns"][0]["say"] == "key <secret1>"
+    assert project.read("conversations/my-log-008.json")["turns"][0]["say"] == "key <secret:deag>"
 
 
 @pytest.mark.parametrize(
