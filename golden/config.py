@@ -11,6 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+lazy from dotenv import dotenv_values
+
 from golden.conversation.reading import is_conversation, is_ignored
 from golden.conversation.times import seconds
 from golden.conversation.types import Duration, Strict, Stubs, check_stubs
@@ -135,8 +137,6 @@ def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=8)
 def _parse_dotenv(content: bytes) -> dict[str, str]:
-    from dotenv import dotenv_values
-
     values = dotenv_values(stream=io.StringIO(content.decode("utf-8-sig", "replace")), interpolate=False)
     return {name: value for name, value in values.items() if value}
 
@@ -147,7 +147,7 @@ def nearest(folder: Path) -> Config | None:
         try:
             with open(os.path.join(root, "pyproject.toml"), "rb", buffering=0) as stream:
                 content = stream.read()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             continue
         except OSError as error:
             raise GoldenError(f"{error.filename}: cannot be read ({error.strerror}). Check its permissions.") from None

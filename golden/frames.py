@@ -109,9 +109,9 @@ def awaits_simple_queue(frame: FrameType) -> bool:
 
 @lru_cache(maxsize=1024)
 def _entering_offsets(code: CodeType) -> set[int]:
-    """From Python 3.14 on, `__enter__` is loaded and called like any other method."""
+    """Return the offset of each instruction that calls `__enter__`."""
     steps = pairwise(dis.get_instructions(code))
-    return {now.offset for last, now in steps if now.opname == "BEFORE_WITH" or last.argrepr == "__enter__"}
+    return {now.offset for last, now in steps if last.argrepr == "__enter__"}
 
 
 def source_line(frame: FrameType) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
-RunAgent: TypeAlias = Callable[[Any, Any, dict[str, Any]], Awaitable[Any]]
+type RunAgent = Callable[[Any, Any, dict[str, Any]], Awaitable[Any]]
 """Plays one turn of an agent, given the message, the dependencies and the options of the run."""
 
 

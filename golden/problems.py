@@ -4,12 +4,12 @@ Code that needs to tell problems apart reads the kind. `reports/wording.py` has 
 """
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Literal
 
 from golden.tracebacks import Traceback
 from golden.values import Object, digest, fingerprint
 
-FaultKind: TypeAlias = (
+type FaultKind = (
     Literal["raised", "raised_in_background", "ignored_cancellation", "reply_not_json", "request_not_json"]
     | Literal["too_slow", "endless_sleeping", "endless_failures", "deadlock", "cancelled", "reserved_span"]
     | Literal["turn_does_not_fit", "program_ended", "program_given_keywords"]
@@ -26,15 +26,14 @@ FaultKind: TypeAlias = (
     | Literal["claim_false", "no_verdict", "plays_differ", "update_in_ci", "recording_lossy"]
     | Literal["file_added", "file_removed", "rules_removed", "format_removed", "rule_deleted", "rule_weakened"]
 )
-StaleKind: TypeAlias = (
+type StaleKind = (
     Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
     | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten"]
 )
-Kind = TypeVar("Kind", FaultKind, StaleKind)
 
 
 @dataclass(frozen=True)
-class _KindAndFacts(Generic[Kind]):
+class _KindAndFacts[Kind: (FaultKind, StaleKind)]:
     kind: Kind
     turn: int | None = None  # None if it is about the whole file.
     facts: Object = field(default_factory=dict)

@@ -6,8 +6,6 @@ has what plays must share, because Python has only one of each: patches, variabl
 The pytest plugin loads this module in every project, so it imports the rest of golden for type checking only.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 import time
@@ -17,7 +15,7 @@ from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakSet
 
 if TYPE_CHECKING:
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
     from golden.reports.summary import Entry
     from golden.runner.check_result import Notice
 
-Position: TypeAlias = tuple[int, ...]
+type Position = tuple[int, ...]
 
 STARTED = time.time() - 0.05  # Files are stamped by a coarser clock, which lags.
 STARTED_LOCALLY = time.localtime()

@@ -2,11 +2,11 @@
 
 import traceback
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from golden.frames import is_golden, is_library
 
-Traceback: TypeAlias = list[list[Any]]
+type Traceback = list[list[Any]]
 """For each exception, its frames and its message. A frame is a file, a line number, a function and the line's text."""
 
 _MOST_FRAMES = 12

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from hashlib import sha256
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 
-Json: TypeAlias = Any
-Object: TypeAlias = dict[str, Any]
+type Json = Any
+type Object = dict[str, Any]
 
 
 class DuplicateKey(ValueError):

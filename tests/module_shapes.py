@@ -21,6 +21,11 @@ SHAPES = {
     "list": appending("store = []"),
     "dict of lists": appending("sessions = {}", "sessions.setdefault('u', [])"),
     "nested in a tuple": appending("pair = ('a', {'deep': [[]]})", "pair[1]['deep'][0]"),
+    "inside a frozendict": appending("fixed = frozendict(store=[])", "fixed['store']"),
+    "beside a lazy import and a sentinel": counting(
+        "lazy from colorsys import ONE_THIRD\nNONE = sentinel('NONE')\nstore = []",
+        "store.append(ONE_THIRD) or len(store)",
+    ),
     "defaultdict": appending("import collections\nsessions = collections.defaultdict(list)", "sessions['u']"),
     "deque": appending("import collections\nstore = collections.deque(maxlen=9)"),
     "set": counting("seen = set()", "seen.add(text) or sorted(seen)"),

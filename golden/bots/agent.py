@@ -16,7 +16,7 @@ class Agent:
     def __init__(self, start: Callable[[Any], RunAgent], agent: Any, options: dict[str, Any]) -> None:
         self._start, self._agent, self._options, self._run = start, agent, options, start(agent)
 
-    def restarted(self, options: dict[str, Any]) -> "Agent":
+    def restarted(self, options: dict[str, Any]) -> Agent:
         return Agent(self._start, self._agent, self._options | options)
 
     async def __call__(self, say: Json, **options: Any) -> Any:

@@ -6,11 +6,13 @@ import email.message
 import io
 import re
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, MappingView, Sequence, Set
 from datetime import date
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
+from string.templatelib import Template
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any
 from uuid import UUID
@@ -70,7 +72,7 @@ class Describer:
         if isinstance(thing, type) or _is_handle(thing):
             return {}
         bases = filter(is_library_class, type(thing).__mro__[1:])
-        declared = {name for base in bases for name in getattr(base, "__annotations__", ())}
+        declared = {name for base in bases for name in get_annotations(base, format=Format.FORWARDREF)}
         public = ((name, value) for name, value in self._own_attributes(thing).items() if not name.startswith("_"))
         found = {name: value for name, value in public if name not in declared and _is_short_and_plain(name, value)}
         return dict(self.describe(found, place))
@@ -116,7 +118,7 @@ class Describer:
         if isinstance(value, BaseException):
             return {"message": str(value)} | (self._own_attributes(value) if not is_library_class(kind) else {})
         if (
-            isinstance(value, range | complex | re.Pattern)
+            isinstance(value, range | complex | re.Pattern | sentinel | Template)
             or kind.__module__ in _SHOWN_AS_TEXT
             or kind.__name__ == "URL"
         ):

@@ -1,6 +1,7 @@
 """What every kind of bot needs in order to be built and called, whether it is async or blocking."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass
@@ -76,19 +77,20 @@ class Builder:
         return Bot(say, function=function)
 
 
-_cached_signature = lru_cache(maxsize=32)(inspect.signature)
+_signature = partial(inspect.signature, annotation_format=Format.FORWARDREF)  # An annotation may be for mypy alone.
+_cached_signature = lru_cache(maxsize=32)(_signature)
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     try:
-        return _cached_signature(function) if isinstance(function, Hashable) else inspect.signature(function)
+        return _cached_signature(function) if isinstance(function, Hashable) else _signature(function)
     except ValueError:  # Some built-in functions have none.
         return inspect.signature(lambda say, **options: None)
 
 
 def _check_turn(function: Callable[..., Any], extra: Object) -> None:
     try:
-        inspect.signature(function).bind("say", **extra)
+        _signature(function).bind("say", **extra)
     except TypeError as error:
         raise CannotSay("turn_does_not_fit", reason=str(error)) from None
 

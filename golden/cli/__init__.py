@@ -6,10 +6,14 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+lazy import json
 
 import click
+lazy import msgspec
 
 from golden.errors import GoldenError
+lazy from golden.conversation.types import Conversation
+lazy from golden.reports.text import safe
 
 _PATH = click.Path(path_type=Path, readable=False)
 _COUNT = click.IntRange(min=1)
@@ -118,12 +122,6 @@ def init(**options: Any) -> None:
 @main.command()
 def schema() -> None:
     """Print the JSON Schema of a conversation file, for an editor."""
-    import json
-
-    import msgspec
-
-    from golden.conversation.types import Conversation
-
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     click.echo(json.dumps(dialect | msgspec.json.schema(Conversation), indent=2))
 
@@ -132,8 +130,6 @@ def _run(command: str, options: dict[str, Any]) -> None:
     try:
         sys.exit(import_module(f"golden.cli.{command}_command").run(**options))
     except GoldenError as error:
-        from golden.reports.text import safe
-
         click.echo(safe(str(error)), err=True)
         sys.exit(2)
     except KeyboardInterrupt:

@@ -5,9 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
-from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -17,15 +16,14 @@ from golden.errors import GoldenError
 from golden.reports.styles import Styled, for_terminal, plain
 from golden.reports.tally import Tally
 from golden.runner.event_loop import Runner
-
-T = TypeVar("T")
+lazy from golden.reports import markdown, page
 
 A_LONG_RUN = 100  # Plays from which a replay shows its progress.
 
 _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
     "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", b'"pass_rate"'),
-    "markdown": (lambda tally: import_module("golden.reports.markdown").render(tally), b"## golden"),
-    "html": (lambda tally: import_module("golden.reports.page").render(tally), b"<title>golden"),
+    "markdown": (lambda tally: markdown.render(tally), b"## golden"),
+    "html": (lambda tally: page.render(tally), b"<title>golden"),
 }
 """How each report is made, and a mark near its start by which an earlier one is known."""
 
@@ -35,7 +33,7 @@ def say(text: Styled, *, err: bool = False) -> None:
     click.echo(for_terminal(text) if stream.isatty() and not os.environ.get("NO_COLOR") else plain(text), stream)
 
 
-def playing(work: Coroutine[Any, Any, T]) -> T:
+def playing[T](work: Coroutine[Any, Any, T]) -> T:
     """Run the work. What the bot prints meanwhile goes to standard error, so that it cannot end up in a report."""
     with closing(Runner()) as runner, redirect_stdout(sys.stderr), patching.installed():
         return runner.run(work)

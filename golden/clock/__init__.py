@@ -30,7 +30,6 @@ child processes, native code that sleeps, or threads that were running before th
 
 import threading
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 import anyio.lowlevel
 
@@ -39,13 +38,13 @@ from golden.clock.asyncio import driver as asyncio_driver
 from golden.clock.asyncio import loop_patches  # noqa: F401
 from golden.clock.timeline import Clock, Driver
 from golden.patching import require
+lazy from golden.clock import trio_driver
 
 
 async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
     """Run `main` on the clock until it returns or the clock halts, and stop all that it left running."""
-    backend: Any = asyncio_driver
-    if type(anyio.lowlevel.current_token().native_token).__module__.startswith("trio"):
-        from golden.clock import trio_driver as backend
+    is_trio = type(anyio.lowlevel.current_token().native_token).__module__.startswith("trio")
+    backend = trio_driver if is_trio else asyncio_driver
     try:
         require("threading", threading.Condition(), "_is_owned", "_waiters", "_release_save", "_acquire_restore")
         await backend.run(clock, main)

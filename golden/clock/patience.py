@@ -24,7 +24,7 @@ class Patience:
         self._overtaken: set[UnknownWait] = set()
         self._overtook_work, self._began = False, 0.0
 
-    def holds(self, timer: "Timer", position: Position, polled: list[RealWork]) -> bool:
+    def holds(self, timer: Timer, position: Position, polled: list[RealWork]) -> bool:
         """Whether an unknown wait began so recently that it should still hold this timer back.
 
         A false timeout is the worst outcome, so before one, real work gets that time on the real clock.

@@ -26,7 +26,7 @@ class _Result(Future[Any]):
         return super().exception(timeout)
 
     def _get_snapshot(self) -> Any:
-        """From Python 3.15 on, asyncio reads a future through this private method."""
+        """This private method is how asyncio reads a future."""
         self.was_read = True
         return super()._get_snapshot()  # type: ignore[misc]
 
@@ -48,7 +48,7 @@ class PoolJobs(Worker):
 @patch("concurrent.futures.thread:ThreadPoolExecutor.submit")
 def _submit(submit: Function, pool: ThreadPoolExecutor, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     clock = active_clock()
-    if clock is None or clock.importing:
+    if clock is None or clock.importing or type(pool).__module__ == "concurrent.futures.interpreter":
         return submit(pool, function, *args, **kwargs)
     jobs = clock.pools.get(pool) or clock.pools.setdefault(pool, PoolJobs(pool))
     # A future of our own, so that whoever awaits it is woken before the job stops counting as work.

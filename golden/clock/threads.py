@@ -154,7 +154,7 @@ def _run(clock: Clock, thread: threading.Thread, worker: RunningThread, run: Cal
     with clock.workers.running(worker, replacing=thread):
         try:
             run()
-        except (Halted, SystemExit):
+        except Halted, SystemExit:
             pass
         except BaseException as error:
             if (owner := active_clock()) is None or owner.importing:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from golden.clock.bot_time import BotTime, RealWork, Sleep
 from golden.clock.crashes import Crashes
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from golden.clock.pools import PoolJobs
     from golden.clock.threads import RunningThread
 
-T = TypeVar("T")
 
 POLL = 0.002  # The real seconds after which an idle worker tries again to advance the clock.
 MONOTONIC_START = 1_000_000.0
@@ -47,11 +46,11 @@ class Driver(Protocol):
     async def wait_until_idle(self, seconds: float) -> None:
         """Let this much time pass, and return once all that fell due has run and everything is waiting."""
 
-    async def call_blocking(self, function: Callable[[], T]) -> T:
+    async def call_blocking[T](self, function: Callable[[], T]) -> T:
         """Call a function on the thread that called `check`, which seems meanwhile to have no event loop."""
 
 
-def run_into(future: Future[T], function: Callable[[], T]) -> None:
+def run_into[T](future: Future[T], function: Callable[[], T]) -> None:
     """Call the function, and put what it returns or raises into the future."""
     try:
         future.set_result(function())

@@ -10,7 +10,6 @@ from contextvars import Context
 from functools import partial
 from traceback import FrameSummary
 from types import FrameType
-from typing import TypeVar
 
 import sniffio
 import trio
@@ -21,8 +20,6 @@ from golden.clock.workers import UnknownWait, Worker
 from golden.frames import awaiting_frames, own_line
 from golden.patching import require
 from golden.state import fork, next_position
-
-T = TypeVar("T")
 
 _IO = {"wait_readable", "wait_writable", "wait_overlapped", "wait_kevent", "_epoll_wait", "_afd_poll"}
 
@@ -58,7 +55,7 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
         self._clock.schedule(self._clock.monotonic() + seconds, lambda: self._wake(idle.set), last=True)
         await idle.wait()
 
-    async def call_blocking(self, function: Callable[[], T]) -> T:
+    async def call_blocking[T](self, function: Callable[[], T]) -> T:
         called = trio.Event()
         outcome: Future[T] = Future()
         clock = self._clock

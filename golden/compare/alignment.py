@@ -88,4 +88,4 @@ def _text_edits(old: str, new: str) -> list[tuple[str, str]]:
 
 
 def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
-    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
+    return next(compress(count(), map(ne, one, other, strict=False)), min(len(one), len(other)))

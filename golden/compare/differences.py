@@ -3,13 +3,13 @@
 import enum
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from golden.compare.alignment import edits
 from golden.problems import Fault, Stale
 from golden.values import Json, digest, fingerprint
 
-DifferenceKind: TypeAlias = (
+type DifferenceKind = (
     Literal["reply", "raised", "called", "changed", "timing", "judged"]
     | Literal["call_count", "messages", "message_text", "tool_result"]
     | Literal["system_text", "prompt_key", "setting", "setting_properties", "tool", "tool_properties"]
@@ -65,4 +65,4 @@ class Difference:
         return self.expected is Absent.NOT_RECORDED
 
 
-Problem: TypeAlias = Difference | Stale | Fault
+type Problem = Difference | Stale | Fault

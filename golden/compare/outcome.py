@@ -43,7 +43,7 @@ class Outcome:
     is_live: bool = False
 
     @contextmanager
-    def noting_error(self) -> Iterator["Outcome"]:
+    def noting_error(self) -> Iterator[Outcome]:
         """Keep a GoldenError as this outcome's `error`, so that it does not stop other files from being checked."""
         try:
             yield self

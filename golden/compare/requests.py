@@ -45,7 +45,7 @@ class Requests:
         if not same(expected, messages):
             for old, new in hunks([fingerprint(each) for each in expected], [fingerprint(each) for each in messages]):
                 gone, come = expected[old], messages[new]
-                edits = list(map(_text_edit, gone, come)) if len(gone) == len(come) else []
+                edits = list(map(_text_edit, gone, come, strict=True)) if len(gone) == len(come) else []
                 if not edits or not all(edits):
                     undo = Undo(gone, new, call)
                     yield self._with_cause(Difference(turn, "messages", gone, come, call=call, undo=undo))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import zip_longest
-from typing import TypeAlias
 
 import msgspec
 from msgspec import UNSET
@@ -24,7 +23,7 @@ from golden.values import Json, fingerprint, same
 _FILE_KEYS = ("name", "note", "bot", "options", "start", "script", "stubs")
 _TURN_KEYS = ("say", "with_", "wait", "note", "script", "stubs")
 
-_Pair: TypeAlias = tuple[Turn | None, int | None]
+type _Pair = tuple[Turn | None, int | None]
 
 
 def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Problem]:

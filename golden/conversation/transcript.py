@@ -1,15 +1,14 @@
 """What happened in a play, in terms that no provider owns."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from msgspec import UNSET
 
 from golden.problems import Fault
 from golden.values import Json, Object
 
-Message: TypeAlias = Object
-Prompt: TypeAlias = Object
+type Message = Object
+type Prompt = Object
 
 
 @dataclass(frozen=True)

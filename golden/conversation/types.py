@@ -4,7 +4,7 @@ Recorded keys are typed loosely on purpose: a stale recording is a difference th
 """
 
 import re
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
@@ -15,15 +15,16 @@ from golden.values import suggestion
 FORMAT = 2
 _ADDED_IN_2 = {"after_model_calls", "self", "headers", "command", "printed", "attempts"}  # Keys within `called`.
 
-Duration: TypeAlias = float | str
-Count: TypeAlias = Annotated[int, Meta(ge=0)]
-Text: TypeAlias = Annotated[str, Meta(min_length=1)]
-Texts: TypeAlias = Text | Annotated[list[Text], Meta(min_length=1)]
-ErrorName: TypeAlias = Literal[
+type Duration = float | str
+type Count = Annotated[int, Meta(ge=0)]
+type Text = Annotated[str, Meta(min_length=1)]
+type Texts = Text | Annotated[list[Text], Meta(min_length=1)]
+type ErrorName = Literal[
     "ServerError", "RateLimit", "Overloaded", "Timeout", "ConnectionError", "AuthError", "BadRequest", "ContextTooLong"
 ]
-Error: TypeAlias = ErrorName | Annotated[int, Meta(ge=400, le=599)]
-StopReason: TypeAlias = Literal["end_turn", "tool_use", "length", "refusal"]
+ERROR_NAMES = get_args(ErrorName.__value__)
+type Error = ErrorName | Annotated[int, Meta(ge=400, le=599)]
+type StopReason = Literal["end_turn", "tool_use", "length", "refusal"]
 
 
 def listed(texts: Texts | None) -> list[str]:
@@ -89,7 +90,7 @@ class Step(Strict, omit_defaults=True):
         seconds(self.retry_after or 0)
 
 
-Script: TypeAlias = list[str | Step]
+type Script = list[str | Step]
 
 
 class Stub(Strict, omit_defaults=True):
@@ -110,7 +111,7 @@ class Stub(Strict, omit_defaults=True):
         seconds(self.latency)
 
 
-Stubs: TypeAlias = dict[str, Stub | Annotated[list[Stub], Meta(min_length=1)]]
+type Stubs = dict[str, Stub | Annotated[list[Stub], Meta(min_length=1)]]
 
 
 def is_url_stub(key: str) -> bool:
@@ -122,8 +123,8 @@ def check_stubs(stubs: Stubs) -> None:
         if not re.fullmatch(r"[^\s/]+|([A-Za-z]+|\*) +(https?://|\*)\S*", key):
             raise ValueError(f"the stub {key!r} names no tool or request. Write a request like 'GET https://host/*'")
         for stub in value if isinstance(value, list) else [value]:
-            if is_url_stub(key) and isinstance(stub.error, str) and stub.error not in get_args(ErrorName):
-                remedy = suggestion(stub.error, list(get_args(ErrorName))).rstrip(".")
+            if is_url_stub(key) and isinstance(stub.error, str) and stub.error not in ERROR_NAMES:
+                remedy = suggestion(stub.error, list(ERROR_NAMES)).rstrip(".")
                 raise ValueError(f"the stub {key!r} has the unknown error {stub.error!r}. {remedy}")
             if not is_url_stub(key) and stub.status is not None:
                 raise ValueError(f"the stub {key!r} is for a function, which has no 'status'. Remove it")

@@ -1,20 +1,18 @@
 """Turns plain data into typed data, with errors that name the place and the remedy."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from golden.values import Json, suggestion
 
-T = TypeVar("T")
-
 _NUMBERED = {"turns": "turn", "script": "step"}
 _TYPE_NAMES = {"str": "text", "int": "a whole number", "float": "a number", "bool": "true or false", "array": "a list"}
 
 
-def validate(data: Json, kind: type[T]) -> T:
+def validate[T](data: Json, kind: type[T]) -> T:
     """Raises ValueError with a message for the file's author."""
     try:
         return msgspec.convert(data, kind)
@@ -68,5 +66,10 @@ def _types_at(kind: type, steps: list[str]) -> list[Any]:
         inner = [field.type for kind in types for field in getattr(kind, "fields", ()) if field.encode_name == step]
         if step.isdigit() or step == "...":
             inner = [getattr(kind, "item_type", None) or getattr(kind, "value_type", None) for kind in types]
-        types = [member for kind in inner for member in getattr(kind, "types", [kind])]
+        types = [member for kind in inner for member in _members(kind)]
     return types
+
+
+def _members(kind: Any) -> list[Any]:
+    """A union may hold an alias of another."""
+    return [member for each in kind.types for member in _members(each)] if hasattr(kind, "types") else [kind]

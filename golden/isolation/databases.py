@@ -102,7 +102,7 @@ def _check_attach(action: int, name: str | None, *details: Any) -> int:
 
 
 @contextmanager
-def earlier_connections_read_only(play: "Play") -> Iterator[None]:
+def earlier_connections_read_only(play: Play) -> Iterator[None]:
     """Refuse writes through each connection to a real file that is open already."""
     known, unknown = Counter[str](), False
     with ExitStack() as undo:
@@ -123,7 +123,7 @@ def earlier_connections_read_only(play: "Play") -> Iterator[None]:
         yield
 
 
-def _refuse_writes(play: "Play", path: str, action: int, first: Any, second: Any, schema: Any, trigger: Any) -> int:
+def _refuse_writes(play: Play, path: str, action: int, first: Any, second: Any, schema: Any, trigger: Any) -> int:
     if action == sqlite3.SQLITE_PRAGMA:
         writes = bool(_STORED_PRAGMA.match(first.lower() + ("" if second is None else "=")))
     else:  # SQLite updates its schema table on the way to some reads, and asks again if a statement really does.

@@ -94,7 +94,7 @@ class _Entry(_Proxy):
 
 
 class _Entries(_Proxy):
-    def __iter__(self) -> "_Entries":
+    def __iter__(self) -> _Entries:
         return self
 
     __enter__ = __iter__

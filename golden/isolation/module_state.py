@@ -29,7 +29,8 @@ from golden.isolation.saved_objects import Batch, Saved, SavedCounter, SavedDict
 
 # These native types have no state but the objects that they hold.
 _WRAPPERS = (types.MethodType, types.MethodWrapperType, functools.partial, staticmethod, classmethod, property)
-_ONLY_HOLDING = (*_WRAPPERS, tuple, frozenset, types.MappingProxyType, types.SimpleNamespace, BaseException, ContextVar)
+_FROZEN = (tuple, frozenset, frozendict, types.MappingProxyType)
+_ONLY_HOLDING = (*_WRAPPERS, *_FROZEN, types.SimpleNamespace, BaseException, ContextVar)
 _CACHED_FUNCTION = type(functools.cache(print))
 _FUNCTION_SLOTS = [vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__", "__dict__")]
 

@@ -8,16 +8,17 @@ import sys
 import threading
 import types
 import weakref
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from golden.frames import is_library, is_library_class
 from golden.state import process
 
-Owner: TypeAlias = Literal["project", "test", "library"]
+type Owner = Literal["project", "test", "library"]
 
 PLAIN = frozenset({str, int, float, bool, bytes, complex, type(None), range})
 _UNCHANGING = (*PLAIN, types.BuiltinFunctionType, types.CodeType, types.FrameType, types.TracebackType)
 _UNCHANGING += (*weakref.ProxyTypes, types.MemberDescriptorType, types.GetSetDescriptorType, types.GenericAlias)
+_UNCHANGING += (types.LazyImportType, sentinel)
 _HANDLE_NAMES = re.compile(r"(Client|Pool|Executor|Connection|[Ll]ock|Condition|Thread|Loop|Future|Logger)$|[Ss]ocket")
 _HANDLE_PACKAGES = {
     *("logging", "loguru", "structlog", "rich", "opentelemetry", "langfuse", "langsmith", "logfire", "sentry_sdk"),

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_file_restored(file: Any, play: "Play") -> Iterator[None]:
+def open_file_restored(file: Any, play: Play) -> Iterator[None]:
     """Put back the position in a file that is open. If it is a real one, the play writes to a stand-in."""
     try:
         number, position = file.fileno(), _position(file)
         path = path_of(number)
         is_real = file.writable() and os.path.isfile(number) and number > 2 and not play.writes.allows(path)
-    except (OSError, ValueError):  # It is closed.
+    except OSError, ValueError:  # It is closed.
         yield
         return
     real = os.dup(number) if is_real else None

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from golden.player.play import Play
 
 
-def state_of(root: Path) -> "ProjectState":
+def state_of(root: Path) -> ProjectState:
     return process.projects.get(root) or process.projects.setdefault(root, ProjectState(root))
 
 
@@ -66,7 +66,7 @@ class ProjectState:
         return self._own
 
     @contextmanager
-    def restored(self, play: "Play", keep: list[str], *, forgets_imports: bool) -> Iterator[None]:
+    def restored(self, play: Play, keep: list[str], *, forgets_imports: bool) -> Iterator[None]:
         """Wrap a play. If it overlapped another and either changed something, it is marked as disturbed."""
         with process.lock:
             if not self._users:
@@ -104,7 +104,7 @@ class ProjectState:
         for cache in self._state.caches:
             cache.cache_clear()
 
-    def _save(self, play: "Play", keep: list[str], forgets_imports: bool) -> None:
+    def _save(self, play: Play, keep: list[str], forgets_imports: bool) -> None:
         writes.start_guarding()
         databases.start_guarding()
         if self._searched != (self.modules(), keep) or not self._state.refresh():
@@ -141,7 +141,7 @@ class ProjectState:
                 self._memory[connection] = MemoryDatabase(variable, connection, was_empty=True)
         return [each for each in self._memory.values() if each.has_changed()]
 
-    def _restore(self, play: "Play") -> None:
+    def _restore(self, play: Play) -> None:
         with self._undo:
             stuck = self._state.restore(self._state.changed())
             self.clear_caches()

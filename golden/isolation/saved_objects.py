@@ -23,7 +23,7 @@ _LARGEST_PICKLE = 100_000  # In bytes. A native object with more state is taken 
 
 
 def are_identical(one: list[Any], other: list[Any]) -> bool:
-    return len(one) == len(other) and all(map(is_, one, other))
+    return len(one) == len(other) and all(map(is_, one, other, strict=True))
 
 
 class Saved:

@@ -12,12 +12,12 @@ import tempfile
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from contextvars import Context
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from golden.conversation.times import DEFAULT_START, instant
 from golden.values import digest
 
-_Stamp: TypeAlias = tuple[tuple[int, int, int], ...]
+type _Stamp = tuple[tuple[int, int, int], ...]
 
 _SIDE_FILES = ("-wal", "-journal", "-shm")  # SQLite keeps these beside a database.
 _SAVED_TIME = instant(DEFAULT_START).timestamp()

@@ -16,7 +16,8 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
+lazy import fcntl
 
 from golden.config import Config
 from golden.frames import callers, is_project_code, module_of
@@ -27,7 +28,7 @@ from golden.state import HOME, process, responsible_plays
 if TYPE_CHECKING:
     from golden.player.play import Play
 
-Change: TypeAlias = Literal["write", "remove", "new_folder"]
+type Change = Literal["write", "remove", "new_folder"]
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _BYTECODE = re.compile(r"[\\/]__pycache__([\\/]|$)")
@@ -104,7 +105,7 @@ def check_write(path: str, change: Change = "write") -> None:
     raise PermissionError(errno.EACCES, "golden does not let a play change a real file", path)
 
 
-def report(play: "Play", kind: FaultKind, path: str) -> None:
+def report(play: Play, kind: FaultKind, path: str) -> None:
     shown = play.writes.shown(path)
     facts = {"path": shown, "name": os.path.basename(path), "entry": glob.escape(shown)}
     play.recorder.report(kind, None, **{name: _RANDOM_NAME.sub("*", text) for name, text in facts.items()})
@@ -113,8 +114,6 @@ def report(play: "Play", kind: FaultKind, path: str) -> None:
 def path_of(descriptor: int) -> str:
     """Return the path of a file or folder that is open. Windows cannot tell, which gives a path that is refused."""
     if sys.platform == "darwin":
-        import fcntl
-
         return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
     return os.path.realpath(f"/proc/self/fd/{descriptor}")
 
@@ -135,7 +134,7 @@ def _real_pattern(root: str, entry: str) -> str:
     return os.path.join(glob.escape(os.path.realpath(os.path.join(root, fixed))), entry[len(fixed) :])
 
 
-def _finalized_plays() -> list["Play"]:
+def _finalized_plays() -> list[Play]:
     """If the caller is a finalizer in a project's code, return that project's last play.
 
     The garbage collector runs one at any time, which may be long after the play that made its object.

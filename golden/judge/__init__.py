@@ -4,7 +4,7 @@ import inspect
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import anyio.to_thread
 
@@ -20,8 +20,9 @@ from golden.masking.masks import Masks
 from golden.problems import Fault
 from golden.state import scoped
 from golden.values import digest
+lazy from golden.judge import local, remote
 
-Judge: TypeAlias = Callable[[str, str], Any]
+type Judge = Callable[[str, str], Any]
 """Takes a reply and a claim, and gives True or False, at once or when awaited."""
 
 
@@ -81,11 +82,7 @@ async def _verdict(named: Judge | ModelJudge | str | None, config: Config, reply
 
 def _judge(named: Judge | ModelJudge | str, config: Config) -> Judge:
     if isinstance(named, ModelJudge):
-        from golden.judge import remote
-
         return partial(remote.judge, named)
     if named == "local":
-        from golden.judge import local
-
         return local.judge
     return project_modules.resolve(named, config.root)[-1] if isinstance(named, str) else named

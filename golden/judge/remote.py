@@ -38,7 +38,7 @@ def judge(settings: ModelJudge, reply: str, claim: str) -> bool:
             raise NoVerdict(f"the judge's server answered {error.code} {error.reason}") from None
     try:
         verdict = parse(answer.strip().strip("`").removeprefix("json"))["conveys"]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         verdict = None
     if not isinstance(verdict, bool):
         raise NoVerdict(f"the judge answered {answer!r}, which is no verdict")

@@ -27,7 +27,7 @@ class Masks:
         self._hidden: dict[tuple[str, str], str] = {}
 
     @classmethod
-    def of_environment(cls, patterns: Mapping[str, str] | None = None) -> "Masks":
+    def of_environment(cls, patterns: Mapping[str, str] | None = None) -> Masks:
         """Make masks that know the secrets of the present environment, for text that comes from no play."""
         masks = cls(patterns or {})
         masks.learn(os.environ)

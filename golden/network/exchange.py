@@ -57,14 +57,14 @@ def exchange_blocking(head: HttpRequest, read_body: Callable[[], bytes], send: C
         return finished.value
 
 
-def plays_for(request: HttpRequest) -> list["Play"]:
+def plays_for(request: HttpRequest) -> list[Play]:
     """Return the plays that a request may belong to. From outside any play, only a model call or a stubbed one does."""
     if scope.get().real_network:
         return []
     return guarded_plays() or [play for play in list(process.plays) if play.dispatcher.claims(request)]
 
 
-def decide(plays: list["Play"], request: HttpRequest) -> HttpResponse | Forward | None:
+def decide(plays: list[Play], request: HttpRequest) -> HttpResponse | Forward | None:
     refused = HttpResponse(failure="connect")
     if len(plays) > 1 and any(play.dispatcher.claims(request) for play in plays):
         for play in plays:

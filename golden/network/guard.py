@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from golden.player.play import Play
 
 
-def guarded_plays() -> list["Play"]:
+def guarded_plays() -> list[Play]:
     """Return the plays whose `allow_hosts` apply to the caller."""
     return [] if scope.get().real_network else responsible_plays()
 

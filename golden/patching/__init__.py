@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
+lazy from importlib import metadata
 
 from golden.errors import GoldenError
 from golden.patching.import_hook import on_import
 from golden.state import process
 
-Function: TypeAlias = Callable[..., Any]
-F = TypeVar("F", bound=Function)
+type Function = Callable[..., Any]
 
 _ABSENT = object()
 
@@ -57,7 +57,7 @@ class Replacement:
         return vars(self._owner).get(self._name, _ABSENT)
 
 
-def patch(*targets: str, optional: bool = False, guard: bool = False) -> Callable[[F], F]:
+def patch[F: Function](*targets: str, optional: bool = False, guard: bool = False) -> Callable[[F], F]:
     """Have a function called in place of each `module:Class.method`, with the original as its first argument.
 
     A `guard` keeps a play off the network, so it stays in place for as long as any thread that a play started.
@@ -166,8 +166,6 @@ def _look_up(holder: object, path: list[str]) -> Any:
 
 
 def _version(module: str) -> str | None:
-    from importlib import metadata  # Slow to import, and needed only for an error.
-
     if (package := module.partition(".")[0]) in sys.stdlib_module_names:
         return f"of Python {sys.version.split()[0]}"
     with suppress(metadata.PackageNotFoundError, KeyError):

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, TypeAlias
+from typing import Any
 
 from golden.state import process
 
-Hook: TypeAlias = Callable[[FunctionType, dict[str, Any], Callable[[], Any]], Any]
+type Hook = Callable[[FunctionType, dict[str, Any], Callable[[], Any]], Any]
 """Given the function, its arguments by name, and a way to make the real call. For a coroutine function or a generator
 it returns what calling one does: an awaitable, or an iterator."""
 

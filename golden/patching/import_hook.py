@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
-Around: TypeAlias = Callable[[str, ModuleType], AbstractContextManager[Any]]
+type Around = Callable[[str, ModuleType], AbstractContextManager[Any]]
 
 
 @contextmanager

@@ -96,7 +96,7 @@ def span(name: str, /, **data: Any) -> None:
             play.recorder.trace(play.recorder.hide(name), **play.recorder.hide(data))
 
 
-def _play() -> "Play":
+def _play() -> Play:
     if play := current_play():
         return play
     raise GoldenError("golden.current() works only inside a play. Call it from a bot that `check` is playing.")

@@ -31,7 +31,7 @@ def _start(start: Function, child: Any, args: Any, *more: Any, **options: Any) -
 
 
 class Command:
-    def __init__(self, child: "subprocess.Popen[Any]", entry: Object) -> None:
+    def __init__(self, child: subprocess.Popen[Any], entry: Object) -> None:
         self._child, self.entry = ref(child), entry
         self.wait = UnknownWait(io=True, position=next_position())
 

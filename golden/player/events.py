@@ -6,13 +6,13 @@ Both are written only where they are not the usual ones, so an ordinary turn say
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from golden.conversation.times import as_duration, seconds
 from golden.state import Position
 from golden.values import Object
 
-EventKind: TypeAlias = Literal["start", "request", "called", "message", "printed", "reply"]
+type EventKind = Literal["start", "request", "called", "message", "printed", "reply"]
 
 _ACTIONS = ("tool", "http", "command")
 _HOUR = 3600

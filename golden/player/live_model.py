@@ -129,5 +129,5 @@ def read_answer(provider: Provider, response: HttpResponse) -> Step:
             raise ValueError(f"the server reported {document['error']!r}")
     try:
         return provider.parse_answer(found)
-    except (LookupError, TypeError, AttributeError, StopIteration):
+    except LookupError, TypeError, AttributeError, StopIteration:
         raise ValueError("the answer broke off, or is not in the format that was asked for") from None

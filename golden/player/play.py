@@ -93,7 +93,7 @@ class Play:
         self._thread = threading.get_ident()
 
     @asynccontextmanager
-    async def entered(self) -> AsyncIterator["Play"]:
+    async def entered(self) -> AsyncIterator[Play]:
         """Set up the environment and the patches, and make this the play of all the code that is started inside."""
         config, project, is_program = self._config, self.project, terminal.is_program(self._bot)
         early_reads.check(config)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import cast, get_args
+from typing import cast
 
-from golden.conversation.types import ErrorName, Stub, Stubs, is_url_stub
+from golden.conversation.types import ERROR_NAMES, Stub, Stubs, is_url_stub
 from golden.player.recorder import Recorder
 from golden.problems import Fault
 from golden.providers.answers import failure
@@ -89,7 +89,7 @@ class Stubber:
 
 def exception_for(error: str | int) -> Exception:
     """Make what a function's stub raises: one of golden's errors, a class that it names, or a RuntimeError."""
-    if isinstance(error, int) or error in get_args(ErrorName):
+    if isinstance(error, int) or error in ERROR_NAMES:
         return failure(error).exception()
     module, _, name = error.rpartition(".")
     kind = getattr(sys.modules.get(module or "builtins"), name, None)  # A file is data, so it imports nothing.

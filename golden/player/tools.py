@@ -6,6 +6,7 @@ import gc
 import inspect
 import time
 import typing
+from annotationlib import Format
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -93,7 +94,7 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
     return iter(_items(stub)) if inspect.isgeneratorfunction(function) else _result(stub, function)
 
 
-def _describe_call(play: "Play", name: str, function: FunctionType, arguments: Object, *, is_recorded: bool) -> Object:
+def _describe_call(play: Play, name: str, function: FunctionType, arguments: Object, *, is_recorded: bool) -> Object:
     """Make the entry for `called`. Format 1 left out every argument named `self` or `cls`."""
     is_new_format, omitted = play.recorder.format > 1, play.omitted_args
     given = {
@@ -176,7 +177,7 @@ def _result(stub: Stub, function: FunctionType) -> Any:
     """Return the stub's value, converted to the model or dataclass that the function is declared to return."""
     value, kind = _value(stub), None
     with suppress(NameError, TypeError):
-        kind = typing.get_type_hints(function).get("return")
+        kind = typing.get_type_hints(function, format=Format.FORWARDREF).get("return")
     if isinstance(value, str) and (typing.get_origin(kind) or kind) in (dict, list):  # As a log holds a result.
         with suppress(ValueError):
             value = parse(value)

@@ -25,7 +25,7 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\S*")
 
 
 class WatchedState:
-    def __init__(self, play: "Play", config: Config) -> None:
+    def __init__(self, play: Play, config: Config) -> None:
         self._play, self._root, self._sources = play, config.root, config.settings.state
         self._last: Object = {}
 

@@ -11,7 +11,6 @@ import enum
 import hashlib
 import re
 from collections import Counter
-from typing import TypeAlias
 
 from golden.conversation.transcript import Message, Request
 from golden.providers.wire import is_objects, without
@@ -95,7 +94,7 @@ class Kind(enum.IntEnum):
     CALL = 3
 
 
-Piece: TypeAlias = tuple[Kind, Json]
+type Piece = tuple[Kind, Json]
 
 
 class History:

@@ -4,7 +4,7 @@ import math
 import re
 import zlib
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from golden.providers import messages
 from golden.providers.answers import count_tokens
@@ -21,7 +21,7 @@ class SideCall(NamedTuple):
     embedded: Object | None = None  # What to record, for an embedding.
 
 
-SideCalls: TypeAlias = dict[str, Callable[[WireRequest], SideCall | None]]
+type SideCalls = dict[str, Callable[[WireRequest], SideCall | None]]
 
 
 def embed(given: Json, size: Json, usual: int) -> list[float]:

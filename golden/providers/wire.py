@@ -63,5 +63,5 @@ def documents(body: bytes) -> list[Json]:
             events = (event for is_event, event in groupby(lines, bool) if is_event)
             lines = ["\n".join(line[5:] for line in event if line.startswith("data:")) for event in events]
         return [json.loads(line) for line in lines if line.strip() not in ("", "[DONE]")]
-    except (json.JSONDecodeError, RecursionError):
+    except json.JSONDecodeError, RecursionError:
         raise ValueError("the answer broke off, or is not JSON") from None

@@ -12,6 +12,7 @@ import pytest
 from golden.pytest_plugin.collection import Collection, settings_for
 from golden.pytest_plugin.run_hooks import RunHooks
 from golden.state import PytestRun, process
+lazy from golden.isolation.early_reads import watching
 
 __all__ = ["pytest_addoption", "pytest_configure", "pytest_load_initial_conftests"]
 
@@ -27,10 +28,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
-) -> Generator[None, None, None]:
+) -> Generator[None]:
     if (ours := settings_for(early_config.rootpath)) and ours.settings.env:
-        from golden.isolation.early_reads import watching
-
         early_config.add_cleanup((undo := ExitStack()).close)
         undo.enter_context(watching(ours))
     yield

@@ -12,6 +12,11 @@ from typing import Any
 import pytest
 
 from golden.errors import GoldenError
+lazy from golden import patching
+lazy from golden.checking import check
+lazy from golden.config import nearest
+lazy from golden.conversation.reading import find
+lazy from golden.runner.event_loop import Runner
 
 _TABLE = re.compile(
     rb"""(\[\s*|\btools?\W+)golden(-conversations)?["']?\s*[].=]|^\s*golden\s*(\.|=\s*\{)""", re.MULTILINE
@@ -30,14 +35,10 @@ class Collection:
 
     def run(self, coroutine: Any, *, keep_patches: bool) -> Any:
         """Run a check. Installing the patches is slow, so they stay between files that have no fixtures."""
-        from golden import patching
-
         if keep_patches and not self._is_patched:
             self._patches.enter_context(patching.installed())
             self._is_patched = True
         if self._runner is None:
-            from golden.runner.event_loop import Runner
-
             self._runner = Runner()
             self._config.add_cleanup(self._runner.close)
         return self._runner.run(coroutine)
@@ -47,8 +48,6 @@ class Collection:
         config, here = self._config, self._config.invocation_params.dir
         if not (ours := self._settings(config.rootpath)):
             return
-        from golden.conversation.reading import find
-
         is_everything = config.args_source is not pytest.Config.ArgsSource.ARGS and here == config.rootpath
         for path in ours.paths:
             is_asked_for = any(path.is_relative_to(os.path.normpath(here / arg)) for arg in config.args)
@@ -104,8 +103,6 @@ class ConversationFile(pytest.Module):
     """An empty module with one test function, so that autouse fixtures of every scope apply."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        from golden.checking import check
-
         self.obj = ModuleType(self.path.stem)
         self.obj.__file__ = str(self.path)
         plugin: Any = self.config.pluginmanager.get_plugin("golden-collection")
@@ -134,8 +131,6 @@ def settings_for(folder: Path) -> Any:
     files = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
     if not any(file.is_file() and _TABLE.search(file.read_bytes().replace(b"\0", b"")) for file in files):
         return None
-    from golden.config import nearest
-
     try:
         return nearest(folder)
     except GoldenError as error:

@@ -6,6 +6,9 @@ from typing import Any
 import pytest
 
 from golden.state import process
+lazy from golden.reports.styles import for_terminal, plain
+lazy from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
+lazy from golden.reports.text import printable
 
 
 class RunHooks:
@@ -16,17 +19,17 @@ class RunHooks:
         self._partial: set[str] = set()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+    def pytest_runtest_setup(self) -> Generator[None]:
         process.pytest.in_test = True
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, None, None]:
+    def pytest_runtest_call(self) -> Generator[None]:
         yield
         _fail_if_unread()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+    def pytest_runtest_teardown(self) -> Generator[None]:
         try:
             yield
             _fail_if_unread()
@@ -55,21 +58,16 @@ class RunHooks:
         self._partial.update(partial)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
         yield  # After pytest's own list of failures, so that it is the last thing on the screen.
         if not (self._changes or self._problems or self._partial or self._path_errors):
             return
-        from golden.reports.styles import for_terminal, plain
-
         for number, text in enumerate(self._summary()):
             if not number:
                 terminalreporter.section("golden")
             terminalreporter.line(for_terminal(text) if terminalreporter.hasmarkup else plain(text))
 
     def _summary(self) -> Iterator[Any]:
-        from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
-        from golden.reports.text import printable
-
         unique = (map(Entry._make, dict.fromkeys(found)) for found in (self._changes, self._problems))
         changes, problems = (sorted(found, key=lambda entry: entry.path) for found in unique)
         is_widespread = len({entry.path for entry in problems}) > 1  # One file's are just above, as its failure.

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, zip_longest
 
+lazy from deepdiff import DeepDiff
+
 from golden.compare.alignment import common_ends, hunks, tokens, word_hunks
 from golden.compare.differences import Absent
 from golden.reports.shortening import WHOLE, first, shorten
@@ -132,8 +134,6 @@ def _structure_diff(expected: Json, got: Json) -> Iterator[Styled]:
 def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[Styled]:
     if same(expected, got):
         return
-    from deepdiff import DeepDiff  # Slow to import, and needed only now.
-
     exact: Json = {"ignore_private_variables": False, "threshold_to_diff_deeper": 0, "zip_ordered_iterables": True}
     found = DeepDiff(_outline(expected), _outline(got), view="tree", max_diffs=1000, **exact)
     paths = [level.path(output_format="list") for levels in found.values() for level in levels]

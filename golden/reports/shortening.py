@@ -1,8 +1,5 @@
 """Counts things and cuts them short, so that no report runs on."""
 
-from typing import TypeVar
-
-T = TypeVar("T")
 WHOLE = 600  # Characters up to which a value is shown whole.
 
 
@@ -14,6 +11,6 @@ def shorten(text: str, most: int = WHOLE) -> str:
     return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
 
 
-def first(most: int, lines: list[T], rest: str = "...") -> list[T | str]:
+def first[T](most: int, lines: list[T], rest: str = "...") -> list[T | str]:
     """Return the first lines, then `rest` if there are more. A `{}` in `rest` stands for how many."""
     return [*lines] if len(lines) <= most else [*lines[:most], rest.format(f"{len(lines) - most:,}")]

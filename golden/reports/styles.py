@@ -1,14 +1,14 @@
 """Text in which some parts are marked, so that a terminal or a page can colour them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from golden.compare.alignment import tokens, word_hunks
 
-Style: TypeAlias = Literal["plain", "heading", "removed", "added", "old", "new"]
+type Style = Literal["plain", "heading", "removed", "added", "old", "new"]
 """An "old" and a "new" part are two versions of one value. Their words are compared only when they are coloured."""
-Span: TypeAlias = tuple[Style, str]
-Styled: TypeAlias = str | tuple[Span, ...]  # Plain tuples, since xdist sends them between processes.
+type Span = tuple[Style, str]
+type Styled = str | tuple[Span, ...]  # Plain tuples, since xdist sends them between processes.
 
 _ANSI = {"heading": "\x1b[1m", "removed": "\x1b[31m", "added": "\x1b[32m"}
 

@@ -3,9 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Runner:
@@ -14,7 +12,7 @@ class Runner:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
 
-    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    def run[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         task = self._loop.create_task(coroutine)
         try:
             return self._loop.run_until_complete(task)

@@ -322,3 +322,18 @@ async def test_so_it_is_in_any_library_and_place_in_a_list_but_the_order_of_keys
     await project.record(lambda text: {"a": [yes, no, no], "b": no}, "a")
     assert await check(project.path, bot=lambda text: {"b": no, "a": [yes, no, no]}) == []
     assert await check(project.path, bot=lambda text: {"a": [yes, no, yes], "b": no})
+
+
+async def test_annotations_may_name_what_only_a_type_checker_imports(project):
+    bot = """
+        import dataclasses, typing
+        if typing.TYPE_CHECKING:
+            from shop import Query
+        @dataclasses.dataclass
+        class Hit:
+            title: str
+        def find(query: Query) -> Hit: pass
+        def say(text: Query): return find(text).title
+    """
+    project.configure('tools = {find = "bot:find"}', bot)
+    assert await project.replies(None, "a", stubs={"find": {"returns": {"title": "T"}}}) == ["T"]

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import InterpreterPoolExecutor
 
 import aiosqlite
 import anyio
@@ -152,3 +153,11 @@ async def test_the_callers_deadline_stays_real(reply, anyio_backend):
         await reply(lambda text: anyio.sleep(1800))
     assert 0 < time.time() - before[0] < 300
     assert 0 < time.monotonic() - before[1] < 300
+
+
+async def test_a_job_in_a_subinterpreter_runs(reply):
+    def say(text):
+        with InterpreterPoolExecutor(1) as pool:
+            return pool.submit(len, text).result()
+
+    assert await reply(say) == 1

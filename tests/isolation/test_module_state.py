@@ -287,3 +287,17 @@ async def test_the_real_date_is_not_recorded_unless_the_file_has_it(project, spe
     today = importlib.reload(sys.modules["bot"]).TODAY
     assert "would hold today's real date" in await project.refused(None, "a")
     assert await project.replies(None, "a", note=str(datetime.date.today())) == [today]
+
+
+async def test_a_module_that_is_imported_lazily_is_fresh_and_on_the_clock(project):
+    project.write("store.py", "said = []")
+    bot = """
+        lazy from store import said
+        lazy from time import monotonic, sleep
+        def say(text):
+            began = monotonic()
+            said.append(text), sleep(3600)
+            return [len(said), monotonic() - began]
+    """
+    project.configure(bot=bot)
+    assert await project.replies(None, "a") == [[1, 3600]]

@@ -47,6 +47,8 @@ CHANGES = {
     "move away": lambda: shutil.move("data/real.txt", tempfile.mkdtemp()),
     "replace": by_replacing,
     "copy over": lambda: shutil.copy(__file__, "data/real.txt"),
+    "copy a path over": lambda: Path(__file__).copy("data/real.txt"),
+    "move a path away": lambda: Path("data/real.txt").move_into(tempfile.mkdtemp()),
     "new folder": lambda: os.makedirs("data/a/b"),
     "permissions": lambda: os.chmod("data/real.txt", 0o600),
     "times": lambda: os.utime("data/real.txt", (1, 1)),

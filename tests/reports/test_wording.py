@@ -14,7 +14,9 @@ from golden.reports.styles import for_terminal, join, plain
 
 
 def test_every_kind_has_a_sentence_and_every_sentence_a_kind():
-    kinds = [kind for group in get_args(FaultKind) + get_args(StaleKind) for kind in get_args(group)]
+    kinds = [
+        kind for group in get_args(FaultKind.__value__) + get_args(StaleKind.__value__) for kind in get_args(group)
+    ]
     assert sorted(kinds) == sorted(wording.SENTENCES)
 
 

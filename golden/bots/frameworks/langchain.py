@@ -7,6 +7,7 @@ from typing import Any
 from golden.libraries import Library, RunAgent
 from golden.providers.wire import without
 from golden.state import current_play
+lazy from golden.bots.replies import content
 
 
 def _start(graph: Any) -> RunAgent:
@@ -15,8 +16,6 @@ def _start(graph: Any) -> RunAgent:
     thread = secrets.token_hex(8)  # Not seeded, since the checkpointer may outlive the play.
 
     async def run(say: Any, deps: Any, options: dict[str, Any]) -> Any:
-        from golden.bots.replies import content  # That module imports this one.
-
         nonlocal state
         before = state or {}
         given = say if isinstance(say, dict) else {"messages": [{"role": "user", "content": say}]}
@@ -51,7 +50,7 @@ def _text_of(message: Any) -> Any:
     return None
 
 
-LIBRARY = Library(
+LIBRARY: Library = Library(
     ("langchain.", "langchain_", "langgraph."),
     quiet={f"{name}_TRACING{version}": "false" for name in ("LANGSMITH", "LANGCHAIN") for version in ("", "_V2")},
     text_of=_text_of,

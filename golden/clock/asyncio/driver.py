@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 
@@ -16,8 +16,6 @@ from golden.clock.timeline import Clock, Driver, run_into
 from golden.clock.watchdog import Halted
 from golden.frames import awaiting_frames, own_line
 from golden.problems import Fault
-
-T = TypeVar("T")
 
 
 class _Driver:
@@ -41,7 +39,7 @@ class _Driver:
             return False
         return worker.callbacks == self._callbacks_when_idle and self._clock.is_empty()
 
-    async def call_blocking(self, function: Callable[[], T]) -> T:
+    async def call_blocking[T](self, function: Callable[[], T]) -> T:
         called = self._loop.create_future()
         outcome: Future[T] = Future()
 

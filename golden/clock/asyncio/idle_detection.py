@@ -48,7 +48,7 @@ class LoopWorker(Worker):
         self._poll: asyncio.TimerHandle | None = None
 
     @staticmethod
-    def of(clock: Clock, loop: asyncio.AbstractEventLoop) -> "LoopWorker":
+    def of(clock: Clock, loop: asyncio.AbstractEventLoop) -> LoopWorker:
         return clock.loops.get(loop) or clock.loops.setdefault(loop, LoopWorker(clock, loop))
 
     def unknown_waits(self) -> Collection[UnknownWait]:

@@ -132,11 +132,10 @@ def _stop(stop: Function, loop: Any) -> None:
     stop(loop)
 
 
-# Python 3.14 renames this class, and later versions have no policies.
-_POLICIES = ("asyncio.events:BaseDefaultEventLoopPolicy", "asyncio.events:_BaseDefaultEventLoopPolicy")
+_POLICY = "asyncio.events:_BaseDefaultEventLoopPolicy"  # Private, and due to go, but `get_event_loop` still asks it.
 
 
-@patch(*(f"{policy}.get_event_loop" for policy in _POLICIES), optional=True)
+@patch(f"{_POLICY}.get_event_loop", optional=True)
 def _get_event_loop(get_event_loop: Function, policy: Any) -> Any:
     """Give blocking code on a clock a loop of its own, so that it can neither use nor unset the caller's."""
     if (clock := active_clock()) is None:
@@ -149,7 +148,7 @@ def _get_event_loop(get_event_loop: Function, policy: Any) -> Any:
     return clock.current_loops[key]
 
 
-@patch(*(f"{policy}.set_event_loop" for policy in _POLICIES), optional=True)
+@patch(f"{_POLICY}.set_event_loop", optional=True)
 def _set_event_loop(set_event_loop: Function, policy: Any, loop: Any) -> None:
     if clock := active_clock():
         clock.current_loops[threading.get_ident()] = loop
