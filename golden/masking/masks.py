@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from golden.masking import secrets
 from golden.masking.paths import RANDOM
@@ -42,9 +43,10 @@ class Masks:
 
     def replace_paths(self, placeholders: Mapping[str, str], *, unless_in: str) -> None:
         """Mask these paths, wherever one is whole or begins a longer one. Messages for people keep them."""
-        spelled = ((form, name) for path, name in placeholders.items() for form in secrets.as_json(path))
-        wanted = (each for each in spelled if not (each[0] in unless_in and _whole(each[0]).search(unless_in)))
-        self._paths = dict(sorted(wanted, key=lambda each: -len(each[0])))
+        spelled = _spelled(tuple(placeholders.items()))
+        self._paths = {
+            path: name for path, name in spelled if not (path in unless_in and _whole(path).search(unless_in))
+        }
 
     def hide(self, value: Json) -> Json:
         """Apply every mask and hide every secret. If nothing needs hiding, it may return the value itself."""
@@ -102,6 +104,13 @@ class Masks:
     def _number(self, name: str, text: str) -> str:
         seen = self._numbers.setdefault(name, {})
         return f"<{name}{seen.setdefault(text, len(seen) + 1)}>"
+
+
+@lru_cache(maxsize=8)
+def _spelled(placeholders: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    """List each way to spell each path, longest first, since one may lie inside another."""
+    forms = {form: name for path, name in placeholders for form in secrets.as_json(path)}
+    return sorted(forms.items(), key=lambda each: -len(each[0]))
 
 
 def _whole(path: str, has_random_end: bool = False) -> re.Pattern[str]:
