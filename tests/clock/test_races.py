@@ -192,6 +192,10 @@ async def test_an_ordinary_wait_is_not_taken_for_real_work(project, say):
     assert (await project.record(say, "a"))["turns"][0]["timing"] == {"reply": "3m"}
 
 
+async def test_the_shortest_sleep_moves_the_clock(reply):
+    assert await reply(lambda text: time.sleep(1e-12) or elapsed()) > 0
+
+
 def test_repeat_finds_the_order_of_a_set_and_says_so(project):
     project.configure(bot='def say(text): return ", ".join({"faq", "returns", "hours", "prices", "stores", "jobs"})')
     path = project.conversation("a")

@@ -243,6 +243,16 @@ async def test_a_sleep_that_polls_real_work_waits_for_it_and_is_not_recorded(pro
     assert (recorded["reply"], "timing" in recorded) == ("done", False)
 
 
+async def test_a_loop_that_only_waits_is_recorded_once_the_real_work_has_ended(turn):
+    async def say(text):
+        await asyncio.to_thread(int)
+        until = time.time() + 5
+        while time.time() < until:
+            await asyncio.sleep(1)
+
+    assert (await turn(say))["timing"] == {"reply": "5s"}
+
+
 async def test_a_back_off_after_real_work_has_ended_is_recorded(turn):
     async def say(text):
         await asyncio.to_thread(int)

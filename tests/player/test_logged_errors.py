@@ -82,6 +82,9 @@ def test_a_crash_comes_before_the_unused_steps_and_the_differences(project):
     """
     project.configure(bot=bot)
     project.conversation({"say": "a", "script": ["Hello"], "reply": "Hello"})
+    project.conversation(
+        {"say": "a", "reply": None}, file="conversations/other.json"
+    )  # The crash is then the commonest.
     output = project.golden("check").stdout
     assert output.index("KeyError") < min(output.index("never used"), output.index("expected"))
     assert "KeyError" in asyncio.run(check(project.root / "conversations"))[0]
