@@ -24,7 +24,7 @@ INTERFACES = {
 STAMP = """
 import time
 def stamp():
-    with open("stamps", "a") as file:
+    with open("stamps.log", "a") as file:
         print(time.clock_gettime(time.CLOCK_MONOTONIC), file=file)
 """
 SDK_BOTS = (ROOT / "tests/sdk_bots.py").read_text()
@@ -59,11 +59,11 @@ def features():
 
 
 def milliseconds(name, interface, files):
-    Path("stamps").unlink(missing_ok=True)
+    Path("stamps.log").unlink(missing_ok=True)
     if name == "update":
         shutil.copytree("blank", "conversations", dirs_exist_ok=True)
     run(*interface, *(["--update"] if name == "update" else []), codes=[0, 1] if name == "failures" else [0])
-    stamps = [float(line) for line in Path("stamps").read_text().split()]
+    stamps = [float(line) for line in Path("stamps.log").read_text().split()]
     starts = stamps[:: len(stamps) // files][2:]  # An update plays twice.
     return (starts[-1] - starts[0]) / (len(starts) - 1) * 1000
 
