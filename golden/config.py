@@ -39,6 +39,7 @@ class Settings(Strict):
     paths: list[str] | None = None
     allow_hosts: list[str] = []
     allow_writes: list[str] = []
+    allow_requests: list[str] = []
     keep: list[str] = []
     judge: str | ModelJudge | None = None
     timeout: Duration = 30

@@ -20,6 +20,7 @@ type FaultKind = (
     | Literal[
         "state_not_restored", "real_date", "logged_error", "false_timeout", "argument_not_json", "state_unreadable"
     ]
+    | Literal["request_refused", "raw_does_not_fit", "replay_differs"]
     | Literal["live_call_failed", "live_too_many_calls", "live_without_http"]
     | Literal["text_missing", "text_forbidden", "no_match", "keywords_missing", "not_alike", "unexpected", "over_limit"]
     | Literal["tool_missing", "tool_forbidden", "tool_misspelled", "tool_not_watched", "tool_not_run"]
@@ -28,7 +29,7 @@ type FaultKind = (
 )
 type StaleKind = (
     Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
-    | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten"]
+    | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten", "script_only"]
 )
 
 
@@ -42,7 +43,10 @@ class _KindAndFacts[Kind: (FaultKind, StaleKind)]:
     @property
     def cause(self) -> str:
         """A key that is equal wherever the same thing went wrong, in any turn of any file."""
-        return digest(fingerprint([self.kind, self.facts, self.traceback]))
+        facts = (
+            self.facts["name"] if self.kind == "request_refused" else self.facts
+        )  # Each history breaks it elsewhere.
+        return digest(fingerprint([self.kind, facts, self.traceback]))
 
 
 class Fault(_KindAndFacts[FaultKind]):

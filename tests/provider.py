@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from golden.conversation.types import Step
 from golden.conversation.validation import validate
-from golden.providers import PROVIDERS, answers
+from golden.providers import PROVIDERS, answers, raw_answers
 from golden.providers.wire import WireRequest
 
 
@@ -37,7 +37,9 @@ class Provider:
                 step = provider.steps(body) if callable(provider.steps) else provider.steps.pop(0)
                 provider._at_once -= 1
                 if step is not None:
-                    status, kind, content = provider._render(step, WireRequest(urlsplit(self.path).path, body))
+                    status, kind, content = provider._render(
+                        step, WireRequest(urlsplit(self.path).path, body, query={"alt": "sse"})
+                    )
                     zipped = "gzip" in self.headers.get("accept-encoding", "") and not provider.dribbles
                     content = gzip.compress(content) if zipped else content
                     self.send_response(status)
@@ -72,7 +74,6 @@ class Provider:
             return step, "application/json", b'{"error": {"message": "refused made-up-live-key-1"}}'
         provider = next(each for each in PROVIDERS if wire.path.endswith(each.PATHS))
         step = validate({"text": step} if isinstance(step, str) else step, Step)
-        response = provider.respond(
-            wire, answers.answer(step, provider.read(wire), next(self._ids), self._ids, None), None
-        )
+        answer = answers.answer(step, provider.read(wire), next(self._ids), self._ids, None)
+        response = raw_answers.respond(provider, wire, answer, None)
         return 200, response.headers["content-type"], b"".join(response.chunks)

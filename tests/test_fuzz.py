@@ -21,8 +21,8 @@ from golden.conversation.types import Step
 from golden.conversation.validation import validate
 from golden.conversation.writing import draft, rerecord
 from golden.network.http_messages import HttpResponse
-from golden.player.live_model import read_answer
-from golden.providers import PROVIDERS, answers
+from golden.player.live_model import _understood, read_documents
+from golden.providers import PROVIDERS, answers, raw_answers
 from golden.providers.wire import WireRequest, documents
 from golden.reports.chat import as_text
 from golden.reports.text import describe_problems
@@ -81,12 +81,17 @@ def test_a_damaged_log_imports_or_is_refused(chat, data):
 
 def wire(stream):
     path = "/models/m:streamGenerateContent" if stream else "/models/m:generateContent"
-    return WireRequest(path, {"model": "m", "messages": [], "contents": [], "stream": stream})
+    return WireRequest(path, {"model": "m", "messages": [], "contents": [], "stream": stream}, query={"alt": "sse"})
 
 
 def response_to(provider, stream, step):
     answer = answers.answer(validate(step, Step), provider.read(wire(stream)), 1, iter(range(9)), None)
-    return provider.respond(wire(stream), answer, None)
+    return raw_answers.respond(provider, wire(stream), answer, None)
+
+
+def read_answer(provider, response):
+    with _understood():
+        return provider.step_of(provider.assemble(read_documents(response))).replace(usage=None)
 
 
 texts = st.text(min_size=1, max_size=12)

@@ -15,7 +15,7 @@ from golden.compare.outcome import Outcome
 from golden.compare.rules import text_of
 from golden.config import config_for
 from golden.conversation.layout import render
-from golden.conversation.reading import is_conversation
+from golden.conversation.reading import decode, is_conversation
 from golden.conversation.times import seconds
 from golden.conversation.transcript import PlayedTurn
 from golden.errors import GoldenError
@@ -31,7 +31,7 @@ def run(file: Path, *, turn: int | None, stubs: bool, max_calls: int, bot: str |
     if os.path.lexists(file):
         if bot is not None:
             raise click.UsageError("--bot is for a new file. This one names its own.")
-        return _finish(playing(record_file(file, turn, live)))
+        return _finish(playing(record_file(file, turn, live)), live)
     if turn is not None or not is_conversation(file.name):
         raise GoldenError(f"{file}: no such file. For a new one, give a name like hours.json, and no --turn.")
     click.echo("Chat with your bot. Type :wait 31m to let time pass, and :done or Ctrl-D to save.", err=True)
@@ -39,14 +39,18 @@ def run(file: Path, *, turn: int | None, stubs: bool, max_calls: int, bot: str |
         import_module("readline")
     keys: Object = {} if bot is None else {"bot": bot}
     typed: list[Object] = []
-    code = 1
     try:
-        code = _finish(playing(record_chat(file, keys, typed, _ask, live)))
-    finally:
-        if code and typed:
-            click.echo("\nTo go on from what you typed, save this as the file and record it again:\n", err=True)
-            click.echo(safe(render(keys | {"turns": typed})), err=True)
-    return code
+        outcome = playing(record_chat(file, keys, typed, _ask, live))
+    except BaseException:
+        if typed:
+            _offer(render(keys | {"turns": typed}))
+        raise
+    return _finish(outcome, live, is_new=True)
+
+
+def _offer(text: str) -> None:
+    click.echo("\nTo go on from here, save this as the file and record it again:\n", err=True)
+    click.echo(safe(text), err=True)
 
 
 def _ask(played: PlayedTurn | None) -> Object | None:
@@ -75,14 +79,21 @@ def _ask(played: PlayedTurn | None) -> Object | None:
             click.echo(safe(f"{error}."), err=True)
 
 
-def _finish(outcome: Outcome) -> int:
-    for text in summarise([*entries(outcome, outcome.changes, written=True), *entries(outcome, outcome.problems)]):
+def _finish(outcome: Outcome, live: Live, *, is_new: bool = False) -> int:
+    changes = [] if outcome.problems else outcome.changes
+    for text in summarise([*entries(outcome, changes, written=True), *entries(outcome, outcome.problems)]):
         say(text)
         say("")
     if outcome.problems:
-        is_outside = any(problem.kind in ("host_not_allowed", "plays_differ") for problem in outcome.problems)
-        remedy = " To keep what tools and servers give, add --stubs." if is_outside else ""
-        click.echo(f"Nothing was written.{remedy}")
+        is_outside = any(
+            problem.kind in ("host_not_allowed", "plays_differ", "replay_differs") for problem in outcome.problems
+        )
+        remedy = " To keep what tools and servers give, add --stubs." if is_outside and not live.keep_stubs else ""
+        update = f"golden check --update {shlex.quote(name_of(outcome))}"
+        kept = f"The model's answers were written, without the replies. Once the bot is right, record those: {update}"
+        click.echo(f"{remedy}\n{kept}".strip() if outcome.changes else f"Nothing was written.{remedy}")
+        if outcome.file and not outcome.changes and (is_new or any(each.scripts for each in outcome.transcript.turns)):
+            _offer(decode(outcome.file.content))  # So neither what was typed nor what was paid for is lost.
         return 1
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
     done = "Recorded" if outcome.changes else "Nothing is new in"

@@ -11,7 +11,7 @@ from golden.values import Json, digest, fingerprint
 
 type DifferenceKind = (
     Literal["reply", "raised", "called", "changed", "timing", "judged"]
-    | Literal["call_count", "messages", "message_text", "tool_result"]
+    | Literal["requests", "call_count", "messages", "message_text", "tool_result"]
     | Literal["system_text", "prompt_key", "setting", "setting_properties", "tool", "tool_properties"]
     | Literal["order_of_tools", "new_turn", "removed_turn", "renamed", "rule", "written_key"]
 )

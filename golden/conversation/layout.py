@@ -39,7 +39,16 @@ def _turn(turn: Object) -> str:
 
 
 def _script(steps: Json) -> str:
-    return _block(steps, _inline) if steps and len(steps) > 1 else _inline(steps)
+    is_long = steps and (len(steps) > 1 or _has_raw(steps[0]))
+    return _block(steps, _step) if is_long else _inline(steps)
+
+
+def _step(step: Json) -> str:
+    return _block(step, _inline, raw=_each(_each(_each(_inline)))) if _has_raw(step) else _inline(step)
+
+
+def _has_raw(step: Json) -> bool:
+    return isinstance(step, dict) and "raw" in step
 
 
 def _stub(value: Json) -> str:

@@ -6,32 +6,55 @@ from golden.conversation.types import Step
 from golden.values import Json, Object, as_object
 
 _LONGEST_WHEN = 80
+_ORDER = (
+    "when",
+    "thinking",
+    "text",
+    "chunks",
+    "refusal",
+    "tool",
+    "args",
+    "tools",
+    "stop",
+    "usage",
+    "allow_requests",
+    "raw",
+)
 
 
 def step(
-    text: str,
+    text: str | None,
     calls: list[tuple[str, Json]],
     *,
     thinking: str = "",
-    cut_off: bool = False,
+    stop: str | None = None,
     refused: bool = False,
-    usage: tuple[Json, Json] = (None, None),
+    usage: tuple[Json, Json, Json] = (None, None, None),
 ) -> Step:
-    """Make the step for an answer that a real model gave. `calls` has each tool's name and arguments."""
-    tools = [{"tool": name, "args": {} if args is None else as_object(args)} for name, args in calls]
-    said = {"refusal": text} if refused and not tools else {"text": text} if text or not tools else {}
+    """Make the step for an answer that a real model gave. `usage` is its input, output and cached tokens."""
+    tools = [{"tool": name, "args": {} if args in (None, "") else as_object(args)} for name, args in calls]
+    said = {"refusal": text or ""} if refused and not tools else {"text": text} if text or not tools else {}
     fields: Object = said | (tools[0] if len(tools) == 1 else {"tools": tools or None})
-    fields |= {"thinking": thinking or None, "stop": "length" if cut_off else None}
-    if usage != (None, None):
-        fields["usage"] = {"input": usage[0] or 0, "output": usage[1] or 0}
+    fields |= {"thinking": thinking or None, "stop": stop}
+    if any(counts := [count or 0 for count in usage]):
+        fields["usage"] = {"input": counts[0], "output": counts[1], "cached": min(counts[2], counts[0])}
     return msgspec.convert(fields, Step)
 
 
+def content_of(step: Step) -> Json:
+    """Return all that a step says, apart from how it is delivered."""
+    return msgspec.to_builtins(
+        [step.said or "", step.refusal, step.thinking, step.tool, step.args, step.tools, step.stop]
+    )
+
+
 def written(step: Step, when: str | None = None) -> Json:
-    """Return a step as a file has it. Its usage is left out, since that differs in each recording."""
-    fields = {key: getattr(step, key) for key in ("thinking", "text", "refusal", "tool", "args", "tools", "stop")}
-    fields = {key: msgspec.to_builtins(value) for key, value in ({"when": when} | fields).items() if value is not None}
-    return fields["text"] if list(fields) == ["text"] else fields
+    """Return a step as a file has it."""
+    given = msgspec.to_builtins(step) | ({"when": when} if when else {})
+    if "chunks" in given:
+        del given["text"]  # They add up to it.
+    fields = {key: given[key] for key in _ORDER if key in given}
+    return fields["text"] if list(fields) == ["text"] and step.said is not None else fields
 
 
 def stubs(results: list[tuple[str, list[str], Object]]) -> Object:

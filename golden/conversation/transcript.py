@@ -43,8 +43,8 @@ class PlayedTurn:
     skipped: list[str] = field(default_factory=list)
     """Watched tools for which the bot sent a result back, though they had not run."""
     judged: list[Object] = field(default_factory=list)
-    script: list[Json] = field(default_factory=list)  # What a real model answered, as steps.
-    stubs: Object = field(default_factory=dict)  # What real tools and servers gave, as stubs.
+    scripts: list[list[Json]] = field(default_factory=list)  # Ways to write what a real model answered, shortest first.
+    stubs: list[Object] = field(default_factory=list)  # The same, for what real tools and servers gave.
     trace: list[Object] = field(default_factory=list)
     seconds: float = 0
     finished: bool = False

@@ -6,7 +6,7 @@ Recorded keys are typed loosely on purpose: a stale recording is a difference th
 import re
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 
 from golden.conversation.times import DEFAULT_START, instant, seconds
 from golden.conversation.words import words
@@ -24,7 +24,7 @@ type ErrorName = Literal[
 ]
 ERROR_NAMES = get_args(ErrorName.__value__)
 type Error = ErrorName | Annotated[int, Meta(ge=400, le=599)]
-type StopReason = Literal["end_turn", "tool_use", "length", "refusal"]
+type StopReason = Literal["end_turn", "tool_use", "length", "refusal", "filtered", "pause"]
 
 
 def listed(texts: Texts | None) -> list[str]:
@@ -35,11 +35,16 @@ class Strict(Struct, forbid_unknown_fields=True):
     pass
 
 
-class Usage(Strict):
+class Usage(Strict, omit_defaults=True):
     """Tokens that a call took in and gave out."""
 
     input: Count = 0
     output: Count = 0
+    cached: Count = 0  # The part of `input` that was read from the provider's cache.
+
+    def __post_init__(self) -> None:
+        if self.cached > self.input:
+            raise ValueError("'cached' is a part of 'input', and cannot be more. Raise 'input'")
 
 
 class ToolStep(Strict):
@@ -52,14 +57,14 @@ class ToolStep(Strict):
 class Step(Strict, omit_defaults=True):
     """One answer of the model, or one failure."""
 
-    text: str | None = None
+    text: str | UnsetType | None = UNSET  # On its own, null is an answer with no content.
     tool: Text | None = None
     args: dict[str, Any] | str | None = None
     tools: Annotated[list[ToolStep], Meta(min_length=1)] | None = None
     json: Any = UNSET
     refusal: str | None = None
     thinking: str | None = None
-    stop: Literal["length"] | None = None
+    stop: Literal["length", "filtered", "pause"] | None = None
     usage: Usage | None = None
     chunks: Annotated[int, Meta(ge=1)] | list[str] | None = None
     error: Error | None = None
@@ -67,17 +72,26 @@ class Step(Strict, omit_defaults=True):
     retry_after: Duration | None = None
     latency: Duration = 0
     when: Text | None = None
+    raw: dict[str, dict[str, Any] | list[Any]] | None = None
+    allow_requests: list[Text] | None = None
     note: Any = None
 
+    @property
+    def said(self) -> str | None:
+        return None if self.text is UNSET else self.text
+
+    def replace(self, **changes: Any) -> Step:
+        return structs.replace(self, **changes)
+
     def __post_init__(self) -> None:
-        if self.text is None and isinstance(self.chunks, list):
+        if self.said is None and isinstance(self.chunks, list):
             self.text = "".join(self.chunks)
         kinds = [key for key in ("tool", "tools", "refusal", "error") if getattr(self, key) is not None]
         if self.json is not UNSET:
             kinds.append("json")
-        if self.text is not None and not {"tool", "tools", "error"} & set(kinds):
+        if self.said is not None and not {"tool", "tools", "error"} & set(kinds):
             kinds.append("text")
-        if not kinds:
+        if not kinds and self.text is UNSET and self.stop is None:
             raise ValueError("this step says nothing. Give it one of: text, tool, tools, json, refusal, error")
         if len(kinds) > 1:
             raise ValueError(f"a step cannot have both {kinds[0]!r} and {kinds[1]!r}. Make them two steps")

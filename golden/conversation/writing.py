@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import stat
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -52,6 +52,14 @@ def with_turns(file: File, edits: list[Object]) -> File:
     data = json.loads(file.content, parse_float=Number)
     turns: Iterable[tuple[Object, Object]] = zip_longest(data["turns"], edits, fillvalue={})
     data["turns"] = [_edit(turn, edit) for turn, edit in turns]
+    return _rewritten(file, data)
+
+
+def without_recording(file: File, turns: Container[int]) -> File:
+    """Return the file with only the keys that people write in these turns, which are numbered from 1."""
+    data = json.loads(file.content, parse_float=Number)
+    unset = dict.fromkeys(_RECORDED, UNSET)
+    data["turns"] = [_merge(turn, unset) if n in turns else turn for n, turn in enumerate(data["turns"], 1)]
     return _rewritten(file, data)
 
 

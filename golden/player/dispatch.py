@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from urllib.parse import parse_qsl
 
 from golden.bots.frameworks import LIBRARIES
 from golden.network.http_messages import Forward, HttpRequest, HttpResponse
@@ -11,7 +12,7 @@ from golden.player import url_stubs
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, ScriptedModel
 from golden.player.stubs import Stubber
-from golden.providers import PROVIDERS, Provider
+from golden.providers import PROVIDERS, Provider, raw_answers
 from golden.providers.wire import WireRequest, json_response
 from golden.values import Json, as_object
 
@@ -24,7 +25,10 @@ _MODEL_KEYS = ("model", "max_tokens", "max_new_tokens", "n_predict", "temperatur
 
 
 class Dispatcher:
-    def __init__(self, recorder: Recorder, model: ScriptedModel, stubber: Stubber, *, live_run: bool) -> None:
+    def __init__(
+        self, recorder: Recorder, model: ScriptedModel, stubber: Stubber, *, live_run: bool, is_format_1: bool
+    ) -> None:
+        self._is_format_1 = is_format_1
         self._recorder, self._model, self._stubber, self._live_run = recorder, model, stubber, live_run
         self._server_memory: dict[object, Json] = {}
 
@@ -65,7 +69,10 @@ class Dispatcher:
     def _parse(self, request: HttpRequest) -> WireRequest | None:
         with suppress(UnicodeDecodeError):
             if isinstance(body := as_object(request.body.decode()), dict):
-                return WireRequest(request.path, body, self._server_memory)
+                query = dict(parse_qsl(request.url.partition("?")[2]))
+                return WireRequest(
+                    request.path, body, self._server_memory, request.headers, query, body, self._is_format_1
+                )
         return None
 
     def _from_model(self, provider: Provider, wire: WireRequest, request: HttpRequest) -> HttpResponse | Forward:
@@ -74,9 +81,14 @@ class Dispatcher:
         result = self._model.attempt(Attempt(provider, wire, request.timeout, (request.url, request.body), retries))
         if isinstance(result, Forward):
             return result
-        failure = result.failure
+        failure = result.failure and raw_answers.with_own_wording(provider, wire, result.failure)
         if result.answer:
-            response = provider.respond(wire, result.answer, failure)
+            try:
+                response = raw_answers.respond(provider, wire, result.answer, failure)
+            except raw_answers.DoesNotFit:
+                self._recorder.ran_out = True
+                self._recorder.report("raw_does_not_fit")
+                return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
             response = replace(response, failure="read") if failure and not failure.status else response
         else:
             assert failure

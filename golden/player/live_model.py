@@ -1,18 +1,20 @@
 """Sends a play's model calls on to the real model, for a live run or a recording."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Container, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from golden.conversation.steps import distinguish, written
+from golden.conversation.steps import content_of, distinguish, written
 from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Script, Step, Turn
 from golden.network.http_messages import Forward, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, Call, ScriptedModel
 from golden.problems import Fault
-from golden.providers import Provider, answers
-from golden.providers.answers import StepResult
+from golden.providers import answers, raw_answers
+from golden.providers.answers import Answer, StepResult
 from golden.providers.wire import documents
 from golden.values import Json, strings
 
@@ -45,15 +47,15 @@ OFF = Live(max_calls=0, record=())  # A replay.
 @dataclass(eq=False)
 class _RealCall:
     texts: list[str]
-    step: Step | None = None
+    versions: list[Step] = field(default_factory=list)  # The ways to write its answer, if one came.
     error: str = "no answer came"
     failed_at: float | None = None
     overlaps: bool = False
 
 
 class LiveModel(ScriptedModel):
-    def __init__(self, recorder: Recorder, script: Script | None, live: Live) -> None:
-        super().__init__(recorder, script)
+    def __init__(self, recorder: Recorder, script: Script | None, allowed: Collection[str], live: Live) -> None:
+        super().__init__(recorder, script, allowed)
         self._live = live
         self._real_calls: dict[Call, _RealCall] = {}
         self._in_flight: list[_RealCall] = []
@@ -65,15 +67,15 @@ class LiveModel(ScriptedModel):
 
     def end_turn(self) -> None:
         super().end_turn()
-        answered = [real for real in self._real_calls.values() if real.step]
+        answered = [real for real in self._real_calls.values() if real.versions]
         whens = distinguish([real.texts if real.overlaps else [] for real in answered])
-        steps = [written(real.step, when) for real, when in zip(answered, whens, strict=True) if real.step]
-        self._recorder.turn.script = self._recorder.hide_secrets(steps)
+        steps = ([written(step, when) for step in real.versions] for real, when in zip(answered, whens, strict=True))
+        self._recorder.turn.scripts = self._recorder.hide_secrets([list(script) for script in zip(*steps, strict=True)])
 
     def report_failure(self) -> bool:
         """Report a call in this turn that the real model did not answer, unless the bot's own retry got an answer."""
         for call, real in self._real_calls.items():
-            if not any(other.step and other.texts == real.texts for other in self._real_calls.values()):
+            if not any(other.versions and other.texts == real.texts for other in self._real_calls.values()):
                 self._recorder.report("live_call_failed", call=call.trace["call"], reason=real.error)
                 return True
         return False
@@ -106,8 +108,7 @@ class LiveModel(ScriptedModel):
         with self._recorder.lock:
             self._in_flight.remove(real)
             try:
-                real.step = read_answer(attempt.provider, response)
-                answer = answers.answer(real.step, call.exchange.request, 0, self._runner.call_ids, None)
+                answer, real.versions = self._hear(call, attempt, response)
                 result = StepResult(answer, None, response.delay)
             except ValueError as error:
                 real.error, real.failed_at = str(error), clock.elapsed + response.delay
@@ -115,9 +116,24 @@ class LiveModel(ScriptedModel):
             self._record(call, attempt, result)
         return response
 
+    def _hear(self, call: Call, attempt: Attempt, response: HttpResponse) -> tuple[Answer, list[Step]]:
+        provider, wire = attempt.provider, attempt.wire
+        with _understood():
+            found = read_documents(response)
+            step = provider.step_of(body := provider.assemble(deepcopy(found)))
+            # The provider has accepted the request, so a rule that it breaks does not hold for this server.
+            accepted = [each.rule.name for each in provider.REFUSALS.refusals(wire, self._allowed)]
+            step = step.replace(allow_requests=accepted or None)
+            answer = answers.answer(step, call.exchange.request, 0, self._runner.call_ids, None)
+            provider.remember(wire, body)
+            if self._live.is_run:
+                return answer, [step]
+            has_secret = self._recorder.hide_secrets(said := content_of(step)) != said
+            return answer, raw_answers.versions(provider, wire, answer, found, in_pieces=not has_secret)
 
-def read_answer(provider: Provider, response: HttpResponse) -> Step:
-    """Convert a real response to a step, or raise ValueError with the reason why it holds no answer."""
+
+def read_documents(response: HttpResponse) -> list[Json]:
+    """Return a real response's body or events, or raise ValueError with the reason why it holds no answer."""
     if response.failure:
         raise ValueError("it timed out" if response.failure == "timeout" else "the connection failed")
     body = b"".join(response.chunks)
@@ -127,7 +143,12 @@ def read_answer(provider: Provider, response: HttpResponse) -> Step:
     for document in found:
         if isinstance(document, dict) and document.get("error"):
             raise ValueError(f"the server reported {document['error']!r}")
+    return found
+
+
+@contextmanager
+def _understood() -> Iterator[None]:
     try:
-        return provider.parse_answer(found)
+        yield
     except LookupError, TypeError, AttributeError, StopIteration:
         raise ValueError("the answer broke off, or is not in the format that was asked for") from None

@@ -45,6 +45,7 @@ from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
 from golden.player.watched_state import WatchedState
 from golden.problems import Fault
+from golden.providers import PROVIDERS
 from golden.state import next_position, process, scoped
 from golden.values import Json, fingerprint, suggestion
 
@@ -52,6 +53,7 @@ from golden.values import Json, fingerprint, suggestion
 async def play(conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF) -> Transcript:
     """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
     _check_stubs(conversation, config)
+    _check_allowed(config)
     has_more_grace = False
     while True:
         async with Play(conversation, config, bot, masks, live).entered() as running:
@@ -71,10 +73,14 @@ class Play:
         self.clock = new_clock(config, conversation.start)
         self.clock.crashes.on_fault = self._report_background
         self.recorder = recorder = Recorder(self.clock, masks, conversation.played_format)
-        script = conversation.script
-        self.model = ScriptedModel(recorder, script) if live is OFF else LiveModel(recorder, script, live)
+        script, allowed = conversation.script, config.settings.allow_requests
+        self.model = (
+            ScriptedModel(recorder, script, allowed) if live is OFF else LiveModel(recorder, script, allowed, live)
+        )
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
-        self.dispatcher = Dispatcher(recorder, self.model, self.stubber, live_run=live.is_run)
+        self.dispatcher = Dispatcher(
+            recorder, self.model, self.stubber, live_run=live.is_run, is_format_1=conversation.format == 1
+        )
         self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
         self.project = state_of(config.root)
         self.writes = WritablePaths(config, self.project.scratch.holds)
@@ -282,6 +288,12 @@ def _check_stubs(conversation: Conversation, config: Config) -> None:
         for key in stubs:
             if not is_url_stub(key) and key not in known:
                 raise GoldenError(f"the stub {key!r} is not a name in [tool.golden.tools]. {suggestion(key, known)}")
+
+
+def _check_allowed(config: Config) -> None:
+    for name in config.settings.allow_requests:
+        if name not in (known := sorted({rule.name for each in PROVIDERS for rule in each.REFUSALS.rules})):
+            raise GoldenError(f"{name!r} in `allow_requests` is not the name of a rule. {suggestion(name, known)}")
 
 
 def _class_names(error: BaseException) -> list[str]:

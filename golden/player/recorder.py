@@ -35,7 +35,7 @@ class Recorder:
         self._events: list[Event] = []
         self._tool_steps: list[Object] = []  # The trace's steps for this turn's watched calls.
         self._answers_by_printing, self._model_calls = False, 0
-        self._results: list[tuple[tuple[float, Position], tuple[str, list[str], Object]]] = []
+        self._results: list[tuple[tuple[float, Position], tuple[str, list[str], list[Object]]]] = []
         self._requested: list[tuple[int, str]] = []  # Each tool that the model called and is not known to have run.
 
     @property
@@ -60,7 +60,8 @@ class Recorder:
         played.unaccounted = sorted(requested - self.transcript.watched.keys())
         if self._results:
             results = [result for _, result in sorted(self._results, key=lambda each: each[0])]
-            played.stubs = self.hide_secrets(steps.stubs(results))
+            versions = ([(key, texts, stubs[n]) for key, texts, stubs in results] for n in range(2))
+            played.stubs = self.hide_secrets(list(map(steps.stubs, versions)))
         called = [event.value for event in events if event.kind == "called"]
         # The trace keeps its slots for tools where they are, and they are filled in that same order.
         for step, entry in zip(self._tool_steps, (each for each in called if "tool" in each), strict=False):
@@ -100,8 +101,9 @@ class Recorder:
         self.learn_secrets()
         return self._masks.hide_secrets(value)
 
-    def keep_stub(self, key: str, texts: list[str], stub: Object) -> None:
-        self._results.append(((self.clock.elapsed, next_position()), (key, texts, stub)))
+    def keep_stub(self, key: str, texts: list[str], stub: Object, *, exact: Object | None = None) -> None:
+        """`exact` is a less readable way to write it, for a bot that reads a response as text."""
+        self._results.append(((self.clock.elapsed, next_position()), (key, texts, [stub, exact or stub])))
 
     def trace(self, name: str, /, **data: Json) -> Object:
         step = {"name": name, "turn": self.number}

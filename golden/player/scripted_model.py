@@ -1,7 +1,8 @@
 """The scripted model. It takes a call in any provider's format, gives it its step, and records both."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+import json
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -15,6 +16,8 @@ from golden.player.recorder import Recorder
 from golden.problems import Fault, FaultKind
 from golden.providers import Provider
 from golden.providers.answers import Failure, StepResult, StepRunner
+from golden.providers.messages import digest_blobs
+from golden.providers.refusals.table import Refusal
 from golden.providers.wire import WireRequest
 from golden.values import Json, Object
 
@@ -41,7 +44,8 @@ class Call:
 
 
 class ScriptedModel:
-    def __init__(self, recorder: Recorder, script: Script | None) -> None:
+    def __init__(self, recorder: Recorder, script: Script | None, allowed: Collection[str]) -> None:
+        self._allowed = allowed  # The providers' rules that are switched off.
         self._recorder, self._runner = recorder, StepRunner()
         self._queue, self._is_for_whole_file = StepQueue(script), script is not None
         self._calls: list[Call] = []
@@ -99,7 +103,9 @@ class ScriptedModel:
 
     def _new_call(self, attempt: Attempt) -> Call:
         recorder = self._recorder
-        request = attempt.provider.read(WireRequest(attempt.wire.path, recorder.hide_values(attempt.wire.body)))
+        request = attempt.provider.read(replace(attempt.wire, body=recorder.hide_values(attempt.wire.body)))
+        if recorder.format > 1 and (switches := _switches(attempt.wire)):
+            request.prompt["settings"] = request.prompt.get("settings", {}) | recorder.hide_values(switches)
         recorder.note_tool_results(request)
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
         self._calls.append(call := Call(Exchange(request), trace, recorder.clock.elapsed))
@@ -107,7 +113,14 @@ class ScriptedModel:
         return call
 
     def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
-        if step := self._take_step(call, attempt):
+        step = self._take_step(call, attempt)
+        allowed = [*self._allowed, *((step and step.allow_requests) or ())]
+        # A bot on `golden.current().model` has a format of its own, for which no provider speaks.
+        if attempt.key is not None and (
+            refusal := next(attempt.provider.REFUSALS.refusals(attempt.wire, allowed), None)
+        ):
+            return self._refuse_as_provider(refusal, call)
+        if step:
             return self._run(step, call, attempt)
         kind: FaultKind = "no_step_for_retry" if call.attempts and attempt.retries is None else "no_step"
         if self._queue.unused or not self._queue.size:
@@ -133,6 +146,16 @@ class ScriptedModel:
             self._recorder.report(kind, **facts)
         return StepResult(None, Failure("BadRequest", 400, "golden: the script has no step for this call."))
 
+    def _refuse_as_provider(self, refusal: Refusal, call: Call) -> StepResult:
+        rule, found = (
+            refusal.rule,
+            json.dumps(self._recorder.hide_secrets(digest_blobs(refusal.found)), ensure_ascii=False),
+        )
+        where = {"call": call.trace["call"], "place": refusal.place, "found": found[:300] + "..." * (len(found) > 300)}
+        self._refuse("request_refused", name=rule.name, error=rule.error, cause=rule.cause, **where)
+        message = f"{refusal.place}: {rule.error}"
+        return StepResult(None, Failure("BadRequest", 400, message, by_name=False, code=rule.code, param=refusal.place))
+
     def _record(self, call: Call, attempt: Attempt, result: StepResult) -> None:
         call.trace["seconds"] = round(self._recorder.clock.elapsed + result.delay - call.started, 6)
         if result.failure:
@@ -149,6 +172,20 @@ class ScriptedModel:
             call.exchange.answer = self._recorder.note_answer(answer.quoted())
 
 
+def _switches(wire: WireRequest) -> Object:
+    """Return what a request turns on outside its body. Nothing else there is the bot's own choice."""
+    given = {name: wire.headers.get(name) for name in ("anthropic-beta", "openai-beta")}
+    given["api-version"] = wire.query.get("api-version")
+    return {
+        f"({name})": ",".join(sorted({*map(str.strip, value.split(","))})) for name, value in given.items() if value
+    }
+
+
 def _is_broken(step: Step) -> bool:
     has_bad_args = isinstance(step.args, str) or any(isinstance(each.args, str) for each in step.tools or ())
-    return has_bad_args or step.refusal is not None or step.stop is not None or (step.text == "" and not step.tool)
+    return (
+        has_bad_args
+        or step.refusal is not None
+        or step.stop is not None
+        or (not step.said and not (step.tool or step.tools) and step.json is UNSET)
+    )

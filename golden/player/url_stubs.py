@@ -60,7 +60,7 @@ def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
 def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:
     stub: Object = {"error": "Timeout" if response.failure == "timeout" else "ConnectionError"}
     if not response.failure:
-        stub = {"returns": _as_json(b"".join(response.chunks).decode(errors="replace"))}
+        stub = {"returns": b"".join(response.chunks).decode(errors="replace")}
         stub |= {} if response.status == 200 else {"status": response.status}
     url = urlsplit(request.url)
     texts = [*(value for _, value in parse_qsl(url.query)), *strings(_readable(request))]
@@ -69,7 +69,8 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
     if (hidden := recorder.hide_secrets(address)) != address:
         address = re.sub(r"<\w+>", "*", hidden)
     texts = [text for text in texts if recorder.hide_secrets(text) == text]
-    recorder.keep_stub(f"{request.method} {address}", texts, stub)
+    parsed = stub | ({"returns": _as_json(stub["returns"])} if "returns" in stub else {})
+    recorder.keep_stub(f"{request.method} {address}", texts, parsed, exact=stub)
     return replace(response, delay=0)
 
 

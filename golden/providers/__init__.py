@@ -1,5 +1,6 @@
 """The providers' APIs, with one pure module for each. To add one, write its module and put it in `PROVIDERS`."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from golden.conversation.transcript import Prompt, Request
@@ -8,13 +9,20 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
+from golden.providers.refusals.table import Table
 from golden.providers.side_calls import SideCalls
 from golden.providers.wire import WireRequest
-from golden.values import Json
+from golden.values import Json, Object
 
 
 class Provider(Protocol):
+    NAME: str  # What a step's `raw` calls this API.
     SDK: Library
+    REFUSALS: Table
+    ERRORS: dict[str, tuple[int, str]]  # The status and the words of each scripted error that are its own.
+    CODES: dict[int, str]  # What its errors call some statuses.
+    ENVELOPE: tuple[str, ...]  # The top-level keys of an answer that `golden record` keeps only if the bot needs them.
+    INCIDENTAL: Object  # The same at any depth, each with the value at which it is so, or None for any.
     PATHS: tuple[str, ...]  # How the path of a model call ends. Only the first provider that matches is tried.
     SIDE_CALLS: SideCalls  # Calls that take no step, by how their path ends.
 
@@ -29,12 +37,26 @@ class Provider(Protocol):
     def forced_tool(self, prompt: Prompt) -> str | None:
         """Return the tool through which a prompt asks for structured output. `golden show` passes any provider's."""
 
-    def respond(self, wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse: ...
+    def body(self, wire: WireRequest, answer: Answer) -> Object:
+        """Make the unstreamed answer."""
+
+    def events(self, wire: WireRequest, body: Object, answer: Answer, breaks: Failure | None) -> Iterable[Object]:
+        """Turn any unstreamed answer, even a real one, into the events of a stream."""
+
+    def stream(self, wire: WireRequest, events: Iterable[Object]) -> HttpResponse: ...
+
+    def remember(self, wire: WireRequest, body: Object) -> None:
+        """Keep what the server would know of an answer when the next request comes."""
 
     def fail(self, failure: Failure) -> HttpResponse: ...
 
-    def parse_answer(self, documents: list[Json]) -> Step:
-        """Convert a real server's answer, streamed or not, to a step. It raises if the answer is not whole."""
+    def assemble(self, documents: list[Json]) -> Object:
+        """Make the unstreamed answer from a real server's body or events. It raises if the answer is not whole."""
+
+    def step_of(self, body: Object) -> Step: ...
+
+    def piece_of(self, event: Object) -> Json:
+        """Return the piece of the answer's text that an event holds, if any."""
 
 
 PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini, ollama]

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
@@ -41,12 +41,6 @@ class ToolCall:
         """The arguments as JSON text."""
         return self.args if isinstance(self.args, str) else json.dumps(self.args, ensure_ascii=False)
 
-    @property
-    def fragments(self) -> list[str]:
-        """The arguments as they stream: in two pieces, so that a bot must join them as it would live."""
-        text = self.arguments
-        return [text[: len(text) // 2], text[len(text) // 2 :]]
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -59,6 +53,16 @@ class Answer:
     thinking: str | None = None
     number: int = 0  # Which of the play's answers this is, to make ids from.
     chunking: int | list[str] | None = None
+    step: Step | None = field(default=None, repr=False)
+
+    @property
+    def is_null(self) -> bool:
+        """Whether it has no content at all, which some providers tell apart from empty text."""
+        return bool(self.step and self.step.said is self.step.refusal is None and self.step.json is UNSET)
+
+    def pieces(self, text: str) -> list[str]:
+        """Split a text of the response for streaming. It may be one of several blocks that a real answer had."""
+        return self.chunks if text == self.text else _words(text)
 
     @property
     def chunks(self) -> list[str]:
@@ -66,7 +70,7 @@ class Answer:
         if isinstance(self.chunking, list):
             return self.chunking
         if self.chunking is None:
-            return re.findall(r"\s*\S+|\s+", self.text)
+            return _words(self.text)
         size, count = len(self.text), min(self.chunking, len(self.text))
         return [self.text[size * n // count : size * (n + 1) // count] for n in range(count)]
 
@@ -83,6 +87,8 @@ class Failure:
     message: str
     retry_after: float | None = None
     by_name: bool = True  # The script gave a name, so a provider may choose its own status for it.
+    code: str | None = None
+    param: str | None = None
 
     def exception(self) -> errors.ModelError:
         return _ERRORS[self.name][1](self.message, status=self.status or None, retry_after=self.retry_after)
@@ -107,7 +113,7 @@ class StepRunner:
         if isinstance(timeout, int | float) and delay > timeout:
             return StepResult(None, failure("Timeout"), timeout)
         error = None if step.error is None else failure(step.error, step.retry_after)
-        if error and (step.text is None or not streams):
+        if error and (step.said is None or not streams):
             return StepResult(None, error, delay)
         return StepResult(answer(step, request, next(self._numbers), self.call_ids, forced_tool), error, delay)
 
@@ -120,7 +126,7 @@ def failure(error: str | int, retry_after: float | str | None = None) -> Failure
 
 
 def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced_tool: str | None) -> Answer:
-    text = step.text or step.refusal or ""
+    text = step.said or step.refusal or ""
     tools = step.tools or ([ToolStep(step.tool, {} if step.args is None else step.args)] if step.tool else [])
     if step.json is not UNSET:
         if forced_tool:
@@ -131,7 +137,22 @@ def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced
     stop: StopReason = step.stop or ("refusal" if step.refusal is not None else "tool_use" if calls else "end_turn")
     taken, given = [request.prompt, request.messages], [text, *(call.args for call in calls)]
     usage = step.usage or Usage(count_tokens(taken), count_tokens(given))
-    return Answer(text, calls, stop, usage, step.thinking, number, step.chunks)
+    return Answer(text, calls, stop, usage, step.thinking, number, step.chunks, step)
+
+
+def fragments(arguments: Json) -> list[str]:
+    """Return a call's arguments as they stream: in two pieces, so that a bot must join them as it would live."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+def likeliest(piece: str, count: int) -> list[tuple[str, float]]:
+    """Make up tokens with their log probabilities. The model is all but sure of the first, which is the piece."""
+    return [(f"<other{rank}>", -10.0 * rank) if rank else (piece, -0.0001) for rank in range(count)]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\s*\S+|\s+", text)
 
 
 def count_tokens(value: Json) -> int:

@@ -1,6 +1,7 @@
 """Anthropic Messages. The API joins neighbouring messages of one role, so where they were split is not kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -10,14 +11,34 @@ from golden.conversation.types import Step
 from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
-from golden.providers.answers import Answer, Failure
+from golden.providers.answers import Answer, Failure, fragments
 from golden.providers.messages import History, Kind, Piece
+from golden.providers.refusals import anthropic as refusals
 from golden.providers.side_calls import SideCalls, token_counter
-from golden.providers.wire import WireRequest, event_stream, filled, is_objects, json_response, without
-from golden.values import Json, Object
+from golden.providers.wire import (
+    SIGNATURE,
+    WireRequest,
+    event_stream,
+    filled,
+    is_objects,
+    json_response,
+    merge,
+    without,
+)
+from golden.values import Json, Object, as_object
 
 PATHS: tuple[str, ...] = ("/v1/messages",)
-_Block = tuple[Object, Object, list[Object]]
+NAME, REFUSALS = "anthropic", refusals.TABLE
+ERRORS = {
+    "AuthError": (401, "invalid x-api-key"),
+    "ContextTooLong": (400, "prompt is too long: 200001 tokens > 200000 maximum"),
+    "Overloaded": (529, "Overloaded"),
+}
+CODES = {402: "billing_error", 413: "request_too_large", 504: "timeout_error"}
+ENVELOPE: tuple[str, ...] = ("id", "model", "usage")
+INCIDENTAL: Object = {"caller": {"type": "direct"}}
+
+_STOP_REASONS = {"length": "max_tokens", "filtered": "refusal", "pause": "pause_turn"}
 _SIGNATURE = "golden"
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -29,7 +50,14 @@ _ERROR_TYPES = {
 
 
 def recognise(wire: WireRequest) -> WireRequest | None:
-    return wire if "model" in wire.body and isinstance(wire.body.get("messages"), list) else None
+    """The server keeps a thread, so a request that continues one is given its history, system text and tools."""
+    if "model" not in wire.body or not isinstance(wire.body.get("messages"), list):
+        return None
+    match wire.body:
+        case {"thread": {"previous_message_id": str(id)}} if earlier := wire.memory.get(("thread", id)):
+            joined = {"messages": earlier["messages"] + wire.body["messages"], "thread": earlier["thread"]}
+            return replace(wire, body=earlier | wire.body | joined)
+    return wire
 
 
 def streams(wire: WireRequest) -> bool:
@@ -66,7 +94,8 @@ def _read_message(message: Json, history: History) -> None:
         case {"role": "user" | "assistant" as role, "content": content} if len(message) == 2:
             listed: Json = [{"type": "text", "text": content}] if isinstance(content, str) else content
             if listed and is_objects(listed):
-                blocks = [_tidy(block) for block in listed]
+                # The rules see to it that thinking which golden added unasked is sent back.
+                blocks = [_tidy(block) for block in listed if block.get("signature") != SIGNATURE]
                 if role == "user":
                     _read_user(blocks, history)
                 else:
@@ -109,41 +138,62 @@ def _piece(block: Json) -> Piece | None:
     return None
 
 
-def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
-    blocks = list(_blocks(answer))
-    message = {
+def body(wire: WireRequest, answer: Answer) -> Object:
+    usage: Object = {"input_tokens": answer.usage.input - answer.usage.cached, "output_tokens": answer.usage.output}
+    if not wire.is_format_1:
+        usage |= {"cache_read_input_tokens": answer.usage.cached, "cache_creation_input_tokens": 0}
+        usage["cache_creation"] = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}
+        usage["service_tier"] = "standard"
+    return {
         "id": f"msg_{answer.number}",
         "type": "message",
         "role": "assistant",
         "model": wire.body["model"],
-        "content": [block for block, _, _ in blocks],
-        "stop_reason": "max_tokens" if answer.stop_reason == "length" else answer.stop_reason,
+        "content": list(_blocks(wire, answer)),
+        "stop_reason": _STOP_REASONS.get(answer.stop_reason, answer.stop_reason),
         "stop_sequence": None,
-        "usage": {"input_tokens": answer.usage.input, "output_tokens": answer.usage.output},
+        "usage": usage,
     }
-    return event_stream(_events(message, blocks, breaks), named=True) if streams(wire) else json_response(message)
 
 
-def _blocks(answer: Answer) -> Iterator[_Block]:
-    """Yield each block, the fields that are empty as it starts to stream, and the deltas that fill them."""
+def _blocks(wire: WireRequest, answer: Answer) -> Iterator[Object]:
     if answer.thinking is not None:
-        deltas = [{"type": "thinking_delta", "thinking": answer.thinking}]
-        deltas.append({"type": "signature_delta", "signature": _SIGNATURE})
-        block = {"type": "thinking", "thinking": answer.thinking, "signature": _SIGNATURE}
-        yield block, {"thinking": "", "signature": ""}, deltas
-    if answer.text or not answer.tool_calls:
-        deltas = [{"type": "text_delta", "text": piece} for piece in answer.chunks]
-        yield {"type": "text", "text": answer.text}, {"text": ""}, deltas
+        yield {"type": "thinking", "thinking": answer.thinking, "signature": _SIGNATURE}
+    elif _begins_to_think(wire):
+        yield {"type": "thinking", "thinking": "Let me think.", "signature": SIGNATURE}
+    breaks = answer.step and answer.step.error is not None
+    if answer.text or breaks or (wire.is_format_1 and not (answer.tool_calls or answer.is_null)):
+        yield {"type": "text", "text": answer.text}
     for call in answer.tool_calls:
-        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in call.fragments]
-        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}, {"input": {}}, deltas
+        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}
 
 
-def _events(message: Object, blocks: list[_Block], breaks: Failure | None) -> Iterator[Object]:
-    usage = message["usage"]
-    opening: Object = message | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+def _begins_to_think(wire: WireRequest) -> bool:
+    """With thinking enabled, the real model always thinks at the start of its turn, and need not after a tool."""
+    match wire.body:
+        case {"thinking": {"type": "enabled"}, "messages": [*_, {"role": "user", "content": content}]}:
+            has_result = is_objects(content) and any(block.get("type") == "tool_result" for block in content)
+            return not (has_result or wire.is_format_1)
+    return False
+
+
+def remember(wire: WireRequest, body: Object) -> None:
+    calls = [block["id"] for block in body["content"] if block["type"] == "tool_use"]
+    has_thought = any(block["type"].endswith("thinking") for block in body["content"][:1])
+    wire.memory.update({(kind, id): True for id in calls for kind in ("call", *["after thinking"] * has_thought)})
+    wire.memory["is paused"] = body.get("stop_reason") == "pause_turn"
+    if wire.body.get("thread") and not wire.is_format_1:
+        kept = {key: wire.body[key] for key in ("thread", "system", "tools") if key in wire.body}
+        said = [*wire.body["messages"], {"role": "assistant", "content": body["content"]}]
+        wire.memory["thread", body.get("id")] = kept | {"messages": said}
+
+
+def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | None) -> Iterator[Object]:
+    usage = body["usage"]
+    opening: Object = body | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
     yield {"type": "message_start", "message": opening}
-    for index, (block, emptied, deltas) in enumerate(blocks):
+    for index, block in enumerate(body["content"]):
+        emptied, deltas = _deltas(block, answer)
         yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         if breaks and block["type"] == "text":
@@ -151,9 +201,32 @@ def _events(message: Object, blocks: list[_Block], breaks: Failure | None) -> It
                 yield _error_body(breaks)
             return
         yield {"type": "content_block_stop", "index": index}
-    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": usage}
+    ending = {key: body.get(key) for key in ("stop_reason", "stop_sequence")}
+    ending |= {key: body[key] for key in ("stop_details", "container") if key in body}
+    yield {"type": "message_delta", "delta": ending, "usage": without(usage, "cache_creation", "service_tier")}
     yield {"type": "message_stop"}
+
+
+def _deltas(block: Object, answer: Answer) -> tuple[Object, list[Object]]:
+    """Return the fields that are empty as a block starts to stream, and the deltas that fill them."""
+    match block:
+        case {"type": "thinking", "thinking": thinking, "signature": signature}:
+            deltas = [
+                {"type": "thinking_delta", "thinking": thinking},
+                {"type": "signature_delta", "signature": signature},
+            ]
+            return {"thinking": "", "signature": ""}, deltas
+        case {"type": "text", "text": text}:
+            deltas = [{"type": "citations_delta", "citation": each} for each in block.get("citations") or ()]
+            emptied: Object = {"text": ""} | ({"citations": []} if deltas else {})
+            return emptied, deltas + [{"type": "text_delta", "text": piece} for piece in answer.pieces(text)]
+        case {"input": arguments}:
+            return {"input": {}}, [{"type": "input_json_delta", "partial_json": each} for each in fragments(arguments)]
+    return {}, []
+
+
+def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
+    return event_stream(events, named=True)
 
 
 def fail(failure: Failure) -> HttpResponse:
@@ -166,32 +239,47 @@ def _status(failure: Failure) -> int:
 
 def _error_body(failure: Failure) -> Object:
     kind = _ERROR_TYPES.get(_status(failure), "api_error" if failure.status >= 500 else "invalid_request_error")
-    return {"type": "error", "error": {"type": kind, "message": failure.message}}
+    return {"type": "error", "error": {"type": failure.code or kind, "message": failure.message}}
 
 
-def parse_answer(documents: list[Json]) -> Step:
+def assemble(documents: list[Json]) -> Object:
     message = documents[0].get("message", documents[0])
-    blocks, usage, stop = dict(enumerate(message["content"])), message.get("usage") or {}, message.get("stop_reason")
+    blocks = dict(enumerate(message["content"]))
     for event in documents[1:]:
-        if event["type"] == "content_block_start":
-            blocks[event["index"]] = event["content_block"]
-        elif event["type"] == "content_block_delta":
-            block = blocks[event["index"]]
-            for field in event["delta"].keys() & {"text", "thinking", "partial_json"}:
-                block[field] = block.get(field, "") + event["delta"][field]
-        elif event["type"] == "message_delta":
-            usage, stop = usage | filled(event.get("usage") or {}), event["delta"]["stop_reason"]
-    if stop is None:
+        match event:
+            case {"type": "content_block_start"}:
+                blocks[event["index"]] = event["content_block"]
+            case {"type": "content_block_delta", "delta": {"citation": citation}}:
+                merge(blocks[event["index"]], {"citations": [citation]})
+            case {"type": "content_block_delta"}:
+                merge(blocks[event["index"]], without(event["delta"], "type"))
+            case {"type": "message_delta"}:
+                message |= without(event, "type", "delta", "usage") | event["delta"]
+                message["usage"] = (message.get("usage") or {}) | filled(event.get("usage") or {})
+    if message.get("stop_reason") is None:
         raise LookupError("stop_reason")
-    found = blocks.values()
+    for block in blocks.values():
+        if arguments := block.pop("partial_json", None):
+            block["input"] = as_object(arguments)
+    return dict(message) | {"content": list(blocks.values())}
+
+
+def step_of(body: Object) -> Step:
+    blocks, usage, stop = body["content"], body.get("usage") or {}, body["stop_reason"]
+    texts = [block["text"] for block in blocks if block["type"] == "text"]
+    cached = usage.get("cache_read_input_tokens") or 0
     return steps.step(
-        "".join(block["text"] for block in found if block["type"] == "text"),
-        [(each["name"], each.get("partial_json") or each["input"]) for each in found if each["type"] == "tool_use"],
-        thinking="".join(block["thinking"] for block in found if block["type"] == "thinking"),
-        cut_off=stop in ("max_tokens", "model_context_window_exceeded"),
+        "".join(texts) if texts else None,
+        [(each["name"], each["input"]) for each in blocks if each["type"] == "tool_use"],
+        thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
+        stop={"max_tokens": "length", "model_context_window_exceeded": "length", "pause_turn": "pause"}.get(stop),
         refused=stop == "refusal",
-        usage=(usage.get("input_tokens"), usage.get("output_tokens")),
+        usage=((usage.get("input_tokens") or 0) + cached, usage.get("output_tokens"), cached),
     )
+
+
+def piece_of(event: Object) -> Json:
+    return event["delta"].get("text") if event.get("type") == "content_block_delta" else None
 
 
 def _text_of(answer: Any) -> str | None:

@@ -4,8 +4,8 @@ Google's SDK keeps each chunk of a streamed answer as a message of its own, so t
 plain text parts are joined. Otherwise turning streaming on would change every later request.
 """
 
-import re
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from golden.conversation import steps
@@ -14,14 +14,36 @@ from golden.conversation.types import Step
 from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
-from golden.providers.answers import Answer, Failure
+from golden.providers.answers import Answer, Failure, likeliest
 from golden.providers.messages import History, Kind, Piece
+from golden.providers.refusals.gemini import TABLE, model_of, setting, signs_calls
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, token_counter
-from golden.providers.wire import WireRequest, event_stream, flatten, is_objects, json_response, without
+from golden.providers.wire import (
+    SIGNATURE,
+    WireRequest,
+    count_asked,
+    event_stream,
+    filled,
+    flatten,
+    is_objects,
+    json_response,
+    without,
+)
 from golden.values import Json, Object, strings
 
 PATHS: tuple[str, ...] = (":generateContent", ":streamGenerateContent")
-_FINISH = {"end_turn": "STOP", "tool_use": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
+NAME, REFUSALS, CODES = "gemini", TABLE, dict[int, str]()
+ERRORS = {
+    "AuthError": (400, "API key not valid. Please pass a valid API key."),
+    "ContextTooLong": (400, "The input token count (1048577) exceeds the maximum number of tokens allowed (1048576)."),
+    "Overloaded": (503, "The model is overloaded. Please try again later."),
+}
+ENVELOPE: tuple[str, ...] = ("modelVersion", "responseId", "createTime", "usageMetadata", "turnToken")
+INCIDENTAL: Object = dict.fromkeys(("role", "avgLogprobs", "safetyRatings"))
+INCIDENTAL |= {"finishMessage": "Model generated function call(s)."}
+
+_FINISH = {"length": "MAX_TOKENS", "refusal": "SAFETY", "filtered": "SAFETY"}
+_FILTERED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
 _STATUSES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -56,13 +78,9 @@ def forced_tool(prompt: Prompt) -> str | None:
     return None
 
 
-def _model_of(path: str) -> str:
-    return re.sub(r".*?/(?:models/|(?=tunedModels/|endpoints/))", "", path.rpartition(":")[0], count=1)
-
-
 def read(wire: WireRequest) -> Request:
-    body, history = _camel(wire.body), History()
-    for role, run in groupby(body["contents"], _role):
+    asked, history = _camel(wire.body), History()
+    for role, run in groupby(asked["contents"], _role):
         if role == "model":
             history.pieces(list(_pieces([_camel(part) for content in run for part in content["parts"]])))
             continue
@@ -71,13 +89,13 @@ def read(wire: WireRequest) -> Request:
                 _read_user(content["parts"], history)
             else:
                 history.messages.append(messages.raw(content))
-    settings = flatten(without(body, "contents"), "generationConfig")
+    settings = flatten(without(asked, "contents"), "generationConfig")
     tools = list(_read_tools(settings.pop("tools"))) if is_objects(settings.get("tools")) else []
     system = None
     match settings.get("systemInstruction"):
         case {"parts": parts, **rest} if parts and is_objects(parts) and rest in ({}, {"role": "user"}):
             system = _content(settings.pop("systemInstruction")["parts"])
-    return history.request(_model_of(wire.path), settings, tools, system)
+    return history.request(model_of(wire.path), settings, tools, system)
 
 
 def _camel(fields: Object) -> Object:
@@ -145,30 +163,85 @@ def _pieces(parts: list[Object]) -> Iterator[Piece]:
             for part in run:
                 call = part["functionCall"]
                 extra = without(part, "functionCall") | without(call, "id", "name", "args")
+                # The rules see to it that a signature of golden's is sent back.
+                extra = {key: value for key, value in extra.items() if value != SIGNATURE}
                 yield kind, (call.get("id"), messages.call(call["name"], call.get("args", {}), extra))
 
 
-def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
-    def chunk(parts: list[Object], *, last: bool) -> Object:
-        candidate: Object = {"index": 0} | ({"content": {"role": "model", "parts": parts}} if parts else {})
-        body = {"candidates": [candidate], "modelVersion": _model_of(wire.path), "responseId": f"r{answer.number}"}
-        if not last:
-            return body
-        candidate["finishReason"] = _FINISH[answer.stop_reason]
-        taken, given = answer.usage.input, answer.usage.output
-        usage = {"promptTokenCount": taken, "candidatesTokenCount": given, "totalTokenCount": taken + given}
-        return body | {"usageMetadata": usage}
-
+def body(wire: WireRequest, answer: Answer) -> Object:
     parts: list[Object] = [] if answer.thinking is None else [{"text": answer.thinking, "thought": True}]
-    if answer.stop_reason != "refusal" and (answer.text or not answer.tool_calls):
-        parts += [{"text": piece} for piece in (streams(wire) and answer.chunks) or [answer.text]]
+    if answer.stop_reason != "refusal" and (answer.text or not (answer.tool_calls or answer.is_null)):
+        parts.append({"text": answer.text})
     calls: list[Object] = [{"functionCall": {"name": call.name, "args": call.args}} for call in answer.tool_calls]
-    if not streams(wire):
-        return json_response(chunk(parts + calls, last=True))
-    groups = [[part] for part in parts]
-    final = groups.pop() if groups and not calls else calls
-    events = [*(chunk(group, last=False) for group in groups), chunk(final, last=not breaks)]
-    return event_stream(events + ([_error_body(breaks)] if breaks and breaks.status else []))
+    if calls and signs_calls(wire):
+        calls[0]["thoughtSignature"] = SIGNATURE
+    candidate: Object = {"index": 0, "finishReason": _FINISH.get(answer.stop_reason, "STOP")}
+    if parts or calls or candidate["finishReason"] != "SAFETY":
+        candidate["content"] = filled({"role": "model", "parts": parts + calls})
+    taken, given = answer.usage.input, answer.usage.output
+    usage: Object = {"promptTokenCount": taken, "candidatesTokenCount": given, "totalTokenCount": taken + given}
+    settings = {} if wire.is_format_1 else flatten(flatten(wire.body, "generationConfig"), "generation_config")
+    if settings:
+        usage["promptTokensDetails"] = [{"modality": "TEXT", "tokenCount": taken}]
+        usage |= {"cachedContentTokenCount": answer.usage.cached} if answer.usage.cached else {}
+    if setting(settings, "responseLogprobs"):
+        candidate |= _logprobs(answer, count_asked(settings.get("logprobs")))
+    candidates = [candidate | {"index": n} for n in range(count_asked(setting(settings, "candidateCount")) or 1)]
+    head = {"modelVersion": model_of(wire.path), "responseId": f"r{answer.number}"}
+    return {"candidates": candidates} | head | {"usageMetadata": usage}
+
+
+def _logprobs(answer: Answer, alternatives: int) -> Object:
+    ranked = [
+        [{"token": text, "logProbability": score} for text, score in likeliest(each, alternatives or 1)]
+        for each in answer.chunks
+    ]
+    result: Object = {"chosenCandidates": [tokens[0] for tokens in ranked]}
+    result |= {"topCandidates": [{"candidates": tokens} for tokens in ranked]} if alternatives else {}
+    return {"logprobsResult": result, "avgLogprobs": likeliest("", 1)[0][1]}
+
+
+def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | None) -> Iterator[Object]:
+    """Each piece of text is a chunk. The last chunk has the calls, and all that is said of the answer as a whole."""
+    head: Object = {key: body[key] for key in ("modelVersion", "responseId") if key in body}
+    last = []
+    if not wire.is_format_1:
+        taken = (body.get("usageMetadata") or {}).get("promptTokenCount", 0)
+        head["usageMetadata"] = {"promptTokenCount": taken, "totalTokenCount": taken}
+    for candidate in body.get("candidates") or ():
+        parts = [
+            piece for part in (candidate.get("content") or {}).get("parts") or () for piece in _split(part, answer)
+        ]
+        calls = next((n for n, part in enumerate(parts) if "functionCall" in part), len(parts) - 1)
+        for part in parts[: len(parts) if breaks else max(calls, 0)]:
+            yield {
+                "candidates": [{"index": candidate.get("index", 0), "content": {"role": "model", "parts": [part]}}]
+            } | head
+        last.append(candidate | ({"content": {"role": "model", "parts": parts[calls:]}} if parts else {}))
+    if not breaks:
+        yield body | ({"candidates": last} if last else {})
+    elif breaks.status:
+        yield _error_body(breaks)
+
+
+def _split(part: Object, answer: Answer) -> list[Object]:
+    if part.get("thought") or not part.get("text"):
+        return [part]
+    *pieces, last = answer.pieces(part["text"])
+    return [*({"text": piece} for piece in pieces), part | {"text": last}]
+
+
+def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
+    if wire.query.get("alt") == "sse" or wire.is_format_1:
+        return event_stream(events)
+    items = [
+        f"{',\r\n' if number else '['}{json.dumps(event, indent=2)}\n".encode() for number, event in enumerate(events)
+    ]
+    return HttpResponse(200, {"content-type": "application/json"}, [*(items or [b"["]), b"]"])
+
+
+def remember(wire: WireRequest, body: Object) -> None:
+    pass
 
 
 def fail(failure: Failure) -> HttpResponse:
@@ -177,24 +250,56 @@ def fail(failure: Failure) -> HttpResponse:
 
 def _error_body(failure: Failure) -> Object:
     status = _STATUSES.get(failure.status, "INTERNAL" if failure.status >= 500 else "INVALID_ARGUMENT")
-    return {"error": {"code": failure.status, "message": failure.message, "status": status}}
+    error: Object = {"code": failure.status, "message": failure.message, "status": status}
+    if (failure.name, failure.status) == ("AuthError", 400):
+        reason = {"reason": "API_KEY_INVALID", "domain": "googleapis.com"}
+        error["details"] = [{"@type": "type.googleapis.com/google.rpc.ErrorInfo"} | reason]
+    return {"error": error}
 
 
-def parse_answer(documents: list[Json]) -> Step:
-    candidates = [each["candidates"][0] for each in documents if each.get("candidates")]
-    blocked = [each["promptFeedback"].get("blockReason") for each in documents if "promptFeedback" in each]
-    finish = next(filter(None, [candidate.get("finishReason") for candidate in candidates] + blocked))
-    parts = [part for candidate in candidates for part in (candidate.get("content") or {}).get("parts") or ()]
-    usage = documents[-1].get("usageMetadata") or {}
-    text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+def assemble(documents: list[Json]) -> Object:
+    whole: Object = {}
+    candidates: dict[Json, Object] = {}
+    for each in documents:
+        whole |= each
+        for candidate in each.get("candidates") or ():
+            made = candidates.setdefault(candidate.get("index", 0), {})
+            parts = (made.get("content") or {}).get("parts") or []
+            new = (candidate.get("content") or {}).get("parts") or []
+            if parts and new and _continues(parts[-1], new[0]):
+                new[0] = new[0] | {"text": parts.pop()["text"] + new[0]["text"]}
+            made |= candidate | ({"content": {"role": "model", "parts": parts + new}} if parts else {})
+    whole |= {"candidates": list(candidates.values())} if candidates else {}
+    _finish_reason(whole)
+    return whole
+
+
+def _continues(part: Object, following: Object) -> bool:
+    return (
+        _is_text(without(part, "thought")) and "text" in following and part.get("thought") == following.get("thought")
+    )
+
+
+def _finish_reason(body: Object) -> Json:
+    return body["candidates"][0]["finishReason"] if body.get("candidates") else body["promptFeedback"]["blockReason"]
+
+
+def step_of(body: Object) -> Step:
+    finish, usage = _finish_reason(body), body.get("usageMetadata") or {}
+    parts = ((body.get("candidates") or [{}])[0].get("content") or {}).get("parts") or ()
+    texts = [part["text"] for part in parts if "text" in part and not part.get("thought")]
     return steps.step(
-        text,
+        "".join(texts) if texts else None,
         [(part["functionCall"]["name"], part["functionCall"].get("args")) for part in parts if "functionCall" in part],
         thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
-        cut_off=finish == "MAX_TOKENS",
-        refused=finish not in ("STOP", "MAX_TOKENS") and not text,
-        usage=(usage.get("promptTokenCount"), usage.get("candidatesTokenCount")),
+        stop="length" if finish == "MAX_TOKENS" else "filtered" if finish in _FILTERED else None,
+        usage=(usage.get("promptTokenCount"), usage.get("candidatesTokenCount"), usage.get("cachedContentTokenCount")),
     )
+
+
+def piece_of(event: Object) -> Json:
+    parts = ((event.get("candidates") or [{}])[0].get("content") or {}).get("parts") or ()
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))
 
 
 def _embeddings(wire: WireRequest) -> SideCall | None:
@@ -207,7 +312,7 @@ def _embeddings(wire: WireRequest) -> SideCall | None:
     each = [without(request, "content", "model") for request in requests]
     settings = each[0] if all(other == each[0] for other in each) else {"each": each}
     response = {"embeddings": vectors} if "requests" in wire.body else {"embedding": vectors[0]}
-    return SideCall(response, embedding_record(texts, settings | {"model": _model_of(wire.path)}))
+    return SideCall(response, embedding_record(texts, settings | {"model": model_of(wire.path)}))
 
 
 SIDE_CALLS: SideCalls = {":batchEmbedContents": _embeddings, ":embedContent": _embeddings}

@@ -1,6 +1,7 @@
 """Ollama's own chat endpoint. Its tool calls have no ids, and it streams unless told not to."""
 
 import json
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from golden.conversation import steps
@@ -11,11 +12,18 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
 from golden.providers.messages import History
+from golden.providers.refusals import ollama as refusals
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
-from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, without
+from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, merge, without
 from golden.values import Json, Object
 
 PATHS: tuple[str, ...] = ("/api/chat",)
+NAME, REFUSALS, ERRORS, CODES = "ollama", refusals.TABLE, dict[str, tuple[int, str]](), dict[int, str]()
+_DURATIONS = {"total_duration": 3 * 10**8} | dict.fromkeys(
+    ("load_duration", "prompt_eval_duration", "eval_duration"), 10**8
+)
+ENVELOPE: tuple[str, ...] = ("model", "created_at", "prompt_eval_count", "eval_count", *_DURATIONS)
+INCIDENTAL: Object = {}
 
 
 def recognise(wire: WireRequest) -> WireRequest | None:
@@ -70,51 +78,73 @@ def _read_calls(tool_calls: Json) -> list[tuple[Json, Object]] | None:
     return calls
 
 
-def respond(wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
-    def line(**message: Json) -> Object:
-        head = {"model": wire.body["model"], "created_at": "2025-01-06T09:00:00Z", "done": False}
-        return head | {"message": {"role": "assistant", "content": ""} | filled(message)}
-
+def body(wire: WireRequest, answer: Answer) -> Object:
     calls = [{"function": {"name": call.name, "arguments": call.args}} for call in answer.tool_calls]
-    ending: Object = {"done": True, "done_reason": "length" if answer.stop_reason == "length" else "stop"}
-    ending |= {"prompt_eval_count": answer.usage.input, "eval_count": answer.usage.output}
-    if not streams(wire):
-        return json_response(line(content=answer.text, thinking=answer.thinking, tool_calls=calls) | ending)
-    lines = [line(thinking=answer.thinking)] if answer.thinking else []
-    lines += [line(content=piece) for piece in answer.chunks]
-    if calls:
-        lines.append(line(tool_calls=calls))
+    message = filled({"role": "assistant", "content": answer.text, "thinking": answer.thinking, "tool_calls": calls})
+    made: Object = {"model": wire.body["model"], "created_at": "2025-01-06T09:00:00Z", "done": True, "message": message}
+    made["done_reason"] = "length" if answer.stop_reason == "length" else "stop"
+    made |= {"prompt_eval_count": answer.usage.input, "eval_count": answer.usage.output}
+    if wire.is_format_1:
+        return made
+    return made | _DURATIONS | ({"logprobs": openai_chat.logprobs(wire, answer)} if wire.body.get("logprobs") else {})
+
+
+def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | None) -> Iterator[Object]:
+    message, blank = body["message"], {"role": "assistant", "content": ""}
+    deltas = [{"thinking": message["thinking"]}] if message.get("thinking") else []
+    deltas += [{"content": piece} for piece in answer.pieces(message.get("content") or "")]
+    deltas += filter(None, [without(message, "role", "content", "thinking")])
+    head = {"model": body.get("model"), "created_at": body.get("created_at"), "done": False}
+    yield from (head | {"message": blank | delta} for delta in deltas)
     if not breaks:
-        lines.append(line() | ending)
+        yield body | {"message": blank}
     elif breaks.status:
-        lines.append({"error": breaks.message})
-    return HttpResponse(200, {"content-type": "application/x-ndjson"}, [f"{json.dumps(x)}\n".encode() for x in lines])
+        yield {"error": breaks.message}
+
+
+def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
+    return HttpResponse(200, {"content-type": "application/x-ndjson"}, [f"{json.dumps(x)}\n".encode() for x in events])
+
+
+def remember(wire: WireRequest, body: Object) -> None:
+    pass
 
 
 def fail(failure: Failure) -> HttpResponse:
     return json_response({"error": failure.message}, failure.status)
 
 
-def parse_answer(documents: list[Json]) -> Step:
-    last = next(each for each in documents if each["done"])
-    said = [each.get("message") or {} for each in documents]
-    calls = [call["function"] for message in said for call in message.get("tool_calls") or ()]
+def assemble(documents: list[Json]) -> Object:
+    whole: Object = {}
+    for each in documents:
+        merge(whole, each)
+    if not whole["done"]:
+        raise LookupError("done")
+    return whole
+
+
+def step_of(body: Object) -> Step:
+    message = body.get("message") or {}
     return steps.step(
-        "".join(message.get("content") or "" for message in said),
-        [(call["name"], call["arguments"]) for call in calls],
-        thinking="".join(message.get("thinking") or "" for message in said),
-        cut_off=last.get("done_reason") == "length",
-        usage=(last.get("prompt_eval_count"), last.get("eval_count")),
+        message.get("content") or "",
+        [(call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls") or ()],
+        thinking=message.get("thinking") or "",
+        stop="length" if body.get("done_reason") == "length" else None,
+        usage=(body.get("prompt_eval_count"), body.get("eval_count"), None),
     )
 
 
+def piece_of(event: Object) -> Json:
+    return (event.get("message") or {}).get("content")
+
+
 def _embed(wire: WireRequest) -> SideCall | None:
-    body = wire.body
-    if "input" not in body or "model" not in body:
+    asked = wire.body
+    if "input" not in asked or "model" not in asked:
         return None
-    texts = input_texts(body["input"])
-    vectors = [embed(text, body.get("dimensions"), 768) for text in texts]
-    return SideCall({"model": body["model"], "embeddings": vectors}, embedding_record(texts, without(body, "input")))
+    texts = input_texts(asked["input"])
+    vectors = [embed(text, asked.get("dimensions"), 768) for text in texts]
+    return SideCall({"model": asked["model"], "embeddings": vectors}, embedding_record(texts, without(asked, "input")))
 
 
 def _embeddings(wire: WireRequest) -> SideCall | None:

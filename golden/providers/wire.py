@@ -2,13 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from golden.network.http_messages import HttpResponse
 from golden.values import Json, Object, to_bytes
+
+DONE: Object = {"[DONE]": True}  # It stands for the line that ends one of OpenAI's streams, which is not JSON.
+_GROWING = {"content", "refusal", "reasoning", "reasoning_content", "thinking", "text", "summary", "arguments"}
+_GROWING |= {"partial_json", "signature", "data", "transcript"}
+SIGNATURE = "Z29sZGVu"  # Base64, since Google's SDK decodes it.
 
 
 @dataclass(frozen=True)
@@ -18,18 +23,26 @@ class WireRequest:
     path: str
     body: Object
     memory: dict[object, Json] = field(default_factory=dict)  # What the server keeps between the requests of one play.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    query: Mapping[str, str] = field(default_factory=dict)
+    as_sent: Object = field(default_factory=dict)  # The body before `recognise` added the stored history.
+    is_format_1: bool = False  # Such a file was recorded with plainer answers, and still gets those.
+
+    def are_arguments(self, value: Json) -> bool:
+        """Whether a value is an object, or malformed arguments that the script itself gave."""
+        return isinstance(value, dict) or (isinstance(value, str) and ("arguments", value) in self.memory)
 
 
 def json_response(body: Json, status: int = 200) -> HttpResponse:
     return HttpResponse(status, {"content-type": "application/json"}, [to_bytes(body)])
 
 
-def event_stream(events: Iterable[Object | str], *, named: bool = False) -> HttpResponse:
+def event_stream(events: Iterable[Object], *, named: bool = False) -> HttpResponse:
     """Make a response of server-sent events. `named` gives each an `event:` line with its type."""
     chunks = []
     for event in events:
-        name = f"event: {event['type']}\n" if named and isinstance(event, dict) else ""
-        chunks.append(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
+        name = f"event: {event['type']}\n" if named and "type" in event else ""
+        chunks.append(f"{name}data: {'[DONE]' if event == DONE else json.dumps(event)}\n\n".encode())
     return HttpResponse(200, {"content-type": "text/event-stream; charset=utf-8"}, chunks)
 
 
@@ -52,6 +65,42 @@ def flatten(settings: Object, key: str) -> Object:
     return without(settings, key) | nested if isinstance(nested, dict) and not nested.keys() & settings else settings
 
 
+def merge(whole: Object, delta: Object) -> None:
+    """Add a piece of a streamed message: texts grow, items with an `index` are found by it, and the rest is set."""
+    for key, value in delta.items():
+        had = whole.get(key)
+        if isinstance(value, dict):
+            whole[key] = had = had if isinstance(had, dict) else {}
+            merge(had, value)
+        elif isinstance(value, list) or (isinstance(had, list) and value):
+            whole[key] = _merged_items(_as_parts(had), _as_parts(value))
+        elif key in _GROWING and isinstance(had, str) and isinstance(value, str):
+            whole[key] = had + value
+        elif had is None or value:
+            whole[key] = value
+
+
+def _as_parts(content: Json) -> list[Json]:
+    return content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
+
+
+def _merged_items(items: list[Json], more: list[Json]) -> list[Json]:
+    """Some servers give every call the index 0, so a new id begins a new item."""
+    for item in more:
+        is_indexed = isinstance(item, dict) and item.get("index") is not None
+        earlier = [each for each in items if each.get("index") == item["index"]] if is_indexed else []
+        if earlier and all(not item.get(key) or item[key] == earlier[-1].get(key) for key in ("id", "type")):
+            merge(earlier[-1], item)
+        else:
+            items.append(item)
+    return items
+
+
+def count_asked(value: Json) -> int:
+    """Return how many choices or alternatives a request asks for, within any provider's limit."""
+    return min(value, 128) if type(value) is int and value > 0 else 0
+
+
 def documents(body: bytes) -> list[Json]:
     """Parse a response that is one JSON value, server-sent events or JSON Lines. Raises ValueError."""
     text = body.decode("utf-8-sig")
@@ -62,6 +111,6 @@ def documents(body: bytes) -> list[Json]:
         if any(line.startswith("data:") for line in lines):
             events = (event for is_event, event in groupby(lines, bool) if is_event)
             lines = ["\n".join(line[5:] for line in event if line.startswith("data:")) for event in events]
-        return [json.loads(line) for line in lines if line.strip() not in ("", "[DONE]")]
+        return [DONE if line.strip() == "[DONE]" else json.loads(line) for line in lines if line.strip()]
     except json.JSONDecodeError, RecursionError:
         raise ValueError("the answer broke off, or is not JSON") from None

@@ -69,6 +69,12 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
     "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
     "while several were being checked. Check them one at a time, or start the thread with the bot.",
+    "request_refused": "the provider would refuse model call {call}, by its rule {name!r}: {error}\n  "
+    "At fault is {place}: {found}\n  "
+    "{cause}. If your server does accept this, add {name!r} to `allow_requests` in [tool.golden].",
+    "raw_does_not_fit": "a step's `raw` does not agree with the rest of that step, or with the request that took it. "
+    "Remove its `raw`, or record the turn again.",
+    "replay_differs": "the replay (play 2) differs from the live run (play 1), so it was not recorded.",
     "live_call_failed": "model call {call} failed: {reason}.",
     "live_too_many_calls": "the bot made more than {limit} model calls. See --max-calls.",
     "live_without_http": "the bot uses golden.current().model, which has no real model behind it.",
@@ -106,6 +112,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "sent_unreadable": "the recorded `sent` cannot be read: {reason}.",
     "prompt_not_recorded": "the prompt {prompt!r} is not recorded.",
     "prompt_unused": "the prompt {prompt!r} is recorded, but the bot did not use it.",
+    "script_only": "the script was written, without the replies.",
     "requests_rewritten": "the recorded requests are written differently.",
 }
 

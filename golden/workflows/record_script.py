@@ -2,24 +2,26 @@
 
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import UNSET
 
 from golden.checking import play_file, play_into, write
+from golden.compare.live_run import from_live_run
 from golden.compare.outcome import Outcome
 from golden.compare.snapshot import compare
 from golden.config import config_for
 from golden.conversation.reading import File, load
-from golden.conversation.transcript import PlayedTurn
+from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import Turn
 from golden.conversation.validation import validate
-from golden.conversation.writing import draft, upgraded, with_turns
+from golden.conversation.writing import draft, save, upgraded, with_turns, without_recording
 from golden.errors import GoldenError
 from golden.masking.masks import Masks
 from golden.player.live_model import Live
+from golden.problems import Fault, Stale
 from golden.values import Object
 
 
@@ -57,18 +59,66 @@ async def record_chat(
 
 async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     config = config_for(file.path)
-    outcome = Outcome(file.path, Masks(config.settings.masks))
-    outcome.transcript = real = await play_file(file, config, outcome.masks, live=live)
-    edits: list[Object] = []
-    for number, played, said in zip(itertools.count(1), real.turns, typed or itertools.repeat({}), strict=False):
-        kept = {"script": played.script or UNSET} | ({"stubs": played.stubs} if played.stubs else {})
-        edits.append(outcome.masks.hide_secrets(said) | (kept if live.covers(number) else {}))
-    outcome.file = file = upgraded(with_turns(file, edits))
+    masks = Masks(config.settings.masks)
+    real = await play_file(upgraded(file), config, masks, live=live)
+    ways = _ways_to_write(real, live, masks.hide_secrets(typed))
     if real.faults:
-        outcome.problems = [*real.faults]
-        return outcome
-    # From here it is an update like any other, offline.
-    outcome.problems = [*await play_into(outcome, file)] or await write(file, outcome.transcript)
+        finished = [
+            edit | ({} if played.finished or "script" not in edit else {"script": UNSET})
+            for edit, played in zip(ways[0], real.turns, strict=True)
+        ]
+        return Outcome(file.path, masks, with_turns(file, finished), real, [*real.faults])
+
+    async def replay(edits: list[Object]) -> tuple[Outcome, bool]:
+        """Play the file with these edits, offline, and say whether that is the conversation that was had."""
+        outcome = Outcome(file.path)
+        faults = await play_into(outcome, upgraded(with_turns(file, edits)))
+        differences = list(from_live_run(real, outcome.transcript, with_calls=not live.keep_stubs))
+        outcome.problems = [Fault("replay_differs"), *differences, *faults] if differences else [*faults]
+        return outcome, not (differences or outcome.transcript.faults)
+
+    outcome = await _shortest(ways, replay)
+    assert outcome.file
+    outcome.problems = outcome.problems or await write(outcome.file, outcome.transcript)
     if not outcome.problems:
-        outcome.changes = [*compare(file, outcome.transcript, whole=True)]
+        outcome.changes = [*compare(outcome.file, outcome.transcript, whole=True)]
+    elif any(played.scripts for played in real.turns):  # These answers were paid for.
+        save(
+            without_recording(outcome.file, [number for number in range(1, len(real.turns) + 1) if live.covers(number)])
+        )
+        outcome.changes = [Stale("script_only")]
     return outcome
+
+
+async def _shortest(
+    ways: list[list[Object]], replay: Callable[[list[Object]], Awaitable[tuple[Outcome, bool]]]
+) -> Outcome:
+    """Find the first way that gives the bot all that it reads, and then shorten each turn that does not need it."""
+    first, is_same = await replay(chosen := ways[0])
+    outcome = first
+    for way in ways[1:]:
+        if not is_same:
+            outcome, is_same = await replay(chosen := way)
+    if not is_same:
+        return first
+    longer = [number for number, edit in enumerate(chosen) if edit != ways[0][number]]
+    for number in longer if len(longer) > 1 else ():
+        tried, is_same = await replay(shorter := [*chosen[:number], ways[0][number], *chosen[number + 1 :]])
+        if is_same:
+            outcome, chosen = tried, shorter
+    return outcome
+
+
+def _ways_to_write(real: Transcript, live: Live, typed: list[Object]) -> list[list[Object]]:
+    """List each different way to write what was real, the shortest first, as the keys to set in each turn."""
+    ways: list[list[Object]] = []
+    scripts = max(1, *(len(played.scripts) for played in real.turns))
+    stubs = max(1, *(len(played.stubs) for played in real.turns))
+    for script, stub in itertools.product(range(scripts), range(stubs)):
+        edits: list[Object] = []
+        for number, played, said in zip(itertools.count(1), real.turns, typed or itertools.repeat({}), strict=False):
+            kept: Object = {"script": played.scripts[script] if played.scripts else UNSET}
+            kept |= {"stubs": played.stubs[stub]} if played.stubs else {}
+            edits.append(said | (kept if live.covers(number) else {}))
+        ways += [] if edits in ways else [edits]
+    return ways

@@ -68,6 +68,9 @@ async def test_streamed_or_not_the_answer_and_the_recording_are_the_same(project
                 calls = [[call.function.name, call.function.arguments] for call in choice.message.tool_calls or ()]
                 seen.append([choice.message.content, calls, choice.finish_reason, completion.usage.total_tokens])
                 history.append(choice.message.model_dump())
+                history += [
+                    {"role": "tool", "tool_call_id": call.id, "content": ""} for call in choice.message.tool_calls or ()
+                ]
             return seen
 
         return say
@@ -76,7 +79,7 @@ async def test_streamed_or_not_the_answer_and_the_recording_are_the_same(project
     script = [{"text": "One moment.", "tools": tools, "usage": {"input": 5, "output": 2}}, " Done,  now.\n"]
     turn = (await project.record(bot(False), "a", script=script))["turns"][0]
     assert turn["reply"][0] == ["One moment.", [["f", '{"city": "Zürich"}'], ["g", "{broken"]], "tool_calls", 7]
-    assert turn["sent"][1] == ["..."]
+    assert turn["sent"][1][0] == "..."
     assert await check(project.path, bot=bot(True)) == []
 
 

@@ -165,13 +165,8 @@ def test_only_turns_with_no_script_are_asked_for_or_the_one_named(project, provi
             BOT,
             "broke off",
         ),
-        (
-            ["fine", "fine"],
-            BOT.replace('"content": text', '"content": __import__("secrets").token_hex()'),
-            "two plays differ",
-        ),
     ],
-    ids=["401", "dropped", "half a stream", "varies"],
+    ids=["401", "dropped", "half a stream"],
 )
 def test_a_failed_recording_leaves_the_file_as_it_was_and_loses_nothing_typed(project, provider, steps, bot, reason):
     project.configure(bot=bot)
@@ -182,6 +177,7 @@ def test_a_failed_recording_leaves_the_file_as_it_was_and_loses_nothing_typed(pr
         result = project.golden("record", *args, stdin=typed, **provider.env)
         assert (result.returncode, reason in result.stdout) == (1, True), result.output
         assert all(f'"say": "{line}"' in result.stderr for line in typed.splitlines())
+        assert '"script": ["fine"]' in result.stderr
         assert project.git("status", "--short") == ""
 
 
@@ -199,7 +195,7 @@ def test_what_tools_and_servers_give_can_be_kept_as_stubs(project, provider):
     assert project.golden("record", str(path), "--stubs", **provider.env).returncode == 0
     stubs = project.read()["turns"][0]["stubs"]
     assert [stub["when"] for stub in stubs.pop("search")] == ["oil", "gas"]
-    assert stubs == {f"GET {provider.url}/orders": {"returns": {"id": 7}}}
+    assert stubs == {f"GET {provider.url}/orders": {"returns": '{"id": 7}'}}  # The bot reads its text, spaces and all.
     assert (project.golden("check").returncode, len(provider.requests)) == (0, 3)
 
 

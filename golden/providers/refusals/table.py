@@ -1,0 +1,75 @@
+"""What a rule is, and what the tables share."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from golden.providers.wire import WireRequest
+from golden.values import Json, Object
+
+type Found = Iterable[tuple[str, Json]]
+"""Each place in a request that breaks a rule, with what is there."""
+
+TRIMMED = "The history may have been trimmed between a call and its result"
+UNANSWERED = "A tool may have failed or been skipped, or the history trimmed, so that its result was never added"
+REBUILT = "The bot may build the answer anew. Send it back as it came"
+
+
+class Rule(NamedTuple):
+    name: str
+    error: str  # The gist of the provider's own message.
+    cause: str
+    source: str
+    code: str | None
+    everywhere: bool  # Whether compatible servers have it too.
+    check: Callable[[WireRequest], Found]
+
+
+class Refusal(NamedTuple):
+    rule: Rule
+    place: str
+    found: Json
+
+
+class Table:
+    def __init__(
+        self, own_models: str, model_of: Callable[[WireRequest], Json] = lambda wire: wire.body.get("model")
+    ) -> None:
+        """`own_models` matches the vendor's models as its own API spells them."""
+        self.rules: list[Rule] = []
+        self._own_models, self._model_of = re.compile(own_models), model_of
+
+    def rule(
+        self, name: str, error: str, cause: str, *, source: str, code: str | None = None, everywhere: bool = False
+    ) -> Callable[[Callable[[WireRequest], Found]], None]:
+        return lambda check: self.rules.append(Rule(name, error, cause, source, code, everywhere, check))
+
+    def refusals(self, wire: WireRequest, allowed: Collection[str] = ()) -> Iterator[Refusal]:
+        """Yield the first place at which the request breaks each rule."""
+        is_own = self._own_models.fullmatch(str(self._model_of(wire)))
+        for rule in self.rules:
+            if (is_own or rule.everywhere) and rule.name not in allowed:
+                with suppress(AttributeError, LookupError, TypeError, StopIteration):  # It has some other shape.
+                    yield Refusal(rule, *next(iter(rule.check(wire))))
+
+
+def objects(holder: Object, key: str, place: str = "") -> Iterator[tuple[str, Object]]:
+    """Yield each object of a list, with its place."""
+    items = holder.get(key)
+    for number, item in enumerate(items) if isinstance(items, list) else ():
+        if isinstance(item, dict):
+            yield f"{place}.{key}[{number}]".removeprefix("."), item
+
+
+def schemas(schema: Json, place: str) -> Iterator[tuple[str, Object]]:
+    """Yield a JSON Schema and each one within it. A property that is named like a keyword is not taken for one."""
+    if isinstance(schema, dict):
+        yield place, schema
+        yield from schemas(schema.get("items"), f"{place}.items")
+        for key in ("properties", "$defs", "definitions"):
+            for name, inner in schema[key].items() if isinstance(schema.get(key), dict) else ():
+                yield from schemas(inner, f"{place}.{key}.{name}")
+        for key in ("anyOf", "oneOf", "allOf"):
+            for at, inner in objects(schema, key, place):
+                yield from schemas(inner, at)
