@@ -272,7 +272,8 @@ def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
 
 def assemble(documents: list[Json]) -> Object:
     responses = (each.get("response", each) for each in reversed(documents) if "response" in each or "output" in each)
-    response = next(each for each in responses if each.get("status", "completed") in ("completed", "incomplete"))
+    unfinished = ("queued", "in_progress", "failed", "cancelled")
+    response = next(each for each in responses if each.get("status") not in unfinished)
     streamed = (each["item"] for each in documents if each.get("type") == "response.output_item.done")
     return dict(response) | {"output": response["output"] or list(streamed)}
 

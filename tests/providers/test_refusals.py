@@ -287,6 +287,17 @@ async def test_the_sdk_raises_the_providers_error_and_the_problem_names_the_mess
         await check(project.path, bot=say)
 
 
+@pytest.mark.parametrize("rebuilt", [[said("Fine.")], [ITEM_CALL, OUTPUT]], ids=["message", "call"])
+async def test_stored_reasoning_must_be_followed_by_an_item_that_has_its_id(project, rebuilt):
+    def history(first):
+        return items(USER, first["output"][0], *rebuilt, USER)
+
+    say, script = sending("openai_responses", history)
+    assert "reasoning-without-item" in await project.refused(say, "a", script=script)
+    say, script = sending("openai_responses", history, {"store": False})
+    assert await project.replies(say, "a", script=script) == [200]
+
+
 async def test_malformed_arguments_from_the_script_may_be_sent_back(project):
     say, _ = sending("anthropic", lambda first: thought(first, 0))
     assert await project.replies(say, "a", script=[{"tool": "f", "args": "{broken"}, "Sorry."]) == [200]

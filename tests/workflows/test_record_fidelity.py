@@ -155,6 +155,12 @@ async def test_separate_blocks_survive_streaming_and_an_edit_that_they_would_hid
     assert "Remove its `raw`" in (await check(project.path))[0]
 
 
+async def test_a_response_whose_status_is_a_vendors_own_word_is_kept(record):
+    bot = "import openai\ndef say(text): return openai.OpenAI().responses.create(model='other', input=text).status"
+    output = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Rain"}]}]
+    assert (await record(bot, as_json({"status": "complete", "output": output})))["reply"] == "complete"
+
+
 async def test_a_request_that_the_real_server_accepts_is_not_refused(record, provider):
     turn = await record(CHAT % "chat(tool_choice='auto')", "Fine.")
     assert (turn["script"], len(provider.requests)) == (

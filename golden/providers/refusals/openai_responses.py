@@ -65,13 +65,14 @@ def _(wire: WireRequest) -> Found:
 @rule(
     "reasoning-without-item",
     "An item of type 'reasoning' was provided without its required following item.",
-    "The history may have been trimmed or filtered. Send the whole `output` back",
-    source="pydantic/pydantic-ai, the cassette test_openai_responses_thinking_with_modified_history",
+    "The history may have been trimmed, filtered or rebuilt. Send the whole `output` back, with its ids",
+    source="mastra-ai/mastra#11103, vercel/ai#7099",
 )
 def _(wire: WireRequest) -> Found:
     items = list(_items(wire))
     for (place, item), (_, following) in zip_longest(items, items[1:], fillvalue=("", {"role": "user"})):
-        is_left = following.get("role") in ("user", "system", "developer")
+        is_rebuilt = ("item", item.get("id")) in wire.memory and not following.get("id")  # A stored pair goes by ids.
+        is_left = is_rebuilt or following.get("role") in ("user", "system", "developer")
         if item.get("type") == "reasoning" and is_left and wire.memory.get(("has following", item.get("id"))):
             yield place, item
 
