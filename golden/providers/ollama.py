@@ -23,7 +23,7 @@ _DURATIONS = {"total_duration": 3 * 10**8} | dict.fromkeys(
     ("load_duration", "prompt_eval_duration", "eval_duration"), 10**8
 )
 ENVELOPE: tuple[str, ...] = ("model", "created_at", "prompt_eval_count", "eval_count", *_DURATIONS)
-INCIDENTAL: Object = {}
+INCIDENTAL: Object = {"role": None}
 
 
 def recognise(wire: WireRequest) -> WireRequest | None:
