@@ -2,6 +2,7 @@
 
 import json
 
+import openai
 import pytest
 
 from golden import check
@@ -59,10 +60,10 @@ def as_json(body):
 def record(project, provider, monkeypatch):
     """Record one turn, see that it then passes, and return it."""
 
-    async def run(bot, *answers, **keys):
+    async def run(bot, *answers, settings="", **keys):
         for name, value in provider.env.items():
             monkeypatch.setenv(name, value)
-        project.configure(bot=bot)
+        project.configure(settings, bot=bot)
         project.path, provider.steps = project.conversation("a", **keys), list(answers)
         assert (await record_file(project.path, None, Live(9))).problems == []
         assert await check(project.path) == []
@@ -86,6 +87,27 @@ async def test_an_ordinary_step_has_only_what_the_bot_needs(record, reads, step,
 async def test_a_bot_that_reads_the_envelope_gets_the_whole_response(record):
     turn = await record(CHAT % "[(answer := chat()).model, answer.id]", completion())
     assert turn["reply"] == ["gpt-4o-2024-08-06", "chatcmpl-real"]
+
+
+@pytest.mark.parametrize("use", ["note(chat().model)", "chat(stop=chat().model)"], ids=["tool", "request"])
+async def test_what_the_bot_only_passes_on_is_kept_too(project, record, use):
+    bot = CHAT % f"[{use}, 'Done.'][1]" + "    def note(model): pass\n"
+    turn = await record(bot, completion(), completion(), settings="tools.note = 'bot:note'")
+    assert turn["script"][0]["raw"]["openai_chat"]["/model"] == "gpt-4o-2024-08-06"
+
+
+async def test_a_vendors_field_may_have_any_name(record):
+    turn = await record(CHAT % "chat().choices[0].message.model_extra", completion(**{"a/b~1": 1}))
+    assert turn["script"][0]["raw"] == {"openai_chat": {"/choices/0/message/a~1b~01": 1}}
+
+
+async def test_null_in_raw_removes_a_field(project):
+    def say(text):
+        answer = openai.OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+        return "usage" in answer.model_fields_set
+
+    steps = ["a", {"text": "a", "raw": {"openai_chat": {"/usage": None}}}]
+    assert [await project.replies(say, "a", script=[step]) for step in steps] == [[True], [False]]
 
 
 async def test_only_the_turn_that_needs_more_gets_it(project, provider, monkeypatch):
