@@ -78,7 +78,7 @@ class Describer:
         return dict(self.describe(found, place))
 
     def _with_extras(self, converted: Json, value: Any, place: str) -> Json:
-        """A subclass of a list, a dict or a number may have attributes besides."""
+        """Add the public attributes that the project's own subclass of a list, dict or number may have."""
         if self._in_full and isinstance(value, _BUILT_IN) and not is_library_class(type(value)):
             extras = {} if isinstance(value, Enum) else self._own_attributes(value)
             if extras := {name: each for name, each in extras.items() if not name.startswith("_")}:
@@ -165,7 +165,7 @@ def _is_handle(value: Any) -> bool:
 
 
 def _is_own_record(value: Any) -> bool:
-    """Its own way to JSON would leave out excluded fields, a subclass's fields and attributes that were set later."""
+    """Whether it is the project's own dataclass or pydantic model, whose usual export may leave out some fields."""
     is_record = dataclasses.is_dataclass(value) or hasattr(type(value), "__pydantic_fields_set__")
     return is_record and not isinstance(value, type) and not is_library_class(type(value))
 

@@ -108,7 +108,7 @@ class LiveModel(ScriptedModel):
         with self._recorder.lock:
             self._in_flight.remove(real)
             try:
-                answer, real.versions = self._hear(call, attempt, response)
+                answer, real.versions = self._read_answer(call, attempt, response)
                 result = StepResult(answer, None, response.delay)
             except ValueError as error:
                 real.error, real.failed_at = str(error), clock.elapsed + response.delay
@@ -116,7 +116,8 @@ class LiveModel(ScriptedModel):
             self._record(call, attempt, result)
         return response
 
-    def _hear(self, call: Call, attempt: Attempt, response: HttpResponse) -> tuple[Answer, list[Step]]:
+    def _read_answer(self, call: Call, attempt: Attempt, response: HttpResponse) -> tuple[Answer, list[Step]]:
+        """Return the real answer and the ways to write it as a step, or raise ValueError if the response has none."""
         provider, wire = attempt.provider, attempt.wire
         with _understood():
             found = read_documents(response)

@@ -102,7 +102,7 @@ class Recorder:
         return self._masks.hide_secrets(value)
 
     def keep_stub(self, key: str, texts: list[str], stub: Object, *, exact: Object | None = None) -> None:
-        """`exact` is a less readable way to write it, for a bot that reads a response as text."""
+        """Keep a real result as a stub. `exact` has its body unparsed, for a bot that reads the response as text."""
         self._results.append(((self.clock.elapsed, next_position()), (key, texts, [stub, exact or stub])))
 
     def trace(self, name: str, /, **data: Json) -> Object:

@@ -147,10 +147,8 @@ class ScriptedModel:
         return StepResult(None, Failure("BadRequest", 400, "golden: the script has no step for this call."))
 
     def _refuse_as_provider(self, refusal: Refusal, call: Call) -> StepResult:
-        rule, found = (
-            refusal.rule,
-            json.dumps(self._recorder.hide_secrets(digest_blobs(refusal.found)), ensure_ascii=False),
-        )
+        rule = refusal.rule
+        found = json.dumps(self._recorder.hide_secrets(digest_blobs(refusal.found)), ensure_ascii=False)
         where = {"call": call.trace["call"], "place": refusal.place, "found": found[:300] + "..." * (len(found) > 300)}
         self._refuse("request_refused", name=rule.name, error=rule.error, cause=rule.cause, **where)
         message = f"{refusal.place}: {rule.error}"
@@ -173,7 +171,7 @@ class ScriptedModel:
 
 
 def _switches(wire: WireRequest) -> Object:
-    """Return what a request turns on outside its body. Nothing else there is the bot's own choice."""
+    """Return a request's beta headers and `api-version`, as settings to record. The bot chooses these itself."""
     given = {name: wire.headers.get(name) for name in ("anthropic-beta", "openai-beta")}
     given["api-version"] = wire.query.get("api-version")
     return {

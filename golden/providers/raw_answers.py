@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from golden.providers import Provider
 
 _BOOKKEEPING = ("id", "call_id", "index", "signature", "thoughtSignature", "encrypted_content")
-"""These are in every answer, at any depth, and differ each time. A provider adds its own in `INCIDENTAL`."""
+"""These keys differ in every answer, so they are not recorded. A provider adds its own in `INCIDENTAL`."""
 
 
 class DoesNotFit(Exception):

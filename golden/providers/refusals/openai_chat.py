@@ -19,7 +19,7 @@ _RANGES |= {"max_output_tokens": (16, sys.maxsize)}
 
 
 def _rounds(wire: WireRequest) -> Iterator[tuple[str, Object, list[tuple[str, Object]]]]:
-    """Yield each message that is no result, with the results that follow it. The first is an empty one."""
+    """Yield each message with the tool results that follow it. Results at the very start get an empty message."""
     last: Object = {}
     place, results = "", list[tuple[str, Object]]()
     for at, message in objects(wire.body, "messages"):
@@ -171,7 +171,7 @@ def _(wire: WireRequest) -> Found:
     code="array_above_max_length",
 )
 def _(wire: WireRequest) -> Found:
-    return [("tools[128]", wire.body["tools"][128])]
+    return [("tools[128]", wire.body["tools"][128])]  # With fewer, this raises, which the table takes as no refusal.
 
 
 @rule(

@@ -1,4 +1,4 @@
-"""What a rule is, and what the tables share."""
+"""Defines the table in which each provider lists the requests that it refuses, and helpers for its rules."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
