@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from golden.compare.alignment import edits
+from golden.alignment import edits
 from golden.problems import Fault, Stale
 from golden.values import Json, digest, fingerprint
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from golden.compare.alignment import hunks
+from golden.alignment import hunks
 from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
 from golden.conversation.prompts import is_same, property_orders
 from golden.conversation.transcript import Message, Prompt, Request

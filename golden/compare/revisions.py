@@ -8,7 +8,7 @@ from itertools import zip_longest
 import msgspec
 from msgspec import UNSET
 
-from golden.compare.alignment import hunks
+from golden.alignment import hunks
 from golden.compare.differences import Absent, Difference, DifferenceKind, Problem
 from golden.compare.from_file import transcript_from_file
 from golden.compare.requests import Requests

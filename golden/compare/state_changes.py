@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from golden.compare.alignment import hunks
+from golden.alignment import hunks
 from golden.values import Json, Object, fingerprint, same
 
 

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 
 lazy from deepdiff import DeepDiff
 
-from golden.compare.alignment import common_ends, hunks, tokens, word_hunks
+from golden.alignment import common_ends, hunks, tokens, word_hunks
 from golden.compare.differences import Absent
 from golden.reports.shortening import WHOLE, first, shorten
 from golden.reports.styles import Span, Style, Styled, spans, styled

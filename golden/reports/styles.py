@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from golden.compare.alignment import tokens, word_hunks
+from golden.alignment import tokens, word_hunks
 
 type Style = Literal["plain", "heading", "removed", "added", "old", "new"]
 """An "old" and a "new" part are two versions of one value. Their words are compared only when they are coloured."""
