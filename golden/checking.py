@@ -50,6 +50,9 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
     with patching.installed():  # Once for a whole folder.
         outcomes = [await examine(file, update=updating, bot=bot) for file in find(path)]
     unread_reports.announce(outcomes)
+    if updating:
+        updated = [each.path.absolute() for each in outcomes if each.passed and not _is_protected_in_ci(each.path)]
+        unread_reports.end_update(updated, is_folder=path.is_dir())
     if errors := [describe_error(outcome) for outcome in outcomes if outcome.error]:
         raise GoldenError("\n".join([*errors, *(text for each in outcomes for text in describe_problems(each))]))
     return unread_reports.watch(Report(outcomes))

@@ -7,19 +7,27 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
 lazy from dotenv import dotenv_values
 
-from golden.conversation.reading import is_conversation, is_ignored
+from golden.conversation.prompts import folder as prompts
 from golden.conversation.times import seconds
 from golden.conversation.types import Duration, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
 from golden.state import HOME
 from golden.values import suggestion
+
+
+def is_ignored(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def is_conversation(name: str) -> bool:
+    return name.lower().endswith(".json") and not is_ignored(name)
 
 
 def is_code_name(text: str) -> bool:
@@ -91,6 +99,11 @@ class Config:
     def paths(self) -> list[Path]:
         paths = ["conversations"] if self.settings.paths is None else self.settings.paths
         return [self.root / path for path in paths]
+
+    @cached_property
+    def prompt_folder(self) -> prompts.PromptFolder:
+        folders = (path for path in self.paths if path.suffix.lower() != ".json")
+        return prompts.PromptFolder(next((path / prompts.NAME for path in folders), None))
 
     def bot_named(self, name: str | None) -> str:
         """Return where the bot with this name is defined, or the default bot if there is no name."""

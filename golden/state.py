@@ -170,6 +170,7 @@ class PytestRun:
         self.changes: list[Entry] = []
         self.problems: list[Entry] = []
         self.partial: list[str] = []  # The files that were compared only in part.
+        self.updated: list[str] = []  # Those that an update recorded, or found to be as recorded.
 
 
 class Process:

@@ -12,8 +12,10 @@ from golden.cli.output import A_LONG_RUN, Reports, playing, progress
 from golden.cli.selection import select
 from golden.compare.outcome import Outcome
 from golden.errors import GoldenError
+from golden.reports.summary import describe_tidying
 from golden.reports.tally import Tally
 from golden.reports.text import printable, relative
+lazy from golden.conversation.prompts.tidying import tidy
 
 
 def run(
@@ -38,6 +40,8 @@ def run(
     playing(_live(files, tally, repeat, concurrency, max_calls) if live else _replay(files, tally, update, repeat))
     if not tally.total:
         raise GoldenError("nothing to check: a live run checks only rules, and no file has any. Add an `expect`.")
+    if update:
+        tally.notices += describe_tidying(tidy(tally.passing))
     reports.deliver(tally)
     return 2 if tally.errors else 0 if tally.passed / tally.total >= (min_pass_rate or 1) else 1
 

@@ -13,14 +13,15 @@ from msgspec import UNSET
 from golden.cli.output import playing, say
 from golden.compare.outcome import Outcome
 from golden.compare.rules import text_of
-from golden.config import config_for
+from golden.config import config_for, is_conversation
+from golden.conversation.json_text import decode
 from golden.conversation.layout import render
-from golden.conversation.reading import decode, is_conversation
+from golden.conversation.prompts.tidying import tidy
 from golden.conversation.times import seconds
 from golden.conversation.transcript import PlayedTurn
 from golden.errors import GoldenError
 from golden.player.live_model import Live
-from golden.reports.summary import entries, name_of, summarise
+from golden.reports.summary import describe_tidying, entries, name_of, summarise
 from golden.reports.text import safe
 from golden.values import Object
 from golden.workflows.record_script import record_chat, record_file
@@ -95,6 +96,8 @@ def _finish(outcome: Outcome, live: Live, *, is_new: bool = False) -> int:
         if outcome.file and not outcome.changes and (is_new or any(each.scripts for each in outcome.transcript.turns)):
             _offer(decode(outcome.file.content))  # So neither what was typed nor what was paid for is lost.
         return 1
+    for line in describe_tidying(tidy([outcome.path])):
+        click.echo(line)
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
     done = "Recorded" if outcome.changes else "Nothing is new in"
     click.echo(f"{done} {name_of(outcome)}. It replays offline: golden check{where}")

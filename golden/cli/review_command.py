@@ -9,10 +9,11 @@ import click
 from golden.cli.output import A_LONG_RUN, Reports, playing, progress, say
 from golden.cli.selection import select
 from golden.compare.outcome import Outcome
+from golden.conversation.prompts.tidying import tidy
 from golden.errors import GoldenError
 from golden.reports.chat import as_text
 from golden.reports.shortening import count
-from golden.reports.summary import Cause, causes, entries, name_of
+from golden.reports.summary import Cause, causes, describe_tidying, entries, name_of
 from golden.reports.tally import Tally
 from golden.workflows.review import examine_for_review, write_accepted
 
@@ -27,6 +28,8 @@ def run(paths: tuple[Path, ...], keyword: str | None) -> int:
         raise GoldenError("golden review needs a terminal to ask in. To accept every change: golden check --update")
     accepted = _ask(found, {name_of(each): each for each in changed})
     playing(_write(changed, accepted, tally))
+    if written := [each.path for each in changed if each.changes]:
+        tally.notices += describe_tidying(tidy([*tally.passing, *written]))
     tally.changes.clear()  # They have just been read.
     asked = {cause.example.cause for cause in found}
     tally.problems = [entry for entry in tally.problems if entry.cause not in asked]

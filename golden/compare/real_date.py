@@ -19,7 +19,9 @@ def new_real_date(old: File, new: File) -> str | None:
     now = hatch.time.time() if hatch.is_travelling() else time.time()
     for day in {date(*moment[:3]) for moment in (STARTED_LOCALLY, time.gmtime(STARTED), time.gmtime(now))}:
         pattern = _spellings(day)
-        if (found := pattern.search(_text(new))) and not pattern.search(f"{old.conversation.start} {_text(old)}"):
+        if (found := pattern.search(_text(new))) and not pattern.search(
+            f"{old.conversation.start} {_text(old)} {old.prompts}"
+        ):
             return found[0]
     return None
 

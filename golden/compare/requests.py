@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from golden.alignment import hunks
 from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
-from golden.conversation.prompts import is_same, property_orders
+from golden.conversation.prompts.identity import is_same, property_orders
 from golden.conversation.transcript import Message, Prompt, Request
 from golden.values import Json, Object, fingerprint, same
 

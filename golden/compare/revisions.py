@@ -14,6 +14,7 @@ from golden.compare.from_file import transcript_from_file
 from golden.compare.requests import Requests
 from golden.compare.snapshot import outcome_differences, request_differences, without_repeats
 from golden.conversation import prompts, sent
+from golden.conversation.prompts.identity import is_same
 from golden.conversation.reading import File
 from golden.conversation.transcript import PlayedTurn, Prompt, Transcript
 from golden.conversation.types import Rules, Turn, listed
@@ -51,9 +52,14 @@ def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Pr
             found += _written(number, turn, now, ("judged",))
         unjudged = msgspec.structs.replace(turn, judged=UNSET)
         recorded += outcome_differences(number, unjudged, played, requests, whole=True)
-    recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
+    if not new_file.prompts_error:
+        recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
     found += without_repeats(recorded)
-    recordings = ([[turn.sent or [] for turn in each.turns], each.prompts or {}] for each in (old, new))
+    if new_file.prompts_error:
+        found.append(Stale("prompts_unreadable", None, {"reason": new_file.prompts_error}))
+    recordings = (
+        [[turn.sent or [] for turn in each.conversation.turns], each.prompts] for each in (old_file, new_file)
+    )
     if not found and not same(*recordings):
         found.append(Stale("requests_rewritten"))
     return found
@@ -81,7 +87,7 @@ def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[
     done: dict[DifferenceKind, Json] = {"called": played.called, "changed": played.changed, "timing": played.timing}
     yield from (Difference(number, key, Absent.NOTHING, value, "the state") for key, value in done.items() if value)
     for prompt in (exchange.request.prompt for exchange in played.exchanges):
-        if not any(prompts.is_same(prompt, each) for each in known):
+        if not any(is_same(prompt, each) for each in known):
             yield from Requests().prompts(number, 1, prompts.MAIN, known[-1] if known else {}, prompt)
             known.append(prompt)
 

@@ -8,6 +8,7 @@ from msgspec import UNSET
 from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
 from golden.compare.requests import Requests
 from golden.conversation import prompts, sent
+from golden.conversation.prompts.identity import identity
 from golden.conversation.reading import File
 from golden.conversation.transcript import Exchange, PlayedTurn, Prompt, Request, Transcript
 from golden.conversation.types import Turn
@@ -140,9 +141,9 @@ def _check_unnamed_prompts(
     if not recorded:
         return
     used = [exchange.request.prompt for turn in transcript.turns for exchange in turn.exchanges]
-    identities = {prompts.identity(prompt) for prompt in used}
+    identities = {identity(prompt) for prompt in used}
     for name, prompt in recorded.items():
-        if prompts.identity(prompt) in identities:
+        if identity(prompt) in identities:
             continue
         if name == prompts.MAIN and used:
             yield from requests.prompts(None, 1, name, prompt, used[0])

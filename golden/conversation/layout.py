@@ -20,7 +20,16 @@ class Number(str):
 
 
 def render(data: Object) -> str:
-    text = _block(data, _value, turns=_each(_turn), script=_script, stubs=_each(_stub), prompts=_each(_prompt))
+    return _visible(
+        _block(data, _value, turns=_each(_turn), script=_script, stubs=_each(_stub), prompts=_each(_prompt))
+    )
+
+
+def render_prompt(prompt: Object) -> str:
+    return _visible(_prompt(prompt))
+
+
+def _visible(text: str) -> str:
     return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
 
 
@@ -71,11 +80,18 @@ def _has_lines(message: Json) -> bool:
 
 
 def _prompt(prompt: Object) -> str:
-    return _block(prompt, _value, system=_each(_inline), tools=_each(_tool))
+    if list(prompt) == ["shared"]:
+        return _inline(prompt)
+    return _block(prompt, _value, system=_each(_inline), tools=_each(_tool), edits=_each(_edit), instead=_prompt)
+
+
+def _edit(edit: Json) -> str:
+    is_long = isinstance(edit, dict) and any(isinstance(each, dict | list) and len(each) > 2 for each in edit.values())
+    return _block(edit, lambda value: _block(value, _value)) if is_long else _inline(edit)
 
 
 def _tool(tool: Object) -> str:
-    return _inline(tool) if "..." in tool else _block(tool, _value, description=_each(_inline))
+    return _block(tool, _value, description=_each(_inline))
 
 
 def _value(value: Json) -> str:

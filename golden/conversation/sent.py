@@ -30,18 +30,21 @@ class Recorded(NamedTuple):
 
 def encode(
     turns: list[list[Exchange]], old_sent: list[Sent], old_prompts: dict[str, Prompt]
-) -> tuple[list[Sent], dict[str, Object]]:
-    """Each turn's `sent`, and the file's `prompts`. The old recording is used only to keep the prompts' names."""
-    keys = [[prompts.identity(exchange.request.prompt) for exchange in turn] for turn in turns]
+) -> tuple[list[Sent], dict[str, Prompt]]:
+    """Return each turn's `sent`, and the prompts by name. The old recording is used only to keep the prompts' names."""
     old = {(turn, call): _split(request)[0] for turn, sent in enumerate(old_sent) for call, request in enumerate(sent)}
-    places = [(key, old.get((turn, call))) for turn, calls in enumerate(keys) for call, key in enumerate(calls)]
-    names = prompts.choose_names(places, old_prompts)
+    places = [
+        (each.request.prompt, old.get((turn, call)))
+        for turn, calls in enumerate(turns)
+        for call, each in enumerate(calls)
+    ]
+    names = iter(prompts.choose_names(places, old_prompts))
     used: dict[str, Prompt] = {}
     slicer, answers = Slicer(), set()
     sent: list[Sent] = [[] for _ in turns]
-    for turn, turn_keys, requests in zip(turns, keys, sent, strict=True):
-        for exchange, key in zip(turn, turn_keys, strict=True):
-            used.setdefault(name := names[key], exchange.request.prompt)
+    for turn, requests in zip(turns, sent, strict=True):
+        for exchange in turn:
+            used.setdefault(name := next(names), exchange.request.prompt)
             messages = exchange.request.messages
             known = [fingerprint(message) for message in messages]
             entries = slicer.encode(messages, known, repeat=lambda key: len(key) < _SHORT and key not in answers)
@@ -51,7 +54,7 @@ def encode(
                 known.append(fingerprint(exchange.answer))
                 answers.add(known[-1])
             slicer.remember(known)
-    return sent, prompts.encode(used)
+    return sent, used
 
 
 class Decoder:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from msgspec import UNSET, structs
 
-from golden.conversation import sent
+from golden.config import config_for
+from golden.conversation import prompts, sent
 from golden.conversation.layout import Number, render
 from golden.conversation.reading import MAX_BYTES, File, read
 from golden.conversation.transcript import PlayedTurn, Transcript
@@ -26,13 +27,19 @@ _RECORDED = ("sent", "called", "changed", "timing", "reply", "raised", "judged")
 def rerecord(file: File, transcript: Transcript) -> File:
     """Return the file as it would be after an update, read back from its new bytes."""
     old_sent = [turn.sent or [] for turn in file.conversation.turns]
-    requests, prompts = sent.encode([turn.exchanges for turn in transcript.turns], old_sent, file.prompts)
+    requests, used = sent.encode([turn.exchanges for turn in transcript.turns], old_sent, file.prompts)
+    links = prompts.links_of(file.conversation.prompts or {})
+    stored = prompts.encode(used, links if links and config_for(file.path).covers(file.path) else {}, file.folder.find)
     data = json.loads(file.content, parse_float=Number)
     turns = zip(data["turns"], transcript.turns, requests, strict=True)
     data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
     data = data if "format" in data else {"format": None} | data
-    data = _merge(data | {"format": file.conversation.played_format}, {"prompts": prompts or UNSET})
+    data = _merge(data | {"format": file.conversation.played_format}, {"prompts": stored or UNSET})
     return _rewritten(file, data)
+
+
+def with_prompts(file: File, stored: dict[str, Object]) -> File:
+    return _rewritten(file, json.loads(file.content, parse_float=Number) | {"prompts": stored})
 
 
 def upgraded(file: File) -> File:
@@ -90,13 +97,18 @@ def replace_file(path: Path, content: bytes, before: bytes | None) -> None:
         raise GoldenError(f"cannot be written ({error.strerror}), so it is as it was.", path) from None
 
 
+def in_style_of(old: bytes | None, text: str) -> bytes:
+    """Encode the text as the file that it replaces was encoded, with the same line ends."""
+    encoding = json.detect_encoding(old or b"")
+    newline = "\r\n" if "\r\n" in (old or b"").decode(encoding, "replace") else "\n"
+    return text.replace("\n", newline).encode(encoding)
+
+
 def _rewritten(file: File, data: Object) -> File:
-    encoding = json.detect_encoding(file.content)
-    newline = "\r\n" if "\r\n" in file.content.decode(encoding) else "\n"
-    content = render(data).replace("\n", newline).encode(encoding)
+    content = in_style_of(file.content, render(data))
     if len(content) > MAX_BYTES:
         raise GoldenError(f"would grow past {MAX_BYTES // 10**6} MB. Split it into shorter conversations.", file.path)
-    return replace(read(file.path, content), on_disk=file.on_disk)
+    return replace(read(file.path, content, file.folder), on_disk=file.on_disk)
 
 
 def _edit(turn: Object, edit: Object) -> Object:

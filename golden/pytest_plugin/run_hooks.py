@@ -1,13 +1,16 @@
 """Fails a test on an unread report, and sums up the run by cause."""
 
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from golden.errors import GoldenError
 from golden.state import process
+lazy from golden.conversation.prompts.tidying import tidy
 lazy from golden.reports.styles import for_terminal, plain
-lazy from golden.reports.summary import Entry, partial_notice, summarise, updated_notice
+lazy from golden.reports.summary import Entry, describe_tidying, partial_notice, summarise, updated_notice
 lazy from golden.reports.text import printable
 
 
@@ -17,6 +20,8 @@ class RunHooks:
         self._changes: list[Any] = []
         self._problems: list[Any] = []
         self._partial: set[str] = set()
+        self._updated: list[str] = []
+        self._tidied: list[str] = []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self) -> Generator[None]:
@@ -44,23 +49,33 @@ class RunHooks:
             report.sections += [("golden", notice.text) for notice in run.notices if notice.text]
             run.notices.clear()
         problems = run.problems if report.failed else []
-        if run.changes or run.partial or problems:  # On the report, they reach xdist's controller.
-            report.golden = [list(map(tuple, run.changes)), list(map(tuple, problems)), run.partial]
-            run.changes, run.partial = [], []
+        if run.changes or run.partial or run.updated or problems:  # On the report, they reach xdist's controller.
+            report.golden = [list(map(tuple, run.changes)), list(map(tuple, problems)), run.partial, run.updated]
+            run.changes, run.partial, run.updated = [], [], []
         if problems or report.when == "teardown":
             run.problems = []
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        changes, problems, partial = getattr(report, "golden", ((), (), ()))
+        changes, problems, partial, updated = getattr(report, "golden", ((), (), (), ()))
         self._changes += map(tuple, changes)
         self._problems += map(tuple, problems)
         self._partial.update(partial)
+        self._updated += updated
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_xdist_worker = hasattr(session.config, "workerinput")
+        if self._updated and not is_xdist_worker:
+            try:
+                self._tidied += describe_tidying(tidy(map(Path, self._updated)))
+            except GoldenError as error:
+                self._path_errors.append(str(error))
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
         yield  # After pytest's own list of failures, so that it is the last thing on the screen.
-        if not (self._changes or self._problems or self._partial or self._path_errors):
+        if not (self._changes or self._problems or self._partial or self._tidied or self._path_errors):
             return
         for number, text in enumerate(self._summary()):
             if not number:
@@ -76,6 +91,7 @@ class RunHooks:
             yield from summarise(problems)
         if self._partial:
             yield partial_notice(len(self._partial))
+        yield from self._tidied
         if changes:
             yield updated_notice(len({entry.path for entry in changes}))
         if is_widespread:

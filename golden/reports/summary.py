@@ -10,6 +10,7 @@ from golden.reports.shortening import count, first
 from golden.reports.styles import Styled, join
 from golden.reports.text import describe, describe_new, in_order, printable, relative
 from golden.reports.wording import WEAKER_RULES, is_crash
+lazy from golden.conversation.prompts.tidying import Tidied
 
 _PLACES = 3
 _MOST_CAUSES = 50
@@ -88,6 +89,17 @@ def summarise(found: Iterable[Entry]) -> Iterator[Styled]:
 
 def partial_notice(files: int) -> str:
     return f"{count(files, 'file')} typed by hand had only the keys present compared. An update records the rest."
+
+
+def describe_tidying(tidied: Tidied) -> Iterator[str]:
+    for verb, paths in (("Wrote", tidied.written), ("Removed", tidied.removed)):
+        if names := [relative(path) for path in paths]:
+            yield printable(f"{verb} {count(len(names), 'shared prompt')}: {', '.join(first(_PLACES, names))}")
+    if names := [relative(path) for path in tidied.waiting]:
+        yield printable(
+            "The updated files each hold a change to their shared prompt. It moves there in an update that also "
+            f"records {', '.join(first(_PLACES, names, '{} more'))}."
+        )
 
 
 def updated_notice(files: int) -> str:

@@ -31,24 +31,26 @@ class Tally:
     detailed: bool = False
     is_diff: bool = False  # Whether it compares two revisions of the files, in which case nothing passed or failed.
     total: int = 0
-    passed: int = 0
     updated: int = 0
     partial: int = 0
     unchecked: list[str] = field(default_factory=list)
     errors: list[Entry] = field(default_factory=list)
     problems: list[Entry] = field(default_factory=list)
     changes: list[Entry] = field(default_factory=list)
+    passing: list[Path] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     mendable: list[Path] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     details: list[Details] = field(default_factory=list)
 
     def add(self, outcome: Outcome) -> None:
         self.total += 1
-        self.passed += outcome.passed
         self.updated += bool(outcome.changes)
         self.partial += outcome.is_partial and not self.is_diff
         self.problems += entries(outcome, outcome.problems)
         self.changes += entries(outcome, outcome.changes, written=True)
+        if outcome.passed:
+            self.passing.append(outcome.path)
         if outcome.is_mendable:
             self.mendable.append(outcome.path)
         if outcome.error:
@@ -57,6 +59,10 @@ class Tally:
             self.scores.append(score(outcome))
         if self.detailed:
             self.details.append(_details(outcome))
+
+    @property
+    def passed(self) -> int:
+        return len(self.passing)
 
     @property
     def figures(self) -> Object:
@@ -90,6 +96,7 @@ class Tally:
             yield f"Not checked, for want of rules: {count(len(self.unchecked), 'file')} ({names})."
         if self.partial:
             yield partial_notice(self.partial)
+        yield from self.notices
         if self.updated and not self.is_diff:
             yield updated_notice(self.updated)
         yield from text.next_step(self.mendable)

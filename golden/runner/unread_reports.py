@@ -3,13 +3,16 @@
 import sys
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 
 from golden.compare.outcome import Outcome
+from golden.config import config_for
 from golden.frames import callers
 from golden.reports.styles import plain
-from golden.reports.summary import entries, summarise
+from golden.reports.summary import describe_tidying, entries, summarise
 from golden.runner.check_result import Notice, Report
 from golden.state import process
+lazy from golden.conversation.prompts.tidying import tidy
 
 
 def announce(outcomes: list[Outcome]) -> None:
@@ -21,6 +24,20 @@ def announce(outcomes: list[Outcome]) -> None:
         process.pytest.partial += [str(outcome.path) for outcome in outcomes if outcome.is_partial]
     elif changes:
         print("\n".join(map(plain, summarise(changes))), file=sys.stderr)
+
+
+def end_update(updated: list[Path], *, is_folder: bool) -> None:
+    """Tidy the shared prompts after the update of a folder. A pytest session does that once, when all have played."""
+    run, roots = process.pytest, {config_for(path).root for path in updated}
+    if (
+        run.in_test
+        and run.root
+        and all(root.is_relative_to(run.root) or run.root.is_relative_to(root) for root in roots)
+    ):
+        run.updated += map(str, updated)
+    elif is_folder:
+        for line in describe_tidying(tidy(updated)):
+            print(line, file=sys.stderr)
 
 
 def expect_await() -> Callable[[], None]:

@@ -13,7 +13,8 @@ from golden.compare.revisions import revisions
 from golden.compare.rules import has_rules
 from golden.config import Config
 from golden.config import read as read_config
-from golden.conversation.reading import File, load, read
+from golden.conversation.prompts.folder import PromptFolder
+from golden.conversation.reading import File, json_files, load, read
 from golden.errors import GoldenError
 from golden.problems import Fault
 from golden.reports.text import relative
@@ -26,14 +27,24 @@ def changes_since(rev: str, config: Config) -> Iterator[Outcome]:
     configs = [config, *_old_config(top, commit, config)]
     changed = _git(top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
     untracked = _git(top, "ls-files", "--others", "--exclude-standard", "-z")
-    found = map(os.fsdecode, set((changed + untracked).split(b"\0")))
-    names = sorted(name for name in found if name and any(each.covers(top / name) for each in configs))
+    touched = {top / os.fsdecode(name) for name in (changed + untracked).split(b"\0") if name}
+    paths = {path for path in touched if any(each.covers(path) for each in configs)}
+    if any(path.parent == _real(each.prompt_folder.path) for path in touched for each in configs):
+        paths |= {
+            path for path in map(_real, json_files(config)) if path and path.is_relative_to(top) and config.covers(path)
+        }
+    ids, folder = _blob_ids(top, commit), _real(configs[-1].prompt_folder.path)
+    contents = _contents(top, {path: id for path, id in ids.items() if path in paths or path.parent == folder})
     old: dict[Path, File] = {}
-    for name, content in zip(names, _contents(top, commit, names), strict=True):
-        if content is not None:
-            with suppress(GoldenError):  # One that could not be read then is taken as new.
-                old[top / name] = read(top / name, content)
-    yield from (each for each in _outcomes([top / name for name in names], old) if each.changes or each.error)
+    for path in sorted(paths & contents.keys()):
+        with suppress(GoldenError):  # One that could not be read then is taken as new.
+            old[path] = read(path, contents[path], PromptFolder(folder, contents))
+    yield from (each for each in _outcomes(sorted(paths & (touched | old.keys())), old) if each.changes or each.error)
+
+
+def _real(path: Path | None) -> Path | None:
+    """Spell a path as git does, with no link among its folders."""
+    return path and path.parent.resolve() / path.name
 
 
 def _outcomes(paths: list[Path], old: dict[Path, File]) -> Iterator[Outcome]:
@@ -89,16 +100,19 @@ def commit_named(rev: str) -> str | None:
     return None
 
 
-def _contents(top: Path, commit: str, names: list[str]) -> Iterator[bytes | None]:
+def _blob_ids(top: Path, commit: str) -> dict[Path, bytes]:
     listing = (row.partition(b"\t") for row in _git(top, "ls-tree", "-r", "-z", commit).split(b"\0") if row)
-    ids = {os.fsdecode(name): about.split()[2] for about, _, name in listing}
-    batch = _git(top, "cat-file", "--batch", stdin=b"".join(ids[name] + b"\n" for name in names if name in ids))
-    position = 0
-    for name in names:
-        if name in ids:
-            start = batch.index(b"\n", position) + 1
-            position = start + int(batch[position:start].split()[2]) + 1
-        yield batch[start : position - 1] if name in ids else None
+    return {top / os.fsdecode(name): about.split()[2] for about, _, name in listing if name.lower().endswith(b".json")}
+
+
+def _contents(top: Path, ids: dict[Path, bytes]) -> dict[Path, bytes]:
+    batch = _git(top, "cat-file", "--batch", stdin=b"".join(id + b"\n" for id in ids.values()))
+    found, position = {}, 0
+    for path in ids:
+        start = batch.index(b"\n", position) + 1
+        position = start + int(batch[position:start].split()[2]) + 1
+        found[path] = batch[start : position - 1]
+    return found
 
 
 def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from golden.compare.requests import joined
 from golden.conversation import steps
-from golden.conversation.reading import decode, explain_syntax, is_too_deep
+from golden.conversation.json_text import decode, explain_syntax, is_too_deep
 from golden.conversation.transcript import Message
 from golden.errors import GoldenError
 from golden.providers import anthropic, openai_chat

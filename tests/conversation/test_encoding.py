@@ -20,6 +20,7 @@ from strategies import (
 
 from golden.compare.snapshot import compare
 from golden.conversation import prompts, sent
+from golden.conversation.prompts.identity import identity
 from golden.conversation.slices import Expander
 from golden.conversation.transcript import Exchange, Request
 from golden.conversation.writing import rerecord
@@ -27,7 +28,7 @@ from golden.values import as_object, fingerprint
 
 
 def identities(turns):
-    return [[(prompts.identity(e.request.prompt), fingerprint(e.request.messages)) for e in turn] for turn in turns]
+    return [[(identity(e.request.prompt), fingerprint(e.request.messages)) for e in turn] for turn in turns]
 
 
 @given(plays())
@@ -133,7 +134,7 @@ def test_a_blob_is_a_digest_and_a_size():
 
 def test_the_order_of_properties_counts_and_that_of_other_keys_does_not():
     def key(schema):
-        return prompts.identity(request_of({"messages": [], "response_format": schema}).prompt)
+        return identity(request_of({"messages": [], "response_format": schema}).prompt)
 
     assert key({"type": "object", "properties": {"a": {}}}) == key({"properties": {"a": {}}, "type": "object"})
     assert key({"properties": {"why": {}, "verdict": {}}}) != key({"properties": {"verdict": {}, "why": {}}})
@@ -226,14 +227,30 @@ def test_the_order_of_other_keys_is_no_difference():
 
 
 def test_prompts_that_differ_never_share_a_name():
-    used = [("{}", "main"), ("edited", "main"), ("split", "old"), ("apart", "old"), ("split", "other")]
-    assert list(prompts.choose_names(used, {"main": {}}).values()) == ["main", "old", "prompt2", "prompt3"]
+    used = [
+        ({}, "main"),
+        ({"model": "a"}, "main"),
+        ({"model": "b"}, "old"),
+        ({"model": "c"}, "old"),
+        ({"model": "b"}, "other"),
+    ]
+    assert prompts.choose_names(used, {"main": {}}) == ["main", "prompt2", "old", "prompt3", "old"]
+
+
+def test_an_edited_prompt_keeps_its_name_when_a_new_call_takes_its_place():
+    old, edited = ({"system": [*RULES.split("\n"), last]} for last in ("Be kind.", "Be curt."))
+    assert prompts.choose_names([({"system": ["Screen it."]}, "main"), (edited, None)], {"main": old}) == [
+        "prompt2",
+        "main",
+    ]
 
 
 def test_a_prompt_may_lack_a_key_of_the_one_that_it_is_like():
     named = {"main": {"system": ["a", "b"], "model": "m"}, "other": {"system": ["a", "b"]}}
-    assert prompts.encode(named)["other"] == {"like": "main", "model": None}
-    assert prompts.decode(prompts.encode(named)) == named
+    encoded = prompts.encode(named, {}, None)
+    assert encoded["other"] == {"like": "main", "edits": [{"in": "model", "remove": True}]}
+    assert prompts.decode(encoded, None) == named
+    assert prompts.decode(encoded | {"other": {"like": "main", "model": None}}, None) == named  # As format 1 had it.
 
 
 @pytest.mark.parametrize("spec", [3, {"bak": 1}, {"drop_first": -1}, {"drop_first": 1, "drop_last": 1}, {"back": 2}])
