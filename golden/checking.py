@@ -9,13 +9,16 @@ from typing import Any, Literal, NamedTuple
 from msgspec import UNSET
 
 from golden import patching
+from golden.compare.causes import with_pruned
 from golden.compare.differences import Difference, Problem
 from golden.compare.outcome import Outcome
 from golden.compare.real_date import new_real_date
 from golden.compare.rules import broken_rules, has_rules
 from golden.compare.snapshot import compare
 from golden.config import Config, config_for
+from golden.conversation.pruning import PRUNABLE, without_unused
 from golden.conversation.reading import File, find, load
+from golden.conversation.ties import has_loose_steps, ties_of
 from golden.conversation.transcript import Transcript
 from golden.conversation.types import FORMAT
 from golden.conversation.writing import rerecord, save, upgraded
@@ -74,27 +77,46 @@ _ONCE = Repeat()
 
 
 async def examine(
-    path: Path, *, update: bool = False, bot: object = None, repeat: Repeat = _ONCE, by_command: bool = False
+    path: Path,
+    *,
+    update: bool = False,
+    prunes: bool = False,
+    bot: object = None,
+    repeat: Repeat = _ONCE,
+    by_command: bool = False,
 ) -> Outcome:
     """Check one file. A bad file or set-up is not raised: it becomes the outcome's `error`."""
     with Outcome(path).noting_error() as outcome:
         loaded = load(path)
         file = upgraded(loaded) if update else loaded
         faults = await play_into(outcome, file, bot)
+        left_over = [each for each in faults if prunes and each.kind in PRUNABLE]
+        faults = [each for each in faults if each not in left_over]
         differences = compare(file, outcome.transcript, whole=update and not faults)
         if faults:
-            outcome.problems = [*faults] if update else [*differences, *faults]
-        elif not update or not (differences or loaded.conversation.format != FORMAT):
+            causes = {each.cause for each in faults}
+            outcome.problems = [*(each for each in differences if not update and each.cause not in causes), *faults]
+            return outcome
+        if left_over:
+            file, removed = without_unused(file, outcome.transcript)
+            differences = with_pruned(differences, removed)
+        changes = [*differences] or ([*_outdated(loaded)] if update else [])
+        if not update or not changes:
             outcome.problems = await _variation(file, bot, outcome.transcript, repeat) or [*differences]
         elif not by_command and _is_protected_in_ci(path):
             outcome.problems = [*differences, Fault("update_in_ci")]
         elif refusal := await write(file, outcome.transcript, bot, repeat=repeat):
             outcome.problems = refusal
         else:
-            outcome.changes = [*differences] or [
-                Stale("no_format" if loaded.conversation.format is UNSET else "old_format")
-            ]
+            outcome.changes = [*changes]
     return outcome
+
+
+def _outdated(file: File) -> list[Stale]:
+    """Say why an update writes a file in which nothing differs, if it does."""
+    if file.conversation.format != FORMAT:
+        return [Stale("no_format" if file.conversation.format is UNSET else "old_format")]
+    return [Stale("loose_steps")] if has_loose_steps(file) else []
 
 
 async def examine_live(path: Path, max_calls: int) -> Outcome | None:
@@ -118,7 +140,7 @@ async def play_into(outcome: Outcome, file: File, bot: object = None, live: Live
 async def play_file(file: File, config: Config, masks: Masks, bot: object = None, live: Live = OFF) -> Transcript:
     try:
         bot = config.bot_named(file.conversation.bot) if bot is None else bot
-        return await play(file.conversation, config, bot, masks, live)
+        return await play(file.conversation, config, bot, masks, live, ties_of(file))
     except GoldenError as error:
         raise GoldenError(str(error), file.path) from None
 

@@ -15,7 +15,7 @@ lazy from dotenv import dotenv_values
 
 from golden.conversation.prompts import folder as prompts
 from golden.conversation.times import seconds
-from golden.conversation.types import Duration, Strict, Stubs, check_stubs
+from golden.conversation.types import Duration, Step, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
 from golden.state import HOME
@@ -54,6 +54,7 @@ class Settings(Strict):
     grace: Duration = 1
     clock: Literal["fake", "real"] = "fake"
     tools: dict[str, str] = {}
+    steps: list[Step] = []
     stubs: Stubs = {}
     masks: dict[str, str] = {}
     env: dict[str, str] = {}
@@ -62,6 +63,11 @@ class Settings(Strict):
 
     def __post_init__(self) -> None:
         check_stubs(self.stubs)
+        for number, step in enumerate(self.steps, 1):
+            if step.when is None:
+                raise ValueError(f"standing step {number} has no 'when'. Give it text that its call's request has")
+            if step.times is not None:
+                raise ValueError(f"standing step {number} has 'times', but answers every call. Remove it")
         for key in ("timeout", "grace"):
             if not seconds(getattr(self, key)):
                 raise ValueError(f"{key!r} cannot be zero. Give it some time")

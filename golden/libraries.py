@@ -19,6 +19,7 @@ class Library:
     text_of: Callable[[Any], Any] = lambda answer: None  # Unwraps one of its answers. None leaves it as it is.
     records_classes: bool = False  # Most rename their classes between releases, so those are not recorded.
     contexts: tuple[str, ...] = ()  # The classes that it passes to a tool, which are full of run ids and not recorded.
+    output_tools: str | None = None  # A pattern for the names of the tools through which it gets structured output.
     agents: dict[str, Callable[[Any], RunAgent]] = field(default_factory=dict)  # How to start an agent of each class.
     agent_name: str = ""  # What a message calls such an agent.
 

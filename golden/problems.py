@@ -14,6 +14,8 @@ type FaultKind = (
     | Literal["too_slow", "endless_sleeping", "endless_failures", "deadlock", "cancelled", "reserved_span"]
     | Literal["turn_does_not_fit", "program_ended", "program_given_keywords"]
     | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
+    | Literal["new_call", "call_gone", "name_changed", "tool_not_offered", "tool_not_allowed", "tool_forced"]
+    | Literal["args_against_schema", "json_against_schema", "not_told", "told_forbidden", "argument_unknown"]
     | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
     | Literal["write_refused", "folder_refused", "opened_before_play", "attach_unknown"]
@@ -29,7 +31,7 @@ type FaultKind = (
 )
 type StaleKind = (
     Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
-    | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten", "script_only"]
+    | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten", "script_only", "loose_steps"]
 )
 
 
@@ -39,14 +41,12 @@ class _KindAndFacts[Kind: (FaultKind, StaleKind)]:
     turn: int | None = None  # None if it is about the whole file.
     facts: Object = field(default_factory=dict)
     traceback: Traceback = field(default_factory=list)
+    key: str | None = None  # Its cause, if its facts differ from place to place.
 
     @property
     def cause(self) -> str:
         """A key that is equal wherever the same thing went wrong, in any turn of any file."""
-        facts = (
-            self.facts["name"] if self.kind == "request_refused" else self.facts
-        )  # Each history breaks it elsewhere.
-        return digest(fingerprint([self.kind, facts, self.traceback]))
+        return self.key or digest(fingerprint([self.kind, self.facts, self.traceback]))
 
 
 class Fault(_KindAndFacts[FaultKind]):

@@ -56,6 +56,13 @@ def same(one: Json, other: Json) -> bool:
     return fingerprint(one) == fingerprint(other)
 
 
+def at(value: Json, *keys: str) -> Json:
+    """Return what lies at a path of keys, or None if there is nothing."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def strings(value: Json) -> Iterator[str]:
     """Yield every string in a value, except its keys."""
     if isinstance(value, str):

@@ -3,13 +3,13 @@
 BOT = """
 import datetime, json, openai
 
-BEFORE = []
-AFTER = []
 POLICY = "\\n".join(f"{n}. Orders of kind {'abcdefghij'[n % 10] * (n // 10 + 1)} follow the usual terms." for n in range(30))
 ARGUMENTS = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
 TOOLS = [{"type": "function", "function": {"name": "track", "description": "Track a parcel.", "parameters": ARGUMENTS}}]
 GUARD = "Decide whether the message is abusive. Say fine or blocked."
 TITLE = "Write a title for this chat, of three words."
+BEFORE = []
+AFTER = []
 
 
 def ask(system, text):
@@ -45,7 +45,7 @@ STANDING = '\n[[tool.golden.steps]]\nwhen = "whether the message is abusive"\nte
 
 def write_suite(project, files=4, *, guard=False):
     project.write("pyproject.toml", '[tool.golden]\nbot = "bot:Bot.say"\n')
-    project.write("bot.py", BOT.replace("BEFORE = []\n", "") + f"\nBEFORE = [{'GUARD' * guard}]\n")
+    project.write("bot.py", BOT.replace("BEFORE = []", f"BEFORE = [{'GUARD' * guard}]"))
     first = ["fine"] * guard
     for n in range(files):
         tracking = {"tool": "track", "args": {"number": n}}

@@ -60,9 +60,9 @@ def test_a_damaged_recording_can_be_compared_shown_and_mended(turns, data):
         conversation = file.conversation
         path = Path("chat.json")
         shown = Outcome(path, file=file, transcript=transcript_from_file(file))
-        shown.problems = revisions(whole, file, shown.transcript)
+        shown.problems = revisions(whole, file, transcript_from_file(whole), shown.transcript)
         assert list(as_text(shown, requests=True))
-        revisions(file, whole, transcript_from_file(whole))
+        revisions(file, whole, shown.transcript, transcript_from_file(whole))
         if len(conversation.turns) == len(turns) and all(turn.say == "" for turn in conversation.turns):
             problems = compare(file, transcript)
             assert len(describe_problems(Outcome(path, file=file, transcript=transcript, problems=problems))) == len(

@@ -23,9 +23,10 @@ CHANGES = {
 
 @pytest.fixture
 def edit(project):
-    for name in ("bot.py", "order.json"):
-        shutil.copy(ROOT / "conversations/support" / name, project.root)
-    project.configure('paths = ["order.json"]\nbots = {support = "bot:Support.say"}')
+    shutil.copytree(ROOT / "conversations/_prompts", project.root / "conversations/_prompts")
+    shutil.copy(ROOT / "conversations/support/order.json", project.root / "conversations")
+    shutil.copy(ROOT / "conversations/support/bot.py", project.root)
+    project.configure('bots = {support = "bot:Support.say"}')
     bot = project.root / "bot.py"
     return lambda old, new: bot.write_text(bot.read_text().replace(old, new))
 
@@ -45,8 +46,11 @@ def test_a_word_of_the_prompt_is_one_line_of_a_short_file(project, edit):
     assert project.golden("check").returncode == 0
     edit("friendly", "formal")
     assert project.golden("check", "--update").returncode == 0
-    assert project.git("diff", "--numstat", "order.json") == "1\t1\torder.json\n"
-    assert len((project.root / "order.json").read_text().splitlines()) <= 75
+    assert project.git("diff", "--numstat", "--diff-filter=M", "conversations").startswith(
+        "1\t1\tconversations/_prompts/"
+    )
+    assert not project.git("diff", "conversations/order.json")
+    assert len((project.root / "conversations/order.json").read_text().splitlines()) <= 50
 
 
 def test_an_edit_that_keeps_the_sources_size_and_second_is_seen(project):

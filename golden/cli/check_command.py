@@ -22,6 +22,7 @@ def run(
     paths: tuple[Path, ...],
     *,
     update: bool,
+    prune: bool,
     keyword: str | None,
     repeat: int,
     live: bool,
@@ -32,12 +33,16 @@ def run(
 ) -> int:
     if live and update:
         raise click.UsageError("--live writes nothing, so it cannot --update. To record the real model: golden record")
+    if prune and not update:
+        raise click.UsageError("--prune is part of an update: golden check --update --prune")
     if min_pass_rate is not None and not live:
         raise click.UsageError("--min-pass-rate is for --live. In a replay, every conversation must pass.")
     reports = Reports(**targets)
     tally = Tally(detailed=reports.need_details)
     files = select(paths, keyword, tally)
-    playing(_live(files, tally, repeat, concurrency, max_calls) if live else _replay(files, tally, update, repeat))
+    playing(
+        _live(files, tally, repeat, concurrency, max_calls) if live else _replay(files, tally, update, prune, repeat)
+    )
     if not tally.total:
         raise GoldenError("nothing to check: a live run checks only rules, and no file has any. Add an `expect`.")
     if update:
@@ -46,10 +51,11 @@ def run(
     return 2 if tally.errors else 0 if tally.passed / tally.total >= (min_pass_rate or 1) else 1
 
 
-async def _replay(files: list[Path], tally: Tally, update: bool, repeat: int) -> None:
+async def _replay(files: list[Path], tally: Tally, update: bool, prune: bool, repeat: int) -> None:
     with progress(len(files), shown=len(files) * repeat >= A_LONG_RUN) as advance, closing(OtherSeeds()) as seeds:
         for file in files:
-            tally.add(await examine(file, update=update, repeat=Repeat(repeat, seeds.play_again), by_command=True))
+            again = Repeat(repeat, seeds.play_again)
+            tally.add(await examine(file, update=update, prunes=prune, repeat=again, by_command=True))
             advance()
 
 

@@ -36,7 +36,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
             if os.path.lexists(path):
                 raise ValueError(f"{path} is there already, and was left as it is.")
             keys = {"name": f"{log.name}, {place}"} | ({} if bot is None else {"bot": bot})
-            save(draft(path, keys | import_logs.conversation(masks.hide_secrets(row), watched)))
+            save(draft(path, keys | import_logs.conversation(masks.hide_secrets(row), watched, config.settings.steps)))
             written += 1
         except (ValueError, GoldenError) as error:
             refused.append(f"{log}, {place}: {error}")

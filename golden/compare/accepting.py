@@ -18,6 +18,8 @@ def accept(file: File, transcript: Transcript, causes: Collection[str]) -> Trans
     """Return a transcript that differs from the file by these causes alone, or None if they cannot be parted."""
     merged = deepcopy(transcript)
     for each in reversed(every_difference(file, merged)):  # From the last, so that positions in lists still hold.
+        if each.kind == "new_name":  # It only heads the differences that follow from it.
+            continue
         if isinstance(each, Stale) or each.is_new or each.undo is None or file.conversation.format is UNSET:
             return None
         if each.cause not in causes:

@@ -13,6 +13,7 @@ type DifferenceKind = (
     Literal["reply", "raised", "called", "changed", "timing", "judged"]
     | Literal["requests", "call_count", "messages", "message_text", "tool_result"]
     | Literal["system_text", "prompt_key", "setting", "setting_properties", "tool", "tool_properties"]
+    | Literal["call_added", "call_removed", "call_order", "new_name", "pruned"]
     | Literal["order_of_tools", "new_turn", "removed_turn", "renamed", "rule", "written_key"]
 )
 
@@ -59,6 +60,10 @@ class Difference:
     def cause(self) -> str:
         """A key that is equal for differences that are one change, such as the same word edited in two texts."""
         return self.follows or digest(fingerprint([self.kind, self.name]) + self.change)
+
+    @property
+    def is_in_request(self) -> bool:
+        return self.call is not None or self.prompt is not None
 
     @property
     def is_new(self) -> bool:

@@ -4,12 +4,15 @@ from contextlib import suppress
 
 from msgspec import UNSET
 
+from golden.config import config_for
 from golden.conversation import sent
+from golden.conversation.calls import Outline
 from golden.conversation.reading import File
-from golden.conversation.step_queue import StepQueue
+from golden.conversation.step_queue import StepQueue, standing_step
+from golden.conversation.ties import ties_of
 from golden.conversation.transcript import Exchange, PlayedTurn, Request, Transcript
 from golden.conversation.types import Step, Turn
-from golden.providers import PROVIDERS
+from golden.providers import demands_of
 from golden.providers.answers import StepRunner
 from golden.values import Json, Object, strings
 
@@ -19,21 +22,32 @@ _MAY_HAVE_TIMED_OUT = {"assistant": "(the model's answer, if the bot waited that
 def transcript_from_file(file: File) -> Transcript:
     """Work out what the file says happened. Requests are left out from the first one that cannot be read."""
     conversation, runner, decoder = file.conversation, StepRunner(), sent.Decoder()
-    turns, queue = [_without_requests(turn) for turn in conversation.turns], StepQueue(conversation.script)
+    turns, queue = (
+        [_without_requests(turn) for turn in conversation.turns],
+        StepQueue(conversation.script, config_for(file.path).settings.steps, ties_of(file)),
+    )
     with suppress(ValueError):
         for number, (turn, played) in enumerate(zip(conversation.turns, turns, strict=True), 1):
-            queue = StepQueue(turn.script) if conversation.script is None else queue
-            queue.end_turn()
+            queue.begin_turn(turn.script)
             for call, entries in enumerate(recorded := [] if file.prompts_error else turn.sent or [], 1):
                 found = decoder.read(entries)
                 exchange = Exchange(Request(file.prompts.get(found.prompt, {}), found.messages))
                 played.exchanges.append(exchange)
-                gave_up = recorded[call : call + 1] == [["..."]] or (call == len(recorded) and bool(played.raised))
-                step = _take_step(exchange, queue, gave_up)
+                gave_up = _is_repeat(recorded[call : call + 1]) or (call == len(recorded) and bool(played.raised))
+                is_standing = sent.head(entries).steps == []
+                step = (
+                    standing_step(queue.standing, _as_sent(exchange))
+                    if is_standing
+                    else _take_step(exchange, turn, queue, gave_up)
+                )
                 error = _run(step, exchange, runner, gave_up, [turn.reply, recorded[call : call + 1]]) if step else {}
                 played.trace.append({"name": "model", "turn": number, "call": call, "tokens": 0} | error)
                 decoder.remember(found.messages, exchange.answer)
     return Transcript(turns)
+
+
+def _is_repeat(following: sent.Sent) -> bool:
+    return any([entry for entry in request if not sent.is_head(entry)] == ["..."] for request in following)
 
 
 def _without_requests(turn: Turn) -> PlayedTurn:
@@ -42,14 +56,17 @@ def _without_requests(turn: Turn) -> PlayedTurn:
     return PlayedTurn(called=called, changed=changed, timing=timing, reply=turn.reply, raised=raised, finished=True)
 
 
-def _take_step(exchange: Exchange, queue: StepQueue, gave_up: bool) -> Step | None:
+def _take_step(exchange: Exchange, turn: Turn, queue: StepQueue, gave_up: bool) -> Step | None:
     """The file does not say whether the SDK's retries got past counted failures. They did, unless the bot gave up."""
-    request = exchange.request
-    while queued := queue.take(request.prompt.get("model"), [request.prompt, request.messages]):
-        exchange.steps.append(queued.number)
+    while queued := queue.take(Outline.of(exchange.request, turn.say), _as_sent(exchange)):
+        exchange.steps += [queued.number] if queued.number else []
         if not isinstance(queued.step.times, int) or gave_up:
             return queued.step
     return None
+
+
+def _as_sent(exchange: Exchange) -> Json:
+    return [exchange.request.prompt, exchange.request.messages]
 
 
 def _run(step: Step, exchange: Exchange, runner: StepRunner, gave_up: bool, later: list[Json]) -> Object:
@@ -59,8 +76,9 @@ def _run(step: Step, exchange: Exchange, runner: StepRunner, gave_up: bool, late
     """
     prompt = exchange.request.prompt
     timeout = settings.get("timeout") if isinstance(settings := prompt.get("settings"), dict) else None
-    forced_tool = next(filter(None, (provider.forced_tool(prompt) for provider in PROVIDERS)), None)
-    result = runner.run(step, exchange.request, timeout=timeout, streams=False, forced_tool=forced_tool)
+    result = runner.run(
+        step, exchange.request, timeout=timeout, streams=False, forced_tool=demands_of(prompt).output_tool
+    )
     if result.failure:
         return {"error": result.failure.name if result.failure.by_name else str(result.failure.status)}
     assert result.answer

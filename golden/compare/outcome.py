@@ -41,6 +41,7 @@ class Outcome:
     changes: list[Problem] = field(default_factory=list)  # What an update wrote.
     error: GoldenError | None = None  # Why the file could not be checked.
     is_live: bool = False
+    earlier: Transcript | None = None  # When two revisions are compared, what the older one recorded.
 
     @contextmanager
     def noting_error(self) -> Iterator[Outcome]:

@@ -2,15 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 from golden.alignment import hunks
+from golden.compare.causes import call_cause, follows_from, rename_cause
 from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
+from golden.conversation import sent
+from golden.conversation.calls import Outline, pair_up
+from golden.conversation.json_results import as_json
 from golden.conversation.prompts.identity import is_same, property_orders
-from golden.conversation.transcript import Message, Prompt, Request
+from golden.conversation.prompts.renames import Rename, named_tools, renames
+from golden.conversation.reading import File
+from golden.conversation.ties import Ties, ties_of
+from golden.conversation.transcript import Exchange, Message, PlayedTurn, Prompt, Request
 from golden.values import Json, Object, fingerprint, same
 
 _Change = tuple[DifferenceKind, Json, Json, str]
 """The kind of a difference, what was expected, what was got, and its name."""
+
+
+class Pairing(NamedTuple):
+    old: list[Outline]
+    new: list[Outline]
+    positions: list[int | None]  # For each recorded request, that of the played one which it became.
+    answers: list[Message | None]  # And the answer to that one.
 
 
 class Requests:
@@ -19,7 +35,9 @@ class Requests:
     A change is carried on from one request to the next, so each difference that follows from one is given its cause.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self.renames: list[Rename] = []
         self._causes: dict[str, str] = {}
         self._earlier: list[list[Message]] = []
         self._history: set[str] = set()
@@ -28,15 +46,96 @@ class Requests:
         """Blame this difference for the same edit in any later message, as when a reply enters the history."""
         self._causes.setdefault(difference.change, difference.cause)
 
+    def pair(self, recorded: sent.Sent, played: PlayedTurn, say: Json) -> Pairing:
+        """Pair a turn's recorded requests with those that were played. With no recorded prompts, it goes by order."""
+        heads, known = list(map(sent.head, recorded)), self._file.prompts
+        old = [Outline(known.get(each.prompt, {}), each.last_message, say) for each in heads]
+        new = [Outline.of(each.request, say) for each in played.exchanges]
+        if all(each.prompt in known for each in heads):
+            positions = pair_up(old, new, is_complete=played.finished)
+        else:
+            positions = [position if position < len(new) else None for position in range(len(old))]
+        answers = [sent.UNKNOWN_ANSWER if each is None else played.exchanges[each].answer for each in positions]
+        return Pairing(old, new, positions, answers)
+
+    def of_turn(
+        self, turn: int, expected: list[sent.Recorded], played: PlayedTurn, pairing: Pairing
+    ) -> Iterator[Difference]:
+        if played.finished:
+            yield from self._calls(turn, expected, played.exchanges, pairing)
+        for old, position in zip(expected, pairing.positions, strict=True):
+            if position is not None:
+                new, call = played.exchanges[position], position + 1
+                if old.prompt in self._file.prompts:
+                    yield from self.prompts(turn, call, old.prompt, self._file.prompts[old.prompt], new.request.prompt)
+                yield from self.messages(turn, call, old.messages, new.request, new.answer)
+
+    @cached_property
+    def _ties(self) -> Ties:
+        return ties_of(self._file)
+
+    def _calls(
+        self, turn: int, expected: list[sent.Recorded], got: list[Exchange], pairing: Pairing
+    ) -> Iterator[Difference]:
+        """Report calls of a kind that has come or gone, any other change in their number, and a change of order."""
+        old, new, positions, _ = pairing
+        if positions == list(range(len(new))):
+            return
+        as_recorded = [
+            Exchange(Request(call.prompt, each.messages), sent.UNKNOWN_ANSWER) if position is None else got[position]
+            for call, each, position in zip(old, expected, positions, strict=True)
+        ]
+        undo = Undo(as_recorded, "exchanges")
+        removed = [
+            call
+            for call, at in zip(old, positions, strict=True)
+            if at is None and call.prompt and not any(map(call.is_like, new))
+        ]
+        added = [
+            call
+            for at, call in enumerate(new)
+            if at not in positions and self._file.prompts and not any(map(call.is_like, old))
+        ]
+        for label in dict.fromkeys(map(self._ties.label, removed)):
+            yield Difference(
+                turn,
+                "call_removed",
+                Absent.NOTHING,
+                Absent.NOTHING,
+                label,
+                follows=call_cause("removed", label),
+                undo=undo,
+            )
+        for label, call in {self._ties.label(call): call for call in added}.items():
+            yield Difference(
+                turn, "call_added", Absent.NOTHING, call.prompt, label, follows=call_cause("added", label), undo=undo
+            )
+        if len(old) - len(removed) != len(new) - len(added):
+            yield Difference(turn, "call_count", len(old), len(new), undo=undo)
+        if (kept := [each for each in positions if each is not None]) != sorted(kept):
+            names = [call.label((each for each in new if each is not call), ()) for call in new]
+            orders = ([names[position] for position in order] for order in (kept, sorted(kept)))
+            yield Difference(turn, "call_order", next(orders), next(orders), follows="call order", undo=undo)
+
     def prompts(self, turn: int | None, call: int, name: str, expected: Prompt, got: Prompt) -> Iterator[Difference]:
         if is_same(expected, got):
             return
+        found = list(renames(expected, got))
+        self.renames += [each for each in found if each not in self.renames]
+        for each in found:
+            yield Difference(turn, "new_name", each.old, each.new, each.place, prompt=name, follows=rename_cause(each))
+        was, now = named_tools(expected), named_tools(got)
+        moved = (
+            each for each in found if not each.argument and follows_from(found, each, was[each.tool], now[each.new])
+        )
+        causes = {tool: rename_cause(each) for each in moved for tool in (each.tool, each.new)}
         for key in expected | got:
             old, new = expected.get(key), got.get(key)
             if is_same(old, new):
                 continue
             for part, change in list(_parts(key, old, new)) or [(None, _whole(key, old, new))]:
-                yield Difference(turn, *change, prompt=name, undo=Undo(old, key, call, part))
+                follows = causes.get(part or "") if key == "tools" else None
+                yield Difference(turn, *change, prompt=name, follows=follows, undo=Undo(old, key, call, part))
 
     def messages(
         self, turn: int, call: int, expected: list[Message], got: Request, answer: Message | None
@@ -76,6 +175,8 @@ def _text_edit(old: Json, new: Json) -> _Change | None:
             before, after = joined(old[key]), joined(new[key])
             if isinstance(before, str) and isinstance(after, str) and before != after:
                 if key == "result":
+                    if (was := as_json(before)) and (now := as_json(after)) and not same(was, now):
+                        before, after = was, now
                     return "tool_result", before, after, str(new.get("tool"))
                 return "message_text", before, after, key
     return None

@@ -9,12 +9,13 @@ import msgspec
 from msgspec import UNSET
 
 from golden.alignment import hunks
+from golden.compare.causes import follows_from, with_causes
 from golden.compare.differences import Absent, Difference, DifferenceKind, Problem
-from golden.compare.from_file import transcript_from_file
 from golden.compare.requests import Requests
-from golden.compare.snapshot import outcome_differences, request_differences, without_repeats
+from golden.compare.snapshot import outcome_differences, without_repeats
 from golden.conversation import prompts, sent
 from golden.conversation.prompts.identity import is_same
+from golden.conversation.prompts.renames import Rename
 from golden.conversation.reading import File
 from golden.conversation.transcript import PlayedTurn, Prompt, Transcript
 from golden.conversation.types import Rules, Turn, listed
@@ -27,15 +28,15 @@ _TURN_KEYS = ("say", "with_", "wait", "note", "script", "stubs")
 type _Pair = tuple[Turn | None, int | None]
 
 
-def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Problem]:
-    """List what changed between two versions of a file. `transcript` is made from the new one."""
+def revisions(old_file: File, new_file: File, earlier: Transcript, transcript: Transcript) -> list[Problem]:
+    """List what changed between two versions of a file. The two transcripts are made from them."""
     old, new = old_file.conversation, new_file.conversation
     found: list[Problem] = [*_written(None, old, new, _FILE_KEYS), *_rule_changes(None, old.expect, new.expect)]
     if old.format is not UNSET and new.format is UNSET:
         found.append(Fault("format_removed"))
     pairs = list(_pairs(old.turns, new.turns))
-    requests, recorded = Requests(), list[Difference]()
-    known = [exchange.request.prompt for turn in transcript_from_file(old_file).turns for exchange in turn.exchanges]
+    requests, recorded = Requests(old_file), list[Difference]()
+    known = [exchange.request.prompt for turn in earlier.turns for exchange in turn.exchanges]
     for turn, number in pairs:
         if number is None:
             assert turn
@@ -45,7 +46,7 @@ def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Pr
         now, played = new.turns[number - 1], transcript.turns[number - 1]
         found += _rule_changes(number, turn.expect if turn else None, now.expect)
         if turn is None:
-            recorded += _new_turn(number, known, played)
+            recorded += _new_turn(number, known, played, requests)
             continue
         found += _written(number, turn, now, _TURN_KEYS)
         if same(_plain(turn.reply), _plain(now.reply)):  # Otherwise new verdicts go without saying.
@@ -54,7 +55,7 @@ def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Pr
         recorded += outcome_differences(number, unjudged, played, requests, whole=True)
     if not new_file.prompts_error:
         recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
-    found += without_repeats(recorded)
+    found = _linked([*found, *recorded], requests.renames)
     if new_file.prompts_error:
         found.append(Stale("prompts_unreadable", None, {"reason": new_file.prompts_error}))
     recordings = (
@@ -63,6 +64,19 @@ def revisions(old_file: File, new_file: File, transcript: Transcript) -> list[Pr
     if not found and not same(*recordings):
         found.append(Stale("requests_rewritten"))
     return found
+
+
+def _linked(found: list[Problem], renames: list[Rename]) -> list[Problem]:
+    """Give each change its cause. A rule in which a tool or an argument was only renamed is no weaker for that."""
+    differences = with_causes([each for each in found if isinstance(each, Difference)], renames)
+    faults = (each for each in found if not isinstance(each, Difference))
+    kept = (
+        each
+        for each in faults
+        if each.kind != "rule_weakened"
+        or not any(follows_from(renames, one, each.facts["was"], each.facts["now"]) for one in renames)
+    )
+    return [*kept, *without_repeats(differences)]
 
 
 def _without_history_changes(found: Iterator[Difference], pairs: list[_Pair]) -> Iterator[Difference]:
@@ -79,7 +93,7 @@ def _without_history_changes(found: Iterator[Difference], pairs: list[_Pair]) ->
             yield each
 
 
-def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[Difference]:
+def _new_turn(number: int, known: list[Prompt], played: PlayedTurn, requests: Requests) -> Iterator[Difference]:
     """Report what an added turn did, and any prompt that the file did not have."""
     yield Difference(number, "new_turn", Absent.NOTHING, _plain(played.reply))
     if played.raised:
@@ -88,7 +102,7 @@ def _new_turn(number: int, known: list[Prompt], played: PlayedTurn) -> Iterator[
     yield from (Difference(number, key, Absent.NOTHING, value, "the state") for key, value in done.items() if value)
     for prompt in (exchange.request.prompt for exchange in played.exchanges):
         if not any(is_same(prompt, each) for each in known):
-            yield from Requests().prompts(number, 1, prompts.MAIN, known[-1] if known else {}, prompt)
+            yield from requests.prompts(number, 1, prompts.MAIN, known[-1] if known else {}, prompt)
             known.append(prompt)
 
 
@@ -112,8 +126,11 @@ def _is_stricter(rule: str, was: Json, now: Json) -> bool:
         return was is None and rule != "raises"
     if rule.startswith("max_"):
         return bool(now <= was)
-    if rule == "tools":
-        return isinstance(was, dict) and isinstance(now, dict) and all(set(was[key]) <= set(now[key]) for key in was)
+    if rule in ("tools", "requests"):
+        are_objects = isinstance(was, dict) and isinstance(now, dict)
+        return are_objects and all(
+            {*map(fingerprint, listed(was[key]))} <= {*map(fingerprint, listed(now[key]))} for key in was
+        )
     return set(listed(was)) <= set(listed(now))
 
 
@@ -128,16 +145,16 @@ def _pairs(old: list[Turn], new: list[Turn]) -> Iterator[_Pair]:
 
 def _requests(old: File, pairs: list[_Pair], transcript: Transcript, requests: Requests) -> Iterator[Difference]:
     """The old requests are read with the new script's answers, so that an edited answer is reported once."""
-    kept = [(turn, number) for turn, number in pairs if turn]
-    played = [transcript.turns[number - 1].exchanges if number else [] for _, number in kept]
     if old.prompts_error:
         return
+    decoder = sent.Decoder()
     with suppress(ValueError):
-        decoded = sent.decode([turn.sent or [] for turn, _ in kept], played)
-        for (turn, number), expected in zip(kept, decoded, strict=True):
+        for turn, number in ((turn, number) for turn, number in pairs if turn):
+            now = transcript.turns[number - 1] if number else PlayedTurn()
+            pairing = requests.pair(turn.sent or [], now, turn.say)
+            expected = decoder.read_turn(turn.sent or [], pairing.answers)
             if number and (turn.reply is not UNSET or turn.say is UNSET):
-                now = transcript.turns[number - 1]
-                yield from request_differences(number, expected or [], old.prompts, now, requests)
+                yield from requests.of_turn(number, expected, now, pairing)
 
 
 def _written(turn: int | None, old: object, new: object, keys: tuple[str, ...]) -> Iterator[Difference]:

@@ -3,17 +3,18 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator
 from itertools import chain
 
 from msgspec import UNSET
 
-from golden.conversation.transcript import PlayedTurn, Transcript
-from golden.conversation.types import Conversation, Rules, ToolRule, Turn, listed
+from golden.compare.tool_rules import broken_tool_rule
+from golden.conversation.json_results import as_json
+from golden.conversation.transcript import PlayedTurn, Request, Transcript
+from golden.conversation.types import Conversation, Rules, Turn, listed
 from golden.conversation.words import accuracy, missing, words
 from golden.problems import Fault, FaultKind
-from golden.values import Json, Object
+from golden.values import Json, Object, at, strings
 
 SLA = ("max_seconds", "max_calls", "max_tokens")
 _NONE = Rules()
@@ -37,10 +38,9 @@ def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tup
 def broken_rules(conversation: Conversation, transcript: Transcript) -> Iterator[Fault]:
     """Check every rule except `means`, which needs a judge."""
     for number, _, played, rules in in_force(conversation, transcript):
-        required = [tool for each in rules for tool in _required(each)]
         for each in rules:
-            tools = _tools(each, required, played, transcript)
-            broken = _wording(each, played), tools, _ending(each, played), _sla(each, played)
+            tools = (("tools", *found) for found in broken_tool_rule(each, rules, played, transcript))
+            broken = _wording(each, played), tools, _requests(each, played), _ending(each, played), _sla(each, played)
             yield from (Fault(kind, number, {"rule": rule} | facts) for rule, kind, facts in chain(*broken))
 
 
@@ -65,51 +65,30 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _required(rules: Rules) -> list[str]:
-    return rules.tools.includes if isinstance(rules.tools, ToolRule) else rules.tools or []
-
-
-def _tools(rules: Rules, required: list[str], played: PlayedTurn, transcript: Transcript) -> _Broken:
-    """Check the `tools` rule. A watched tool may be named as in the configuration, or by its function.
-
-    `required` has the tools that any of the turn's rules ask for. A name in `excludes` is no misspelling of those.
-    """
-
-    def named(tools: Iterable[str]) -> list[str]:
-        return [transcript.watched.get(tool, tool) for tool in tools]
-
-    if rules.tools is None:
+def _requests(rules: Rules, played: PlayedTurn) -> _Broken:
+    if rules.requests is None:
         return
-    used = named(step["tool"] for step in played.steps("tool"))
-    if isinstance(rules.tools, ToolRule):
-        wanted, forbidden = named(rules.tools.includes), named(rules.tools.excludes)
-        yield from (("tools", "tool_missing", {"tool": x, "used": used}) for x in wanted if x not in used)
-        yield from (("tools", "tool_forbidden", {"tool": x, "used": used}) for x in forbidden if x in used)
-        others = [tool for tool in used + played.unaccounted if tool not in named(required) + forbidden]
-        others += [name for name, key in transcript.watched.items() if key in others]
-        for tool in forbidden:
-            if (meant := _resembling(tool, others)) and not _is_known(tool, transcript):
-                yield "tools", "tool_misspelled", {"tool": tool, "meant": meant}
-    else:
-        wanted, forbidden = named(rules.tools), played.unaccounted
-        if wanted != used:
-            yield "tools", "unexpected", {"expected": wanted, "got": used}
-    yield from (("tools", "tool_not_watched", {"tool": tool}) for tool in played.unaccounted if tool in forbidden)
-    for tool in dict.fromkeys(played.skipped):
-        if wanted.count(tool) > used.count(tool) - played.skipped.count(tool):
-            yield "tools", "tool_not_run", {"tool": tool}
+    told = [_composed(_told(each.unmasked or each.request)) for each in played.exchanges]
+    for text in listed(rules.requests.contains):
+        if not any(_composed(text) in each for each in told):
+            yield "requests", "not_told", {"text": text}
+    for text in listed(rules.requests.excludes):
+        if any(_composed(text) in each for each in told):
+            yield "requests", "told_forbidden", {"text": text}
 
 
-def _resembling(name: str, tools: list[str]) -> str | None:
-    name = name.casefold()
-    alike = (tool for tool in tools if name in tool.casefold() or get_close_matches(name, [tool.casefold()], 1, 0.8))
-    return next(alike, None)
-
-
-def _is_known(name: str, transcript: Transcript) -> bool:
-    """Whether the tool is watched, or was offered to the model."""
-    prompts = (exchange.request.prompt for turn in transcript.turns for exchange in turn.exchanges)
-    return name in transcript.watched or any(t.get("name") == name for each in prompts for t in each.get("tools", ()))
+def _told(request: Request) -> str:
+    """Return all the text that the model is sent. JSON is there both as it is spelled and with no escapes."""
+    texts = list(strings([request.prompt.get("system"), request.prompt.get("tools")]))
+    for message in request.messages:
+        content = [item for key, item in message.items() if key not in ("tool", "calls")]
+        data = [
+            *map(as_json, content),
+            at(message, "result", "json"),
+            *(call["args"] for call in message.get("calls", ())),
+        ]
+        texts += [*strings(content), *strings(data), *(json.dumps(each, ensure_ascii=False) for each in data if each)]
+    return "\n".join(texts)
 
 
 def _ending(rules: Rules, played: PlayedTurn) -> _Broken:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from msgspec import UNSET
 
+from golden.compare.causes import with_causes
 from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
 from golden.compare.requests import Requests
 from golden.conversation import prompts, sent
 from golden.conversation.prompts.identity import identity
 from golden.conversation.reading import File
-from golden.conversation.transcript import Exchange, PlayedTurn, Prompt, Request, Transcript
+from golden.conversation.transcript import PlayedTurn, Prompt, Transcript
 from golden.conversation.types import Turn
 from golden.problems import Stale
 from golden.values import Json, fingerprint, same
@@ -26,8 +27,7 @@ def without_repeats(found: Iterable[Difference | Stale]) -> list[Difference | St
     kept, causes = [], set()
     for each in found:
         if isinstance(each, Difference):
-            is_in_request = each.call is not None or each.prompt is not None
-            if is_in_request and each.cause in causes:
+            if each.is_in_request and each.cause in causes:
                 continue
             causes.add(each.cause)
         kept.append(each)
@@ -38,14 +38,16 @@ def every_difference(file: File, transcript: Transcript, *, whole: bool = False)
     conversation = file.conversation
     whole = whole or conversation.format is not UNSET
     found: list[Difference | Stale] = []
-    requests = Requests()
+    requests = Requests(file)
     for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=False), 1):
         if played.finished:
             found += outcome_differences(number, turn, played, requests, whole=whole)
     found += _requests(file, transcript, requests, whole)
     if not whole and all(turn.say is turn.reply is turn.sent is turn.called is UNSET for turn in conversation.turns):
         found.append(Stale("nothing_recorded"))
-    return sorted(found, key=lambda problem: problem.turn or len(conversation.turns) + 1)
+    stale = [each for each in found if isinstance(each, Stale)]
+    linked = with_causes([each for each in found if isinstance(each, Difference)], requests.renames)
+    return sorted([*linked, *stale], key=lambda problem: problem.turn or len(conversation.turns) + 1)
 
 
 def outcome_differences(
@@ -96,42 +98,27 @@ def _requests(file: File, transcript: Transcript, requests: Requests, whole: boo
     if file.prompts_error:
         yield Stale("prompts_unreadable", None, {"reason": file.prompts_error})
         return
-    # A file typed by hand may record some turns' requests and not others; a slice then cuts from what was played.
-    recorded = [
-        (turn.sent or []) if turn.sent is not UNSET or (whole and not _is_new(turn)) else None
-        for turn in file.conversation.turns
-    ]
-    decoded = sent.decode(recorded, [played.exchanges for played in transcript.turns])
-    named: set[str] = set()
-    for number, played in enumerate(transcript.turns, 1):
+    decoder, named = sent.Decoder(), set[str]()
+    for number, (turn, played) in enumerate(zip(file.conversation.turns, transcript.turns, strict=False), 1):
+        if turn.sent is UNSET and (not whole or _is_new(turn)):
+            # A file typed by hand may leave out some turns' requests. A slice then cuts from what was played.
+            for exchange in played.exchanges:
+                decoder.remember(exchange.request.messages, exchange.answer)
+            continue
+        pairing = requests.pair(turn.sent or [], played, turn.say)
         try:
-            expected = next(decoded)
+            expected = decoder.read_turn(turn.sent or [], pairing.answers)
         except ValueError as error:
             yield Stale("sent_unreadable", number, {"reason": str(error)})
             return
-        for name in dict.fromkeys(old.prompt for old in expected or ()):
+        for name in dict.fromkeys(old.prompt for old in expected):
             if name not in file.prompts and name not in named and (whole or file.conversation.prompts is not UNSET):
                 yield Stale("prompt_not_recorded", number, {"prompt": name})
             named.add(name)
-        if expected is not None:
-            yield from request_differences(number, expected, file.prompts, played, requests)
+        yield from requests.of_turn(number, expected, played, pairing)
     if not transcript.faults:
         unnamed = {name: prompt for name, prompt in file.prompts.items() if name not in named}
         yield from _check_unnamed_prompts(unnamed, transcript, requests)
-
-
-def request_differences(
-    number: int, expected: list[sent.Recorded], known: dict[str, Prompt], played: PlayedTurn, requests: Requests
-) -> Iterator[Difference]:
-    exchanges = played.exchanges
-    if played.finished and len(expected) != len(exchanges):
-        missing = [Exchange(Request(known.get(old.prompt, {}), old.messages), sent.UNKNOWN_ANSWER) for old in expected]
-        undo = Undo(exchanges[: len(expected)] + missing[len(exchanges) :], "exchanges")
-        yield Difference(number, "call_count", len(expected), len(exchanges), undo=undo)
-    for call, (old, new) in enumerate(zip(expected, exchanges, strict=False), 1):
-        if old.prompt in known:
-            yield from requests.prompts(number, call, old.prompt, known[old.prompt], new.request.prompt)
-        yield from requests.messages(number, call, old.messages, new.request, new.answer)
 
 
 def _check_unnamed_prompts(

@@ -12,6 +12,7 @@ Layout = Callable[[Json], str]
 _INVISIBLE = re.compile(
     "[\x7f-\xa0\xad\u2000-\u200b\u2028-\u202f\u205f-\u206f\ud800-\udfff\ufeff\ufff9-\uffff\U000e0000-\U000e007f]"
 )
+_MANY_FIELDS = 8
 _scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -38,7 +39,7 @@ def _turn(turn: Object) -> str:
         turn,
         _value,
         script=_script,
-        sent=_each(_request),
+        sent=_sent,
         called=_each(_inline),
         changed=_each(_inline),
         judged=_each(_inline),
@@ -64,25 +65,47 @@ def _stub(value: Json) -> str:
     return _block(value, _inline) if isinstance(value, list) else _inline(value)
 
 
+def _sent(requests: Json) -> str:
+    return _hugging(requests, _request) if len(requests) == 1 else _block(requests, _request)
+
+
 def _request(entries: list[Json]) -> str:
-    messages = [entry for entry in entries if isinstance(entry, dict) and not {"...", "prompt"} & entry.keys()]
-    return _block(entries, _message) if len(messages) > 1 or any(map(_has_lines, messages)) else _inline(entries)
+    messages = [entry for entry in entries if isinstance(entry, dict) and not {"...", "prompt", "steps"} & entry.keys()]
+    return _block(entries, _message) if len(messages) > 1 else _hugging(entries, _message)
 
 
 def _message(message: Json) -> str:
-    if not _has_lines(message):
-        return _inline(message)
-    return _block(message, lambda value: _block(value, _inline) if isinstance(value, list) else _inline(value))
+    """A text has a line for each of its lines, and a result one for each field. Gemini's is under `result`."""
+
+    def content(value: Json) -> str:
+        if isinstance(value, dict):
+            return _hugging(value, _inline, json=_result)
+        return _block(value, _inline) if isinstance(value, list) and len(value) > 1 else _inline(value)
+
+    return _hugging(message, content, json=_result, steps=_inline)
 
 
-def _has_lines(message: Json) -> bool:
-    return isinstance(message, dict) and any(isinstance(value, list) and len(value) > 1 for value in message.values())
+def _result(value: Json) -> str:
+    if isinstance(value, dict):
+        return _block(value, _field) if len(value) > 1 else _hugging(value, _result)
+    return _field(value)
+
+
+def _field(value: Json) -> str:
+    """Write a value on one line, unless it holds several objects or lists, or is an object with many fields."""
+    items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    is_table = sum(isinstance(item, dict | list) for item in items) > 1
+    return (
+        _block(value, _inline)
+        if is_table or (isinstance(value, dict) and len(items) > _MANY_FIELDS)
+        else _inline(value)
+    )
 
 
 def _prompt(prompt: Object) -> str:
-    if list(prompt) == ["shared"]:
-        return _inline(prompt)
-    return _block(prompt, _value, system=_each(_inline), tools=_each(_tool), edits=_each(_edit), instead=_prompt)
+    if "shared" in prompt or "edits" in prompt:
+        return _hugging(prompt, _inline, edits=_each(_edit), instead=_prompt)
+    return _block(prompt, _value, system=_each(_inline), tools=_each(_tool))
 
 
 def _edit(edit: Json) -> str:
@@ -114,6 +137,13 @@ def _block(value: Json, layout: Layout, **by_key: Layout) -> str:
     else:
         brackets, items = "[]", [layout(item) for item in value]
     return brackets[0] + ("\n" + ",\n".join(items)).replace("\n", "\n  ") + "\n" + brackets[1]
+
+
+def _hugging(value: Json, layout: Layout, **by_key: Layout) -> str:
+    """Write a list or an object with no line breaks of its own, round items that may have some."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_scalar(key)}: {by_key.get(key, layout)(item)}" for key, item in value.items()) + "}"
+    return "[" + ", ".join(map(layout, value)) + "]" if isinstance(value, list) else _inline(value)
 
 
 def _inline(value: Json) -> str:

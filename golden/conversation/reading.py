@@ -1,7 +1,7 @@
 """Finds conversation files and reads them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class File:
     """The recorded prompts, decoded. If they cannot be, there are none, and `prompts_error` says why."""
     prompts_error: str | None = None
     folder: PromptFolder = NO_FOLDER  # Where its shared prompts are.
+    rescripted: Collection[int] = ()  # The turns that were given a new script, which their `sent` says nothing of.
 
 
 def find(path: Path) -> list[Path]:

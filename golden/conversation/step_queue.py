@@ -1,52 +1,107 @@
-"""Hands a script's steps out to the calls that a bot makes."""
+"""Hands a script's steps out to the calls that a bot makes.
 
+A step that is not tied to a call goes to the first call that comes. A tied step goes to the call that is most like the
+one which it answered. A call that is like none of the file's may be one whose prompt was rewritten, so it takes the
+turn's next step; `player/new_calls.py` judges afterwards whether that was right.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from golden.conversation.calls import Outline, closest
+from golden.conversation.prompts.identity import MUCH_ALIKE
+from golden.conversation.ties import Tie, Ties
 from golden.conversation.types import Script, Step
 from golden.values import Json, strings
 
 
-@dataclass
+@dataclass(eq=False)
 class QueuedStep:
     """A step, with its place in the script and how many attempts it has yet to meet."""
 
-    number: int
+    number: int | None  # None for a standing step.
     step: Step
-    left: int
+    left: int = 1
+    tie: Tie | None = None
+
+    @property
+    def attempts_met(self) -> int:
+        return self.step.times - self.left if isinstance(self.step.times, int) else 0
 
 
 class StepQueue:
-    def __init__(self, script: Script | None) -> None:
-        steps = [Step(text=step) if isinstance(step, str) else step for step in script or ()]
-        queued = [QueuedStep(n, s, s.times if isinstance(s.times, int) else 1) for n, s in enumerate(steps, 1)]
-        self.size, self._waiting = len(queued), queued[::-1]
+    def __init__(self, script: Script | None, standing: Sequence[Step] = (), ties: Ties | None = None) -> None:
+        """`script` is the whole file's, or None if each turn has its own."""
+        self.is_for_whole_file, self.standing, self._ties = script is not None, standing, ties or Ties()
+        self._turn = 0
         self._outages: list[tuple[Json, QueuedStep]] = []
+        self._load(script, None)
 
     @property
     def unused(self) -> list[QueuedStep]:
         return self._waiting[::-1]
 
-    def end_turn(self) -> None:
+    def begin_turn(self, script: Script | None) -> None:
+        self._turn += 1
         self._outages.clear()
+        if not self.is_for_whole_file:
+            self._load(script, self._turn)
 
-    def take(self, model: Json, request: Json) -> QueuedStep | None:
-        """Take the first step that has no `when`, or whose `when` the request contains.
+    def take(self, call: Outline, request: Json) -> QueuedStep | None:
+        """Take the step for a call, among those that have no `when` or whose `when` the request contains.
 
         A failure for "always" meets every later call to its model in this turn, and others that find no step.
         """
-
-        def fits(each: QueuedStep) -> bool:
-            return each.step.when is None or any(each.step.when in text for text in strings(request))
-
-        outages = [(down, each) for down, each in self._outages if fits(each)]
+        model = call.prompt.get("model")
+        outages = [(down, each) for down, each in self._outages if _has_when(request, each.step)]
         if outage := next((each for down, each in outages if down == model), None):
             return outage
-        for position in reversed(range(len(self._waiting))):
-            if fits(each := self._waiting[position]):
-                each.left -= 1
-                if not each.left:
-                    del self._waiting[position]
-                if each.step.times == "always":
-                    self._outages.append((model, each))
-                return each
-        return outages[-1][1] if outages else None
+        standing = standing_step(self.standing, request)
+        if not (queued := self._choose(call, lambda step: _has_when(request, step), standing)):
+            return QueuedStep(None, standing) if standing else outages[-1][1] if outages else None
+        queued.left -= 1
+        if not queued.left:
+            self._waiting.pop() if self._waiting[-1] is queued else self._waiting.remove(queued)
+        if queued.step.times == "always":
+            self._outages.append((model, queued))
+        return queued
+
+    def _load(self, script: Script | None, turn: int | None) -> None:
+        steps = [Step(text=step) if isinstance(step, str) else step for step in script or ()]
+        self.size, self.is_tied, ties = len(steps), turn in self._ties.steps, self._ties.steps.get(turn, {})
+        queued = [
+            QueuedStep(n, s, s.times if isinstance(s.times, int) else 1, ties.get(n)) for n, s in enumerate(steps, 1)
+        ]
+        self._waiting = queued[::-1]
+
+    def _choose(self, call: Outline, may_answer: Callable[[Step], bool], standing: Step | None) -> QueuedStep | None:
+        """A standing step gives way only to a step that has a `when`, or that answered this very call."""
+        waiting = (each for each in reversed(self._waiting) if may_answer(each.step))
+        if not self.is_tied:
+            return next((each for each in waiting if not standing or each.step.when), None)
+        first = next(waiting, None)
+        if not first or (first.tie and first.tie.turn == self._turn and call.is_plainly(first.tie.call)):
+            return first
+        tied = {each: each.tie for each in (first, *waiting) if each.tie}
+        if standing:
+            tied = {
+                each: tie
+                for each, tie in tied.items()
+                if _has_when(tie.call.texts(), standing) or call.likeness(tie.call) == 1
+            }
+        here = sorted((each for each in tied if tied[each].turn == self._turn), key=lambda each: tied[each].position)
+        best = max(map(call.likeness, self._ties.calls(self._turn)), default=0)
+        if own := [each for each in here if MUCH_ALIKE < best == call.likeness(tied[each].call)]:
+            chosen = closest(call, [tied[each].call for each in own])
+            return next(each for each in own if tied[each].call is chosen)
+        if best > MUCH_ALIKE or standing or any(call.likeness(each) == 1 for each in self._ties.calls()):
+            return next((each for each in (*here, *tied) if call.is_like(tied[each].call)), None)
+        return next(iter(here), None)
+
+
+def standing_step(standing: Sequence[Step], request: Json) -> Step | None:
+    return next((step for step in standing if _has_when(request, step)), None)
+
+
+def _has_when(request: Json, step: Step) -> bool:
+    return step.when is None or any(step.when in text for text in strings(request))

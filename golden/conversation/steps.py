@@ -3,7 +3,7 @@
 import msgspec
 
 from golden.conversation.types import Step
-from golden.values import Json, Object, as_object
+from golden.values import Json, Object, as_object, same
 
 _LONGEST_WHEN = 80
 _ORDER = (
@@ -15,6 +15,7 @@ _ORDER = (
     "tool",
     "args",
     "tools",
+    "mistake",
     "stop",
     "usage",
     "allow_requests",
@@ -46,6 +47,17 @@ def content_of(step: Step) -> Json:
     return msgspec.to_builtins(
         [step.said or "", step.refusal, step.thinking, step.tool, step.args, step.tools, step.stop]
     )
+
+
+def says_the_same(one: Step, other: Step, output_tool: str | None) -> bool:
+    """Whether two steps give the bot the same answer. JSON is the same as text that spells it."""
+
+    def meaning(step: Step) -> Json:
+        calls = step.calls(output_tool)
+        said = as_object(step.said or "") if step.json is msgspec.UNSET else "" if calls else step.json
+        return msgspec.to_builtins([said, calls, step.refusal, step.stop, step.error])
+
+    return same(meaning(one), meaning(other))
 
 
 def written(step: Step, when: str | None = None) -> Json:

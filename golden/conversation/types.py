@@ -3,6 +3,7 @@
 Recorded keys are typed loosely on purpose: a stale recording is a difference that update mends, not a bad file.
 """
 
+import json
 import re
 from typing import Annotated, Any, Literal, get_args
 
@@ -13,7 +14,15 @@ from golden.conversation.words import words
 from golden.values import suggestion
 
 FORMAT = 2
-_ADDED_IN_2 = {"after_model_calls", "self", "headers", "command", "printed", "attempts"}  # Keys within `called`.
+_ADDED_IN_2 = {
+    "after_model_calls",
+    "self",
+    "headers",
+    "command",
+    "printed",
+    "attempts",
+    "form",
+}  # Keys within `called`.
 
 type Duration = float | str
 type Count = Annotated[int, Meta(ge=0)]
@@ -72,6 +81,7 @@ class Step(Strict, omit_defaults=True):
     retry_after: Duration | None = None
     latency: Duration = 0
     when: Text | None = None
+    mistake: bool = False  # The model errs on purpose, so the step need not fit its request.
     raw: dict[str, dict[str, Any] | list[Any]] | None = None
     allow_requests: list[Text] | None = None
     note: Any = None
@@ -79,6 +89,12 @@ class Step(Strict, omit_defaults=True):
     @property
     def said(self) -> str | None:
         return None if self.text is UNSET else self.text
+
+    def calls(self, output_tool: str | None) -> list[ToolStep]:
+        """Return the tool calls that it makes. Its `json` is one, if the request asks for that through a tool."""
+        if self.json is not UNSET and output_tool:
+            return [ToolStep(output_tool, self.json if isinstance(self.json, dict) else json.dumps(self.json))]
+        return self.tools or ([ToolStep(self.tool, {} if self.args is None else self.args)] if self.tool else [])
 
     def replace(self, **changes: Any) -> Step:
         return structs.replace(self, **changes)
@@ -144,11 +160,32 @@ def check_stubs(stubs: Stubs) -> None:
                 raise ValueError(f"the stub {key!r} is for a function, which has no 'status'. Remove it")
 
 
+class ExpectedCall(Strict):
+    """A call of this tool, with at least these arguments."""
+
+    tool: Text
+    args: dict[str, Any] = {}
+
+
+type ExpectedCalls = list[Text | ExpectedCall]
+
+
+class RequestRule(Strict):
+    """Text that the model must, and must not, be sent."""
+
+    contains: Texts | None = None
+    excludes: Texts | None = None
+
+    def __post_init__(self) -> None:
+        if not self.contains and not self.excludes:
+            raise ValueError("this checks nothing. Give 'contains' or 'excludes'")
+
+
 class ToolRule(Strict):
     """Tools that must, and must not, be among those used."""
 
-    includes: list[Text] = []
-    excludes: list[Text] = []
+    includes: ExpectedCalls = []
+    excludes: ExpectedCalls = []
 
     def __post_init__(self) -> None:
         if not self.includes and not self.excludes:
@@ -165,7 +202,8 @@ class Rules(Strict):
     like: Text | None = None
     min_accuracy: Annotated[float, Meta(gt=0, le=1)] | None = None
     means: Texts | None = None
-    tools: list[Text] | ToolRule | None = None
+    tools: ExpectedCalls | ToolRule | None = None
+    requests: RequestRule | None = None
     stop: StopReason | None = None
     raises: Text | None = None
     max_seconds: Annotated[float, Meta(ge=0)] | None = None

@@ -8,7 +8,7 @@ from msgspec import inspect
 
 from golden.values import Json, suggestion
 
-_NUMBERED = {"turns": "turn", "script": "step"}
+_NUMBERED = {"turns": "turn", "script": "step", "steps": "standing step"}
 _TYPE_NAMES = {"str": "text", "int": "a whole number", "float": "a number", "bool": "true or false", "array": "a list"}
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import stat
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -27,7 +27,8 @@ _RECORDED = ("sent", "called", "changed", "timing", "reply", "raised", "judged")
 def rerecord(file: File, transcript: Transcript) -> File:
     """Return the file as it would be after an update, read back from its new bytes."""
     old_sent = [turn.sent or [] for turn in file.conversation.turns]
-    requests, used = sent.encode([turn.exchanges for turn in transcript.turns], old_sent, file.prompts)
+    exchanges, has_one_script = [turn.exchanges for turn in transcript.turns], file.conversation.script is not None
+    requests, used = sent.encode(exchanges, old_sent, file.prompts, has_one_script=has_one_script)
     links = prompts.links_of(file.conversation.prompts or {})
     stored = prompts.encode(used, links if links and config_for(file.path).covers(file.path) else {}, file.folder.find)
     data = json.loads(file.content, parse_float=Number)
@@ -36,10 +37,6 @@ def rerecord(file: File, transcript: Transcript) -> File:
     data = data if "format" in data else {"format": None} | data
     data = _merge(data | {"format": file.conversation.played_format}, {"prompts": stored or UNSET})
     return _rewritten(file, data)
-
-
-def with_prompts(file: File, stored: dict[str, Object]) -> File:
-    return _rewritten(file, json.loads(file.content, parse_float=Number) | {"prompts": stored})
 
 
 def upgraded(file: File) -> File:
@@ -59,7 +56,13 @@ def with_turns(file: File, edits: list[Object]) -> File:
     data = json.loads(file.content, parse_float=Number)
     turns: Iterable[tuple[Object, Object]] = zip_longest(data["turns"], edits, fillvalue={})
     data["turns"] = [_edit(turn, edit) for turn, edit in turns]
-    return _rewritten(file, data)
+    return replace(_rewritten(file, data), rescripted={n for n, edit in enumerate(edits, 1) if "script" in edit})
+
+
+def with_edit[T](file: File, edit: Callable[[Object], T]) -> tuple[File, T]:
+    """Let a function change the file's data in place. Return the file as it then is, and the function's result."""
+    result = edit(data := json.loads(file.content, parse_float=Number))
+    return _rewritten(file, data), result
 
 
 def without_recording(file: File, turns: Container[int]) -> File:

@@ -1,12 +1,17 @@
 """Sends a play's model calls on to the real model, for a live run or a recording."""
 
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from golden.conversation.steps import content_of, distinguish, written
+from msgspec import structs
+
+from golden.config import Settings
+from golden.conversation.step_queue import standing_step
+from golden.conversation.steps import content_of, distinguish, says_the_same, written
+from golden.conversation.ties import Ties
 from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Script, Step, Turn
 from golden.network.http_messages import Forward, HttpResponse
@@ -15,6 +20,7 @@ from golden.player.scripted_model import Attempt, Call, ScriptedModel
 from golden.problems import Fault
 from golden.providers import answers, raw_answers
 from golden.providers.answers import Answer, StepResult
+from golden.providers.fit import misfit
 from golden.providers.wire import documents
 from golden.values import Json, strings
 
@@ -51,26 +57,34 @@ class _RealCall:
     error: str = "no answer came"
     failed_at: float | None = None
     overlaps: bool = False
+    standing: Step | None = None  # The standing step that would answer it in a replay.
+    is_as_standing: bool = False  # Whether the real model said just what that does.
+
+    def ways_to_write(self, when: str | None) -> list[Json]:
+        """Return each version as a file has it. The shortest is None if a standing step makes it needless."""
+        ways = [written(step, when or (self.standing.when if self.standing else None)) for step in self.versions]
+        return [None, *ways[1:]] if self.is_as_standing else ways
 
 
 class LiveModel(ScriptedModel):
-    def __init__(self, recorder: Recorder, script: Script | None, allowed: Collection[str], live: Live) -> None:
-        super().__init__(recorder, script, allowed)
+    def __init__(self, recorder: Recorder, script: Script | None, settings: Settings, ties: Ties, live: Live) -> None:
+        super().__init__(recorder, script, settings, ties)
         self._live = live
         self._real_calls: dict[Call, _RealCall] = {}
         self._in_flight: list[_RealCall] = []
 
-    def begin_turn(self, script: Script | None) -> None:
+    def begin_turn(self, turn: Turn) -> None:
         self._real_calls = {}
         is_recorded = self._live.covers(self._recorder.number) and not self._live.is_run
-        super().begin_turn(None if is_recorded else script)
+        super().begin_turn(structs.replace(turn, script=None) if is_recorded else turn)
 
     def end_turn(self) -> None:
         super().end_turn()
         answered = [real for real in self._real_calls.values() if real.versions]
         whens = distinguish([real.texts if real.overlaps else [] for real in answered])
-        steps = ([written(step, when) for step in real.versions] for real, when in zip(answered, whens, strict=True))
-        self._recorder.turn.scripts = self._recorder.hide_secrets([list(script) for script in zip(*steps, strict=True)])
+        steps = (real.ways_to_write(when) for real, when in zip(answered, whens, strict=True))
+        scripts = [[step for step in script if step is not None] for script in zip(*steps, strict=True)]
+        self._recorder.turn.scripts = self._recorder.hide_secrets(scripts)
 
     def report_failure(self) -> bool:
         """Report a call in this turn that the real model did not answer, unless the bot's own retry got an answer."""
@@ -89,9 +103,9 @@ class LiveModel(ScriptedModel):
         if call not in self._real_calls and (step := self._take_step(call, attempt)) and step.error is not None:
             return self._run(step, call, attempt)
         if attempt.key is None:
-            return self._refuse("live_without_http")
+            return self._refuse(Fault("live_without_http", self._recorder.number))
         if len(self._calls) > self._live.max_calls:
-            return self._refuse("live_too_many_calls", limit=self._live.max_calls)
+            return self._refuse(Fault("live_too_many_calls", self._recorder.number, {"limit": self._live.max_calls}))
         real = self._real_calls.setdefault(call, _RealCall(list(strings(attempt.wire.body))))
         self._in_flight.append(real)
         if len(self._in_flight) > 1:
@@ -110,6 +124,9 @@ class LiveModel(ScriptedModel):
             try:
                 answer, real.versions = self._read_answer(call, attempt, response)
                 result = StepResult(answer, None, response.delay)
+                if standing := standing_step(self._queue.standing, attempt.wire.body):
+                    tool = attempt.provider.demands(call.unmasked.prompt).output_tool
+                    real.standing, real.is_as_standing = standing, says_the_same(standing, real.versions[0], tool)
             except ValueError as error:
                 real.error, real.failed_at = str(error), clock.elapsed + response.delay
                 result = StepResult(None, answers.failure(max(response.status, 400)), response.delay)
@@ -124,7 +141,8 @@ class LiveModel(ScriptedModel):
             step = provider.step_of(body := provider.assemble(deepcopy(found)))
             # The provider has accepted the request, so a rule that it breaks does not hold for this server.
             accepted = [each.rule.name for each in provider.REFUSALS.refusals(wire, self._allowed)]
-            step = step.replace(allow_requests=accepted or None)
+            has_erred = misfit(step, call.unmasked, provider.demands(call.unmasked.prompt)) is not None
+            step = step.replace(allow_requests=accepted or None, mistake=has_erred)
             answer = answers.answer(step, call.exchange.request, 0, self._runner.call_ids, None)
             provider.remember(wire, body)
             if self._live.is_run:

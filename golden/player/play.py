@@ -20,6 +20,7 @@ from golden.clock.patience import MOST_GRACES
 from golden.clock.timeline import Driver
 from golden.clock.workers import real_monotonic
 from golden.config import Config
+from golden.conversation.ties import Ties
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Transcript
 from golden.conversation.types import Conversation, Turn, is_url_stub
@@ -50,13 +51,15 @@ from golden.state import next_position, process, scoped
 from golden.values import Json, fingerprint, suggestion
 
 
-async def play(conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF) -> Transcript:
+async def play(
+    conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF, ties: Ties | None = None
+) -> Transcript:
     """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
     _check_stubs(conversation, config)
     _check_allowed(config)
     has_more_grace = False
     while True:
-        async with Play(conversation, config, bot, masks, live).entered() as running:
+        async with Play(conversation, config, bot, masks, live, ties or Ties()).entered() as running:
             await clocks.run(running.clock, running.play_turns)
             transcript = running.finish()
         if (needed := running.clock.patience.needed_grace) and live is OFF and not has_more_grace:
@@ -66,17 +69,17 @@ async def play(conversation: Conversation, config: Config, bot: object, masks: M
 
 
 class Play:
-    def __init__(self, conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live) -> None:
+    def __init__(
+        self, conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live, ties: Ties
+    ) -> None:
         self._conversation, self._bot, self._live = conversation, bot, live
         self._config, self._masks = config, masks
         self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
         self.clock.crashes.on_fault = self._report_background
         self.recorder = recorder = Recorder(self.clock, masks, conversation.played_format)
-        script, allowed = conversation.script, config.settings.allow_requests
-        self.model = (
-            ScriptedModel(recorder, script, allowed) if live is OFF else LiveModel(recorder, script, allowed, live)
-        )
+        given = recorder, conversation.script, config.settings, ties
+        self.model = ScriptedModel(*given) if live is OFF else LiveModel(*given, live)
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         self.dispatcher = Dispatcher(
             recorder, self.model, self.stubber, live_run=live.is_run, is_format_1=conversation.format == 1
@@ -171,6 +174,7 @@ class Play:
         self._end()
         if recorder.turn.finished:
             self._report_unused(None)
+        self.model.report_new_call()
         return recorder.transcript
 
     async def _note_state(self, builder: Builder) -> None:
@@ -188,7 +192,7 @@ class Play:
 
     def _begin(self, turn: Turn) -> None:
         self.recorder.begin_turn()
-        self.model.begin_turn(turn.script)
+        self.model.begin_turn(turn)
         is_live = self._live.covers(self.recorder.number)
         self.stubber.begin_turn(turn.stubs, keeping=is_live and self._live.keep_stubs, live=is_live)
 
@@ -253,6 +257,7 @@ class Play:
         if patience.false_timeout:
             recorder.report("false_timeout", grace=self.clock.grace * MOST_GRACES)
         played.unmasked_reply = self._assemble_reply()
+        self.model.judge_trusted_calls()
         if played.finished:
             if played.reply is not UNSET:
                 recorder.trace("reply", reply=played.reply, **({"raised": played.raised[0]} if played.raised else {}))

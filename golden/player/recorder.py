@@ -1,14 +1,16 @@
 """Writes down what happens in a play. Everything that enters the transcript is masked here."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
+from golden.bots.frameworks import FRAMEWORKS
 from golden.bots.replies import NotJson, lost_classes, to_reply
 from golden.clock.timeline import Clock
 from golden.conversation import steps
@@ -16,10 +18,23 @@ from golden.conversation.transcript import Message, PlayedTurn, Request, Transcr
 from golden.conversation.types import Turn
 from golden.masking.masks import Masks
 from golden.player.events import Event, EventKind, timing, with_order
+from golden.player.url_decoding import decoded
 from golden.problems import Fault, FaultKind
+from golden.providers.answers import Answer
 from golden.state import Position, next_position, process
 from golden.tracebacks import Traceback
 from golden.values import Json, Object
+
+_OUTPUT_TOOLS = re.compile("|".join(each.output_tools for each in FRAMEWORKS if each.output_tools))
+
+
+class _Requested(NamedTuple):
+    """A tool call that the model made."""
+
+    turn: int
+    call: Object
+    unmasked: Object
+    is_output: bool  # Whether a `json` step gave it. It is then no tool, unless the bot answers it in that turn.
 
 
 class Recorder:
@@ -33,10 +48,10 @@ class Recorder:
         self.unrecorded: set[str] = set()  # Watched tools that a stub for every file has answered.
         self._environment_changes = -1
         self._events: list[Event] = []
-        self._tool_steps: list[Object] = []  # The trace's steps for this turn's watched calls.
+        self._tool_steps: list[int] = []  # Where the trace has this turn's watched calls.
         self._answers_by_printing, self._model_calls = False, 0
         self._results: list[tuple[tuple[float, Position], tuple[str, list[str], list[Object]]]] = []
-        self._requested: list[tuple[int, str]] = []  # Each tool that the model called and is not known to have run.
+        self._requested: list[_Requested] = []  # Each call of the model's that is not known to have run.
 
     @property
     def turn(self) -> PlayedTurn:
@@ -56,22 +71,27 @@ class Recorder:
     def end_turn(self, recorded: Turn) -> None:
         """Put the turn's events in order, which for those side by side is by time and then by position."""
         played, events = self.turn, sorted(self._events[1:], key=lambda event: event.when)
-        requested = {tool for number, tool in self._requested if number == self.number}
-        played.unaccounted = sorted(requested - self.transcript.watched.keys())
+        self.transcript.output_tools |= {each.call["tool"] for each in self._requested if each.is_output}
+        self._requested = [each for each in self._requested if not each.is_output]
+        requested = (each.unmasked for each in self._requested if each.turn == self.number)
+        played.unaccounted = [call for call in requested if call["tool"] not in self.transcript.watched]
         if self._results:
             results = [result for _, result in sorted(self._results, key=lambda each: each[0])]
             versions = ([(key, texts, stubs[n]) for key, texts, stubs in results] for n in range(2))
             played.stubs = self.hide_secrets(list(map(steps.stubs, versions)))
         called = [event.value for event in events if event.kind == "called"]
         # The trace keeps its slots for tools where they are, and they are filled in that same order.
-        for step, entry in zip(self._tool_steps, (each for each in called if "tool" in each), strict=False):
-            step.update(self.hide(entry))
+        for position, entry in zip(self._tool_steps, (each for each in called if "tool" in each), strict=False):
+            played.trace[position].update(self.hide(entry))
+            played.unmasked_args[position] = entry["args"]
         if self.format > 1:
             printed = self._printed_answer(events, has_say=recorded.say is not UNSET)
             events = [event for event in events if printed or event.kind != "printed" or event.value is None]
             called = [*with_order(events, self.transcript.watched), *self._attempts(), *printed]
             played.timing = timing([self._events[0], *events], recorded.timing or {})
         played.called = [self.hide(entry) for entry in called]
+        if self.format > 1:
+            played.called = [decoded(entry, self.hide) if "http" in entry else entry for entry in played.called]
 
     def _printed_answer(self, events: list[Event], *, has_say: bool) -> list[Object]:
         """What a bot prints is its answer if it gives no other. In a wait, that goes by how it last answered."""
@@ -110,6 +130,11 @@ class Recorder:
         self.turn.trace.append(step := step | data | step)
         return step
 
+    def _trace_tool(self, **data: Json) -> int:
+        with self.lock:
+            self.trace("tool", **data)
+            return next(n for n in reversed(range(len(self.turn.trace))) if self.turn.trace[n]["name"] == "tool")
+
     def note(self, kind: EventKind, value: Any = None) -> None:
         if not self.is_muted:
             self._model_calls += kind == "request"
@@ -128,20 +153,31 @@ class Recorder:
     def note_call(self, entry: Object) -> None:
         """Add to the turn's `called`: a call to a watched tool, an outside request, a command and so on."""
         if not self.is_muted:
-            self._tool_steps += [self.trace("tool")] if "tool" in entry else []
+            if "tool" in entry:
+                self._tool_steps.append(self._trace_tool())
             self.note("called", entry)
 
-    def note_answer(self, answer: Message) -> Message:
+    def note_answer(self, answer: Answer) -> Message:
         """Mask an answer of the model, and remember the tools that it calls."""
-        hidden: Message = self.hide(answer)
-        self._requested += [(self.number, call["tool"]) for call in hidden.get("calls", ())]
+        hidden: Message = self.hide(quoted := answer.quoted())
+        is_json = answer.step is not None and answer.step.json is not UNSET
+        for call, unmasked in zip(hidden.get("calls", ()), quoted.get("calls", ()), strict=True):
+            is_watched = call["tool"] in self.transcript.watched
+            if not is_watched and _OUTPUT_TOOLS.fullmatch(call["tool"]):
+                self.transcript.output_tools.add(call["tool"])
+            else:
+                self._requested.append(_Requested(self.number, call, unmasked, is_json and not is_watched))
         return hidden
 
-    def count_as_run(self, *names: str) -> bool:
-        """Tick off the model's latest call for a tool, so that it is traced only once. Return whether there was one."""
+    def count_as_run(self, *names: str, args: Json = None) -> Object | None:
+        """Tick off a call of the model's, so that it is traced only once, and return it unmasked.
+
+        It is the latest with these arguments, or else the latest for the tool.
+        """
         with self.lock:
-            found = [position for position, (_, tool) in enumerate(self._requested) if tool in names]
-            return bool(found and self._requested.pop(found[-1]))
+            found = [position for position, each in enumerate(self._requested) if each.call["tool"] in names]
+            exact = [position for position in found if self._requested[position].call["args"] == args]
+            return self._requested.pop((exact or found)[-1]).unmasked if found else None
 
     def note_tool_results(self, request: Request) -> None:
         """Trace each tool whose result this request sends back. A watched tool that ran is ticked off already."""
@@ -151,8 +187,10 @@ class Recorder:
                 calls = message.get("calls", ())
                 for position, result in enumerate(reversed(results), 1):
                     number = result.get("call", position)
-                    if number <= len(calls) and self.count_as_run((call := calls[number - 1])["tool"]):
-                        self.trace("tool", tool=call["tool"], args=call["args"])
+                    if number <= len(calls) and (
+                        asked := self.count_as_run((call := calls[number - 1])["tool"], args=call["args"])
+                    ):
+                        self.turn.unmasked_args[self._trace_tool(tool=call["tool"], args=call["args"])] = asked["args"]
                         if (name := self.transcript.watched.get(call["tool"])) and name not in self.unrecorded:
                             self.turn.skipped.append(name)
                 return

@@ -1,21 +1,27 @@
 """The scripted model. It takes a call in any provider's format, gives it its step, and records both."""
 
 import json
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from msgspec import UNSET
 
 from golden.clock.watchdog import Halted
+from golden.config import Settings
+from golden.conversation.calls import Outline
 from golden.conversation.step_queue import QueuedStep, StepQueue
-from golden.conversation.transcript import Exchange
-from golden.conversation.types import Script, Step
+from golden.conversation.ties import Ties
+from golden.conversation.transcript import Exchange, Request
+from golden.conversation.types import Script, Step, Turn
 from golden.network.http_messages import Forward
+from golden.player import step_faults
+from golden.player.new_calls import TakenOnTrust, new_call
 from golden.player.recorder import Recorder
 from golden.problems import Fault, FaultKind
 from golden.providers import Provider
 from golden.providers.answers import Failure, StepResult, StepRunner
+from golden.providers.fit import Demands, misfit
 from golden.providers.messages import digest_blobs
 from golden.providers.refusals.table import Refusal
 from golden.providers.wire import WireRequest
@@ -37,6 +43,8 @@ class Attempt(NamedTuple):
 @dataclass(eq=False)
 class Call:
     exchange: Exchange
+    unmasked: Request
+    outline: Outline
     trace: Object
     started: float
     attempts: int = 0
@@ -44,24 +52,47 @@ class Call:
 
 
 class ScriptedModel:
-    def __init__(self, recorder: Recorder, script: Script | None, allowed: Collection[str]) -> None:
-        self._allowed = allowed  # The providers' rules that are switched off.
-        self._recorder, self._runner = recorder, StepRunner()
-        self._queue, self._is_for_whole_file = StepQueue(script), script is not None
+    def __init__(self, recorder: Recorder, script: Script | None, settings: Settings, ties: Ties) -> None:
+        self._allowed = settings.allow_requests  # The providers' rules that are switched off.
+        self._recorder, self._runner, self._ties = recorder, StepRunner(), ties
+        self._queue, self._turn = StepQueue(script, settings.steps, ties), Turn()
         self._calls: list[Call] = []
+        self._made: dict[int, list[Outline]] = {}  # The calls of each turn that has ended.
         self._failed: dict[Hashable, list[Call]] = {}
+        self._trusted: list[TakenOnTrust] = []
+        self._new: TakenOnTrust | None = None  # The first of those that turned out to be a new call.
         self._failures, self._has_refused = 0, False
 
-    def begin_turn(self, script: Script | None) -> None:
-        self._calls, self._failed, self._failures = [], {}, 0
-        self._queue.end_turn()
-        if not self._is_for_whole_file:
-            self._queue = StepQueue(script)
+    def begin_turn(self, turn: Turn) -> None:
+        self._turn, self._calls, self._failed, self._trusted, self._failures = turn, [], {}, [], 0
+        self._queue.begin_turn(turn.script)
 
     def end_turn(self) -> None:
-        """Calls made side by side arrive in any order, so they are kept in the order of their steps."""
-        exchanges = (call.exchange for call in self._calls)
-        self._recorder.turn.exchanges = sorted(exchanges, key=lambda each: each.steps[:1] or [self._queue.size + 1])
+        """Calls that take a step with `when` may come in any order, so each is put in the place of its step."""
+        step = 0  # A call that took none stays after the one before it.
+        places = {call: (step := next(iter(call.exchange.steps), step)) for call in self._calls}
+        by_step = sorted(self._calls, key=places.__getitem__)
+        in_order = (call for call in self._calls if not _has_own_when(call))
+        played = self._recorder.turn
+        played.exchanges = [(call if _has_own_when(call) else next(in_order)).exchange for call in by_step]
+        self._made[self._recorder.number] = [call.outline for call in self._calls if call.exchange.steps]
+
+    def judge_trusted_calls(self) -> None:
+        """Once the turn has its reply, decide whether each call that took another's step was entitled to it."""
+        if self._trusted and not self._new:
+            has_left = any(each.tie and each.tie.turn == self._recorder.number for each in self._queue.unused)
+            wrong = (
+                each
+                for each in self._trusted
+                if not each.holds(self._turn, self._recorder.turn, has_steps_left=has_left)
+            )
+            self._new = next(wrong, None)
+
+    def report_new_call(self) -> None:
+        """When the play is over, cut its transcript off at a call that turned out to be new."""
+        if self._new:
+            self._new.discard_what_followed(self._recorder.transcript)
+            self._recorder.add_fault(self._new_call_fault(self._new.turn, self._new.call, self._new.demands))
 
     @property
     def has_failed(self) -> bool:
@@ -74,14 +105,12 @@ class ScriptedModel:
         return self.has_failed or any(_is_broken(call.queued.step) for call in self._calls if call.queued)
 
     def unused(self, turn: int | None) -> list[Fault]:
-        """Return a fault if steps are left over in this turn's script, or, for no turn, in the whole file's."""
-        if (turn is None) != self._is_for_whole_file or not (unused := self._queue.unused):
+        """Note the steps that are left over in this turn's script, or, for no turn, in the whole file's."""
+        if (turn is None) != self._queue.is_for_whole_file:
             return []
-        first = unused[0]
-        facts = {"step": first.number, "later": len(unused) - 1}
-        if isinstance(first.step.times, int) and first.left < first.step.times:
-            return [Fault("step_partly_used", turn, facts | {"left": first.left})]
-        return [Fault("step_unused", turn, facts)]
+        unused, holder = self._queue.unused, self._recorder.turn if turn else self._recorder.transcript
+        holder.unused.steps = {each.number: each.attempts_met for each in unused if each.number}
+        return list(step_faults.left_over(turn, unused, self._made, self._ties))
 
     def attempt(self, attempt: Attempt) -> StepResult | Forward:
         with self._recorder.lock:
@@ -102,14 +131,16 @@ class ScriptedModel:
         return None
 
     def _new_call(self, attempt: Attempt) -> Call:
-        recorder = self._recorder
-        request = attempt.provider.read(replace(attempt.wire, body=recorder.hide_values(attempt.wire.body)))
-        if recorder.format > 1 and (switches := _switches(attempt.wire)):
+        recorder, provider, wire = self._recorder, attempt.provider, attempt.wire
+        request = provider.read(replace(wire, body=(masked := recorder.hide_values(wire.body))))
+        unmasked = request if masked == wire.body else provider.read(wire)
+        if recorder.format > 1 and (switches := _switches(wire)):
             request.prompt["settings"] = request.prompt.get("settings", {}) | recorder.hide_values(switches)
         recorder.note_tool_results(request)
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
-        self._calls.append(call := Call(Exchange(request), trace, recorder.clock.elapsed))
-        recorder.note("request", call.exchange)
+        exchange, outline = Exchange(request, unmasked=unmasked), Outline.of(request, self._turn.say)
+        self._calls.append(call := Call(exchange, unmasked, outline, trace, recorder.clock.elapsed))
+        recorder.note("request", exchange)
         return call
 
     def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
@@ -120,37 +151,67 @@ class ScriptedModel:
             refusal := next(attempt.provider.REFUSALS.refusals(attempt.wire, allowed), None)
         ):
             return self._refuse_as_provider(refusal, call)
-        if step:
-            return self._run(step, call, attempt)
-        kind: FaultKind = "no_step_for_retry" if call.attempts and attempt.retries is None else "no_step"
-        if self._queue.unused or not self._queue.size:
-            kind = "no_step_matches" if self._queue.unused else "no_script"
-        return self._refuse(kind, call=call.trace["call"])
+        demands = attempt.provider.demands(call.unmasked.prompt)
+        if not call.queued or (call.queued.tie and call.queued.tie.turn != self._recorder.number):
+            for each in self._trusted:  # This may be the call whose step one of them took.
+                each.is_disproved |= call.outline.likeness(each.meant_for) == 1
+        if not step:
+            return self._refuse(self._no_step_fault(call, attempt, demands))
+        if fault := self._check_step(call, attempt, demands):
+            return self._refuse(fault)
+        return self._run(step, call, attempt)
 
     def _take_step(self, call: Call, attempt: Attempt) -> Step | None:
         """An SDK's own retry gets the same step again, so an error gives way to the next only if it has `times`."""
         if not (call.queued and attempt.retries and call.queued.step.times is None):
-            call.queued = self._queue.take(call.exchange.request.prompt.get("model"), attempt.wire.body)
-            call.exchange.steps += [call.queued.number] if call.queued else []
+            call.queued = self._queue.take(call.outline, attempt.wire.body)
+            call.exchange.steps += [call.queued.number] if call.queued and call.queued.number else []
         return call.queued.step if call.queued else None
 
+    def _check_step(self, call: Call, attempt: Attempt, demands: Demands) -> Fault | None:
+        """Return the fault if the step does not fit the request, and note it if the step was meant for another."""
+        queued, number, prompt = call.queued, self._recorder.number, call.unmasked.prompt
+        assert queued
+        if not queued.step.mistake and (renamed := step_faults.uses_old_name(number, queued, call.outline.prompt)):
+            return renamed
+        if (tie := queued.tie) and not call.outline.is_plainly(tie.call) and call.outline.likeness(tie.call) < 1:
+            is_outage = queued.step.times == "always" and sum(each.queued is queued for each in self._calls) > 1
+            faults = len(self._recorder.transcript.faults)
+            self._trusted += [] if is_outage else [TakenOnTrust(number, call.outline, demands, tie.call, faults)]
+        knows_tools = attempt.key is not None or "tools" in prompt
+        found = None if queued.step.mistake else misfit(queued.step, call.unmasked, demands, knows_tools=knows_tools)
+        return found and step_faults.does_not_fit(number, queued, found, prompt)
+
+    def _no_step_fault(self, call: Call, attempt: Attempt, demands: Demands) -> Fault:
+        queue, number = self._queue, self._recorder.number
+        is_new_here = queue.is_tied and not any(map(call.outline.is_like, self._ties.calls(number)))
+        if is_new_here and (known := self._ties.calls()) and (queue.size or not any(map(call.outline.is_like, known))):
+            return self._new_call_fault(number, call.outline, demands)
+        kind: FaultKind = "no_step_for_retry" if call.attempts and attempt.retries is None else "no_step"
+        if not queue.size or any(each.step.when for each in queue.unused):
+            kind = "no_step_matches" if queue.size else "no_script"
+        return Fault(kind, number, {"call": call.trace["call"]})
+
+    def _new_call_fault(self, turn: int, call: Outline, demands: Demands) -> Fault:
+        return new_call(turn, self._ties.label(call), call, demands)
+
     def _run(self, step: Step, call: Call, attempt: Attempt) -> StepResult:
-        provider, wire = attempt.provider, attempt.wire
-        tool = None if step.json is UNSET else provider.forced_tool(provider.read(wire).prompt)  # Without any masks.
-        request, streams = call.exchange.request, provider.streams(wire)
+        provider, request = attempt.provider, call.exchange.request
+        tool, streams = provider.demands(call.unmasked.prompt).output_tool, provider.streams(attempt.wire)
         return self._runner.run(step, request, timeout=attempt.timeout, streams=streams, forced_tool=tool)
 
-    def _refuse(self, kind: FaultKind, **facts: Json) -> StepResult:
+    def _refuse(self, fault: Fault) -> StepResult:
         if not self._has_refused:
             self._has_refused = self._recorder.ran_out = True
-            self._recorder.report(kind, **facts)
+            self._recorder.add_fault(fault)
         return StepResult(None, Failure("BadRequest", 400, "golden: the script has no step for this call."))
 
     def _refuse_as_provider(self, refusal: Refusal, call: Call) -> StepResult:
         rule = refusal.rule
         found = json.dumps(self._recorder.hide_secrets(digest_blobs(refusal.found)), ensure_ascii=False)
-        where = {"call": call.trace["call"], "place": refusal.place, "found": found[:300] + "..." * (len(found) > 300)}
-        self._refuse("request_refused", name=rule.name, error=rule.error, cause=rule.cause, **where)
+        facts = {"call": call.trace["call"], "place": refusal.place, "found": found[:300] + "..." * (len(found) > 300)}
+        facts |= {"name": rule.name, "error": rule.error, "cause": rule.cause}
+        self._refuse(Fault("request_refused", self._recorder.number, facts, key=f"refused: {rule.name}"))
         message = f"{refusal.place}: {rule.error}"
         return StepResult(None, Failure("BadRequest", 400, message, by_name=False, code=rule.code, param=refusal.place))
 
@@ -167,7 +228,11 @@ class ScriptedModel:
         elif answer := result.answer:
             call.trace.pop("error", None)
             call.trace.update(stop_reason=answer.stop_reason, tokens=answer.usage.input + answer.usage.output)
-            call.exchange.answer = self._recorder.note_answer(answer.quoted())
+            call.exchange.answer = self._recorder.note_answer(answer)
+
+
+def _has_own_when(call: Call) -> bool:
+    return bool(call.queued and call.queued.number and call.queued.step.when)
 
 
 def _switches(wire: WireRequest) -> Object:
@@ -183,6 +248,7 @@ def _is_broken(step: Step) -> bool:
     has_bad_args = isinstance(step.args, str) or any(isinstance(each.args, str) for each in step.tools or ())
     return (
         has_bad_args
+        or step.mistake
         or step.refusal is not None
         or step.stop is not None
         or (not step.said and not (step.tool or step.tools) and step.json is UNSET)

@@ -77,11 +77,14 @@ class Stubber:
         if self._live:
             return
         for key, supply in (self._of_turn if turn else self._of_file).items():
+            values = range(len(supply.value) if isinstance(supply.value, list) else 1)
+            if left := [position for position in values if position not in supply.used]:
+                (self._recorder.turn if turn else self._recorder.transcript).unused.stubs[key] = left
             facts = {"stub": key, "unmatched": self._unmatched if is_url_stub(key) else None}
             if not supply.used:
                 yield Fault("stub_unused", turn, facts)
-            elif isinstance(supply.value, list) and (left := len(supply.value) - len(supply.used)):
-                yield Fault("stub_partly_used", turn, facts | {"left": left})
+            elif left:
+                yield Fault("stub_partly_used", turn, facts | {"left": len(left)})
 
     def _levels(self) -> list[dict[str, _Supply]]:
         return [self._shared] if self._recorder.is_muted else [self._of_turn, self._of_file, self._shared]

@@ -33,7 +33,7 @@ _USUAL_TYPES = ("application/x-www-form-urlencoded", "application/octet-stream",
 
 def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
     if not stubber.is_shared(key):
-        body = {"body": _readable(request)} if request.body else {}
+        body = _as_field(recorder, request, _readable(request))
         recorder.note_call({"http": f"{request.method} {request.url}"} | _own_headers(recorder, request) | body)
     stub = stubber.take(key, f"{unquote_plus(request.url)}\n{request.body.decode(errors='replace')}")
     delay = seconds(stub.latency)
@@ -52,9 +52,15 @@ def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
     if len(request.body) > _LONGEST_BODY:
         hidden = fingerprint(recorder.hide(body)).encode()  # Masks come first, or what they hide would still count.
         body = messages.blob(hidden, len(hidden)) if len(hidden) > _LONGEST_BODY else body
-    return (
-        {"http": f"{request.method} {url}"} | _own_headers(recorder, request) | ({"body": body} if request.body else {})
+    return {"http": f"{request.method} {url}"} | _own_headers(recorder, request) | _as_field(recorder, request, body)
+
+
+def _as_field(recorder: Recorder, request: HttpRequest, body: Json) -> Object:
+    """A form has a key of its own, since once it is decoded it would look like JSON. Format 1 had none."""
+    is_form = (
+        request.headers.get("content-type", "").startswith(_USUAL_TYPES[0]) and isinstance(body, str) and "=" in body
     )
+    return {"form" if is_form and recorder.format > 1 else "body": body} if request.body else {}
 
 
 def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:

@@ -9,6 +9,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
+from golden.providers.fit import Demands
 from golden.providers.refusals.table import Table
 from golden.providers.side_calls import SideCalls
 from golden.providers.wire import WireRequest
@@ -34,8 +35,8 @@ class Provider(Protocol):
 
     def streams(self, wire: WireRequest) -> bool: ...
 
-    def forced_tool(self, prompt: Prompt) -> str | None:
-        """Return the tool through which a prompt asks for structured output. `golden show` passes any provider's."""
+    def demands(self, prompt: Prompt) -> Demands:
+        """Return what a prompt demands of its answer. `golden show` passes any provider's."""
 
     def body(self, wire: WireRequest, answer: Answer) -> Object:
         """Make the unstreamed answer."""
@@ -60,3 +61,8 @@ class Provider(Protocol):
 
 
 PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini, ollama]
+
+
+def demands_of(prompt: Prompt) -> Demands:
+    """Return what a stored prompt demands, though it does not say which provider it was for."""
+    return next((found for each in PROVIDERS if (found := each.demands(prompt)) != Demands()), Demands())

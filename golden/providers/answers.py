@@ -13,7 +13,7 @@ from msgspec import UNSET
 from golden import errors
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Message, Request
-from golden.conversation.types import Step, StopReason, ToolStep, Usage
+from golden.conversation.types import Step, StopReason, Usage
 from golden.providers import messages
 from golden.values import Json, Object, fingerprint
 
@@ -127,16 +127,12 @@ def failure(error: str | int, retry_after: float | str | None = None) -> Failure
 
 def answer(step: Step, request: Request, number: int, ids: Iterator[int], forced_tool: str | None) -> Answer:
     text = step.said or step.refusal or ""
-    tools = step.tools or ([ToolStep(step.tool, {} if step.args is None else step.args)] if step.tool else [])
-    if step.json is not UNSET:
-        if forced_tool:
-            tools = [ToolStep(forced_tool, step.json if isinstance(step.json, dict) else json.dumps(step.json))]
-        else:
-            text = json.dumps(step.json, ensure_ascii=False)
+    tools = step.calls(forced_tool)
+    if step.json is not UNSET and not tools:
+        text = json.dumps(step.json, ensure_ascii=False)
     calls = [ToolCall(f"call_{next(ids)}", tool.tool, deepcopy(tool.args)) for tool in tools]
     stop: StopReason = step.stop or ("refusal" if step.refusal is not None else "tool_use" if calls else "end_turn")
-    taken, given = [request.prompt, request.messages], [text, *(call.args for call in calls)]
-    usage = step.usage or Usage(count_tokens(taken), count_tokens(given))
+    usage = step.usage or Usage(tokens_in(request), count_tokens([text, *(call.args for call in calls)]))
     return Answer(text, calls, stop, usage, step.thinking, number, step.chunks, step)
 
 
@@ -153,6 +149,10 @@ def likeliest(piece: str, count: int) -> list[tuple[str, float]]:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\s*\S+|\s+", text)
+
+
+def tokens_in(request: Request) -> int:
+    return count_tokens([request.prompt, request.messages])
 
 
 def count_tokens(value: Json) -> int:

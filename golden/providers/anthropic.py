@@ -12,6 +12,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, fragments
+from golden.providers.fit import Demands, any_tool
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import anthropic as refusals
 from golden.providers.side_calls import SideCalls, token_counter
@@ -25,7 +26,7 @@ from golden.providers.wire import (
     merge,
     without,
 )
-from golden.values import Json, Object, as_object
+from golden.values import Json, Object, as_object, at
 
 PATHS: tuple[str, ...] = ("/v1/messages",)
 NAME, REFUSALS = "anthropic", refusals.TABLE
@@ -64,13 +65,15 @@ def streams(wire: WireRequest) -> bool:
     return bool(wire.body.get("stream"))
 
 
-def forced_tool(prompt: Prompt) -> str | None:
-    match prompt:
-        case {"settings": {"tool_choice": {"name": str(name)}}}:
-            return name
-        case {"settings": {"tool_choice": {"type": "any"}}, "tools": [*_, {"name": str(name)}]}:
-            return name
-    return None
+def demands(prompt: Prompt) -> Demands:
+    settings = prompt.get("settings")
+    schema = at(settings, "output_config", "format", "schema") or at(settings, "output_format", "schema")
+    match at(settings, "tool_choice"):
+        case {"name": str(name)}:
+            return Demands([name], schema)
+        case {"type": "any" | "none" as kind}:
+            return Demands(any_tool(prompt) if kind == "any" else [], schema)
+    return Demands(None, schema)
 
 
 def read(wire: WireRequest) -> Request:

@@ -15,6 +15,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, likeliest
+from golden.providers.fit import Demands, any_tool
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals.gemini import TABLE, model_of, setting, signs_calls
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, token_counter
@@ -29,7 +30,7 @@ from golden.providers.wire import (
     json_response,
     without,
 )
-from golden.values import Json, Object, strings
+from golden.values import Json, Object, at, strings
 
 PATHS: tuple[str, ...] = (":generateContent", ":streamGenerateContent")
 NAME, REFUSALS, CODES = "gemini", TABLE, dict[int, str]()
@@ -69,13 +70,16 @@ def streams(wire: WireRequest) -> bool:
     return wire.path.endswith(":streamGenerateContent")
 
 
-def forced_tool(prompt: Prompt) -> str | None:
-    match prompt:
-        case {"settings": {"toolConfig": {"functionCallingConfig": {"mode": "ANY"} as config}}}:
-            match config, prompt:
-                case ({"allowedFunctionNames": [*_, str(name)]}, _) | (_, {"tools": [*_, {"name": str(name)}]}):
-                    return name
-    return None
+def demands(prompt: Prompt) -> Demands:
+    settings = prompt.get("settings")
+    is_json = at(settings, "responseMimeType") == "application/json"
+    schema = (at(settings, "responseJsonSchema") or at(settings, "responseSchema")) if is_json else None
+    match at(settings, "toolConfig", "functionCallingConfig"):
+        case {"mode": "ANY", "allowedFunctionNames": [*_, str()] as names}:
+            return Demands(list(names), schema)
+        case {"mode": "ANY" | "NONE" as mode}:
+            return Demands(any_tool(prompt) if mode == "ANY" else [], schema)
+    return Demands(None, schema)
 
 
 def read(wire: WireRequest) -> Request:

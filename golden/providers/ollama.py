@@ -11,11 +11,12 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
+from golden.providers.fit import Demands
 from golden.providers.messages import History
 from golden.providers.refusals import ollama as refusals
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
 from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, merge, without
-from golden.values import Json, Object
+from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/api/chat",)
 NAME, REFUSALS, ERRORS, CODES = "ollama", refusals.TABLE, dict[str, tuple[int, str]](), dict[int, str]()
@@ -34,8 +35,9 @@ def streams(wire: WireRequest) -> bool:
     return wire.body.get("stream") is not False
 
 
-def forced_tool(prompt: Prompt) -> None:
-    return None
+def demands(prompt: Prompt) -> Demands:
+    schema = at(prompt, "settings", "format")
+    return Demands(None, schema if isinstance(schema, dict) else None)
 
 
 def read(wire: WireRequest) -> Request:

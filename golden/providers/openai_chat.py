@@ -13,6 +13,7 @@ from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, count_tokens, fragments, likeliest
+from golden.providers.fit import Demands, any_tool
 from golden.providers.messages import History
 from golden.providers.refusals import openai_chat as refusals
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
@@ -27,7 +28,7 @@ from golden.providers.wire import (
     merge,
     without,
 )
-from golden.values import Json, Object
+from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/chat/completions",)
 NAME, REFUSALS, CREATED = "openai_chat", refusals.TABLE, 1736154000
@@ -69,12 +70,18 @@ def streams(wire: WireRequest) -> bool:
     return bool(wire.body.get("stream"))
 
 
-def forced_tool(prompt: Prompt) -> str | None:
-    match prompt:
-        case {"settings": {"tool_choice": {"function": {"name": str(name)}}} | {"function_call": {"name": str(name)}}}:
-            return name
-        case {"settings": {"tool_choice": "required"}, "tools": [*_, {"name": str(name)}]}:
-            return name  # Frameworks list the tool for the final result last.
+def demands(prompt: Prompt) -> Demands:
+    return Demands(forced_tools(prompt), at(prompt, "settings", "response_format", "json_schema", "schema"))
+
+
+def forced_tools(prompt: Prompt) -> list[str] | None:
+    match prompt.get("settings"):
+        case {"tool_choice": {"function": {"name": str(name)}}} | {"function_call": {"name": str(name)}}:
+            return [name]
+        case {"tool_choice": "required"}:
+            return any_tool(prompt)
+        case {"tool_choice": "none"} | {"function_call": "none"}:
+            return []
     return None
 
 

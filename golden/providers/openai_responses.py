@@ -11,11 +11,12 @@ from golden.conversation.types import Step
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure, fragments
+from golden.providers.fit import Demands
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import openai_responses as refusals
 from golden.providers.side_calls import SideCalls, token_counter
 from golden.providers.wire import SIGNATURE, WireRequest, event_stream, filled, is_objects, without
-from golden.values import Json, Object
+from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/responses",)
 SIDE_CALLS: SideCalls = {"/responses/input_tokens": token_counter("input_tokens", object="response.input_tokens")}
@@ -59,11 +60,10 @@ def _reference(item: Json) -> tuple[str, str] | None:
     return ("item", str(item.get("id"))) if isinstance(item, dict) and item.get("type") == "item_reference" else None
 
 
-def forced_tool(prompt: Prompt) -> str | None:
-    match prompt:
-        case {"settings": {"tool_choice": {"name": str(name)}}}:
-            return name
-    return openai_chat.forced_tool(prompt)
+def demands(prompt: Prompt) -> Demands:
+    name = at(prompt, "settings", "tool_choice", "name")
+    forced = [name] if isinstance(name, str) else openai_chat.forced_tools(prompt)
+    return Demands(forced, at(prompt, "settings", "text", "format", "schema"))
 
 
 def read(wire: WireRequest) -> Request:

@@ -13,6 +13,7 @@ _MOST_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
 
 def render(tally: Tally) -> str:
     parts = ["## golden", tally.headline if tally.is_diff else f"`{tally.headline}`"]
+    parts += filter(None, [tally.token_change])
     if tally.scores:
         parts.append(_fenced("\n".join(table(tally.scores))))
     room, left_out = _MOST_BYTES - len("".join(parts).encode()), 0

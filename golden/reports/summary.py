@@ -9,7 +9,7 @@ from golden.compare.outcome import Outcome
 from golden.reports.shortening import count, first
 from golden.reports.styles import Styled, join
 from golden.reports.text import describe, describe_new, in_order, printable, relative
-from golden.reports.wording import WEAKER_RULES, is_crash
+from golden.reports.wording import WEAKER_RULES, WITH_REMEDY, is_crash
 lazy from golden.conversation.prompts.tidying import Tidied
 
 _PLACES = 3
@@ -69,14 +69,20 @@ def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False)
         yield Entry(cause_of(outcome, new[0]), path, new[0].turn, describe_new(outcome, new, path, written=written))
     for problem in in_order([each for each in problems if not (isinstance(each, Difference) and each.is_new)]):
         text = describe(outcome, problem, path, written=written)
-        yield Entry(problem.cause, path, problem.turn, text, problem.kind in WEAKER_RULES or is_crash(problem))
+        yield Entry(
+            problem.cause, path, problem.turn, text, problem.kind in WEAKER_RULES + WITH_REMEDY or is_crash(problem)
+        )
 
 
 def causes(found: Iterable[Entry]) -> list[Cause]:
     """Group by cause. Crashes and weakened rules come first, then the rarest, as the likeliest bugs."""
     by_key: dict[str, Cause] = {}
     for entry in found:
-        by_key.setdefault(entry.cause, Cause(entry)).places.append((entry.path, entry.turn))
+        cause, place = by_key.setdefault(entry.cause, Cause(entry)), (entry.path, entry.turn)
+        if entry.is_urgent and not cause.example.is_urgent:
+            cause.example, cause.places = entry, [place, *cause.places]
+        elif place not in cause.places[-1:]:
+            cause.places.append(place)
     return sorted(by_key.values(), key=lambda cause: (not cause.example.is_urgent, len(cause.files)))
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
+from golden.conversation.transcript import Transcript
+from golden.providers.answers import tokens_in
 from golden.reports import text
 from golden.reports.chat import ChatTurn, chat_turns
 from golden.reports.scorecard import Score, score, table
@@ -38,6 +40,8 @@ class Tally:
     problems: list[Entry] = field(default_factory=list)
     changes: list[Entry] = field(default_factory=list)
     passing: list[Path] = field(default_factory=list)
+    tokens_before: int = 0  # What the conversations that both revisions have would send, in the older one.
+    tokens_after: int = 0
     notices: list[str] = field(default_factory=list)
     mendable: list[Path] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
@@ -57,6 +61,9 @@ class Tally:
             self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
         elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff:
             self.scores.append(score(outcome))
+        if outcome.earlier and outcome.file and not outcome.file.prompts_error:
+            self.tokens_before += _tokens_sent(outcome.earlier)
+            self.tokens_after += _tokens_sent(outcome.transcript)
         if self.detailed:
             self.details.append(_details(outcome))
 
@@ -84,6 +91,14 @@ class Tally:
             return f"{count(self.total, 'conversation')} changed, for {count(causes, 'cause')}."
         return " ".join(f"{name}={value}" for name, value in self.figures.items())
 
+    @property
+    def token_change(self) -> str:
+        before, after = self.tokens_before, self.tokens_after
+        if not before or before == after:
+            return ""
+        change = f"{after - before:+,}, or {after / before - 1:+.1%}"
+        return f"The changed conversations send about {after:,} tokens, where they sent {before:,}: {change}."
+
     def blocks(self) -> Iterator[Styled]:
         for found in self.sections.values():
             yield from summarise(found)
@@ -96,7 +111,7 @@ class Tally:
             yield f"Not checked, for want of rules: {count(len(self.unchecked), 'file')} ({names})."
         if self.partial:
             yield partial_notice(self.partial)
-        yield from self.notices
+        yield from filter(None, [*self.notices, self.token_change])
         if self.updated and not self.is_diff:
             yield updated_notice(self.updated)
         yield from text.next_step(self.mendable)
@@ -104,6 +119,10 @@ class Tally:
 
     def as_json(self) -> Object:
         return self.figures | {"not_checked": self.unchecked, "conversations": [each.data for each in self.details]}
+
+
+def _tokens_sent(transcript: Transcript) -> int:
+    return sum(tokens_in(exchange.request) for turn in transcript.turns for exchange in turn.exchanges)
 
 
 def _details(outcome: Outcome) -> Details:

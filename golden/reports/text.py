@@ -14,6 +14,7 @@ from msgspec import UNSET
 from golden import tracebacks
 from golden.compare.differences import Absent, Difference, Problem
 from golden.compare.outcome import Outcome
+from golden.compare.requests import joined
 from golden.conversation.prompts import MAIN
 from golden.masking.masks import Masks
 from golden.problems import Stale
@@ -55,7 +56,7 @@ def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: b
         heading += _subject(problem)
         lines = _difference(replace(problem, expected=hide(problem.expected)), written)
     else:
-        message = shorten(hide(wording.sentence(problem)), 1000)
+        message = shorten(hide(wording.sentence(problem)), 2000 if problem.kind == "new_call" else 1000)
         lines = [f"mended: {message}" if written and isinstance(problem, Stale) else message]
         if detail := hide(tracebacks.as_text(problem.traceback)):
             lines += map(shorten, detail.split("\n")[:_MOST_DETAIL])
@@ -123,6 +124,12 @@ def _difference(difference: Difference, written: bool) -> list[Styled]:
     expected, got = difference.expected, difference.got
     if difference.kind == "messages":
         return list_some("removed", "no longer sent", expected) + list_some("added", "newly sent", got)
+    if difference.kind == "pruned":
+        return list_some("removed", "removed", expected)
+    if difference.kind == "call_removed":
+        return [styled("removed", "no longer made")]
+    if difference.kind == "call_added":
+        return [styled("added", f"{key}: {show(joined(value))}") for key, value in got.items()]
     if expected is Absent.NOT_RECORDED:
         return [f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"]
     labels = ("was", "now") if written else ("expected", "got")

@@ -1,17 +1,21 @@
 """The words for each kind of problem. A name in braces is one of the problem's facts."""
 
+from golden.compare.causes import CACHING
 from golden.compare.differences import Difference, DifferenceKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
+WITH_REMEDY = ("new_call", "call_gone", "name_changed")  # Each stands for the differences that share its cause.
 ONLY_ORDER = "Only the order differs. If it comes from a set or from a race, which vary from run to run, sort it."
 CUT_SHORT = "In this turn a timeout fired while the bot was waiting on something real. "
 CUT_SHORT += "If that needs longer, raise `grace`."
 
 _RULE = "the rule {rule!r} fails: "
 _NO_STEP = "model call {call} has no step in the script. "
-_SPARE_STEP = "{later}. Remove it, if the bot is right to make fewer calls."
-_SPARE_STUB = ". Remove what is not needed, if the bot is right.{unmatched}"
+_PRUNE = "golden check --update --prune"
+_SPARE_STEP = "{later}. If the bot is right to make fewer calls, remove what is left over: " + _PRUNE
+_SPARE_STUB = ".{unmatched} If the bot is right, remove what is left over: " + _PRUNE
+_ON_PURPOSE = ' If the model should err here, add "mistake": true to the step.'
 _NOT_JSON = " holds {found}, which cannot be stored as JSON. Convert it, in the bot or a factory."
 _NO_ANSWER = " {path}, which golden cannot answer from a script. "
 _POINT_AT_TMP = (
@@ -47,6 +51,19 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "no_step_for_retry": _NO_STEP + 'It is a retry. To fail every attempt, give the error step "times": "always".',
     "step_unused": "step {step} of the script was never used" + _SPARE_STEP,
     "step_partly_used": "step {step} of the script was not used up ({left} of its attempts never came)" + _SPARE_STEP,
+    "new_call": "the bot makes a new model call, {label!r}, and no step is meant for it. To answer it in every "
+    "conversation, add this to pyproject.toml, with the answer that you want, and update:\n\n{step}\n\n  "
+    "Or give the turn a step for it. If it should take a step that is there, delete the turn's `sent`.",
+    "call_gone": "the bot no longer makes the model call {label!r}. If that is right, remove its steps: " + _PRUNE,
+    "name_changed": "the script calls {old!r}, which the bot has renamed to {new!r}. Rename it in the suite: {command}",
+    "tool_not_offered": "{step} calls {tool!r}, which the request does not offer. {remedy}" + _ON_PURPOSE,
+    "tool_not_allowed": "{step} calls {tool!r}, which the request's choice of tool rules out." + _ON_PURPOSE,
+    "tool_forced": '{step} is text, but the request forces a call of one of {tools}. Write it with "tool" or "json".'
+    + _ON_PURPOSE,
+    "args_against_schema": "the `args` of {step} do not fit the schema of {tool!r}: {reason}. Correct them; its "
+    "arguments are: {arguments}." + _ON_PURPOSE,
+    "json_against_schema": "{step} does not fit the JSON Schema that the request sets: {reason}. Correct it."
+    + _ON_PURPOSE,
     "stub_ran_out": "the stub {stub!r} has no value for this call. Add one, if the bot is right to call.",
     "stub_unused": "the stub {stub!r} was never called" + _SPARE_STUB,
     "stub_partly_used": "the stub {stub!r} has {left} of its values left over" + _SPARE_STUB,
@@ -87,10 +104,13 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "over_limit": _RULE + "the turn took {spent:g} {unit}, and the limit is {limit:g}.",
     "tool_missing": _RULE + "{tool!r} is not among {used}.",
     "tool_forbidden": _RULE + "{tool!r} is among {used}.",
+    "not_told": _RULE + "{text!r} is in no request to the model.",
+    "told_forbidden": _RULE + "{text!r} is in a request to the model.",
+    "argument_unknown": _RULE + "{tool!r} has no argument {name!r}, so this forbids nothing. {remedy}",
     "tool_misspelled": _RULE + "no tool is called {tool!r}, and {meant!r} was called. "
     "Correct the name, or put {meant!r} in `includes`.",
     "tool_not_watched": _RULE + "the model called {tool!r}, and whether it ran is not known. "
-    "Name it in [tool.golden.tools].",
+    'Name it in [tool.golden.tools], or if this is structured output, write its step with "json".',
     "tool_not_run": _RULE + "the bot sent back a result for {tool!r}, but the watched function did not run.",
     "claim_false": _RULE + "{reply!r} does not say {claim!r}.",
     "no_verdict": "there is no verdict on {claim!r}: {reason}.",
@@ -112,6 +132,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "sent_unreadable": "the recorded `sent` cannot be read: {reason}.",
     "prompt_not_recorded": "the prompt {prompt!r} is not recorded.",
     "prompt_unused": "the prompt {prompt!r} is recorded, but the bot did not use it.",
+    "loose_steps": "steps were added or removed, so they were not tied to their calls.",
     "script_only": "the script was written, without the replies.",
     "requests_rewritten": "the recorded requests are written differently.",
 }
@@ -129,6 +150,11 @@ _SUBJECTS: dict[DifferenceKind, str] = {
     "messages": "",
     "changed": "changes to {}",
     "call_count": "number of model calls",
+    "call_added": "a new model call, {!r}",
+    "call_removed": "the model call {!r}",
+    "call_order": "order of the model calls",
+    "new_name": "name of {!r}",
+    "pruned": "unused {}",
     "message_text": "{} message",
     "tool_result": "result of {}",
     "prompt_key": "{}",
@@ -147,6 +173,8 @@ def is_crash(problem: object) -> bool:
 
 
 def subject(difference: Difference) -> str:
+    if difference.cause == CACHING:
+        return CACHING
     return _SUBJECTS.get(difference.kind, difference.kind.replace("_", " ")).format(difference.name)
 
 

@@ -59,7 +59,8 @@ def _outcomes(paths: list[Path], old: dict[Path, File]) -> Iterator[Outcome]:
         if source := path if path in old else _renamed_from(new, removed):
             removed.pop(source, None)
             moved = [] if source == path else [Difference(None, "renamed", relative(source), relative(path))]
-            outcome.changes = [*moved, *revisions(old[source], new, outcome.transcript)]
+            outcome.earlier = transcript_from_file(old[source])
+            outcome.changes = [*moved, *revisions(old[source], new, outcome.earlier, outcome.transcript)]
         else:
             outcome.changes = [Fault("file_added")]
         yield outcome

@@ -2,18 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from golden.compare.requests import joined
 from golden.conversation import steps
 from golden.conversation.json_text import decode, explain_syntax, is_too_deep
-from golden.conversation.transcript import Message
+from golden.conversation.step_queue import standing_step
+from golden.conversation.transcript import Message, Prompt, Request
+from golden.conversation.types import Step
 from golden.errors import GoldenError
 from golden.providers import anthropic, openai_chat
-from golden.providers.wire import WireRequest
-from golden.values import Json, Object, parse, strings
+from golden.providers.fit import Demands, misfit
+from golden.providers.wire import WireRequest, is_objects
+from golden.values import Json, Object, at, parse, strings
 
 MAX_BYTES = 200_000_000
 
@@ -60,6 +63,7 @@ class _Turn:
     said: list[str]
     script: list[Json] = field(default_factory=list)
     results: list[tuple[str, list[str], Object]] = field(default_factory=list)
+    has_answer: bool = False
     awaits_answer: bool = True
     is_whole: bool = True
 
@@ -70,15 +74,16 @@ class _Turn:
         return said | {"script": [*self.script, _NO_ANSWER] if self.awaits_answer else self.script} | stubs
 
 
-def conversation(row: Json, watched: Mapping[str, str]) -> Object:
+def conversation(row: Json, watched: Mapping[str, str], standing: Sequence[Step] = ()) -> Object:
     """Convert one chat, or raise ValueError. `watched` gives the key of the stub for each tool's name."""
     turns: list[_Turn] = []
     greeting: list[str] = []
     calls: list[Object] = []
     position = 0
-    for message in _messages(row):
+    messages, prompt = _messages(row), _prompt(row)
+    for number, message in enumerate(messages):
         if "user" in message:
-            if not turns or turns[-1].script:
+            if not turns or turns[-1].has_answer:
                 turns.append(_Turn([]))
             turns[-1].said.append(_text(message["user"]))
             turns[-1].is_whole &= _is_text(message["user"])
@@ -94,7 +99,8 @@ def conversation(row: Json, watched: Mapping[str, str]) -> Object:
             thinking = joined(message.get("thinking", ""))
             said = text or str(extra.get("refusal", ""))
             step = steps.step(said, made, thinking=thinking, refused="refusal" in extra)
-            turns[-1].script.append(steps.written(step))
+            turns[-1].has_answer = True
+            turns[-1].script += _written(step, Request(prompt, messages[:number] if standing else []), standing)
             turns[-1].awaits_answer = bool(made)
         elif "result" in message and turns:
             position += 1
@@ -108,6 +114,26 @@ def conversation(row: Json, watched: Mapping[str, str]) -> Object:
         raise ValueError("it has no user message.")
     note = {"note": "In the log, the assistant spoke first: " + " ".join(greeting)} if greeting else {}
     return note | {"turns": [turn.written() for turn in turns]}
+
+
+def _written(step: Step, request: Request, standing: Sequence[Step]) -> list[Json]:
+    """Return the step as a file has it, or nothing if a standing step gives the same answer."""
+    given = standing_step(standing, [request.prompt, request.messages])
+    if given and steps.says_the_same(given, step, None):
+        return []
+    has_erred = "tools" in request.prompt and misfit(step, request, Demands()) is not None
+    return [steps.written(step.replace(mistake=has_erred), given.when if given else None)]
+
+
+def _prompt(row: Json) -> Prompt:
+    """Return as much of the prompt as the log has: its system text, and its tools if it lists them."""
+    logged = at(row, "messages") or row
+    system = [each.get("content") for each in logged if each.get("role") in ("system", "developer")]
+    prompt = {"system": list(strings([at(row, "system"), system]))}
+    if (tools := at(row, "tools")) and is_objects(tools):
+        read = anthropic.read if any("input_schema" in tool for tool in tools) else openai_chat.read
+        prompt["tools"] = read(WireRequest("", {"model": "", "messages": [], "tools": tools})).prompt["tools"]
+    return prompt
 
 
 def _messages(row: Json) -> list[Message]:

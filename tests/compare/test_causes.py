@@ -47,7 +47,7 @@ CHANGES = {
     "setting 'seed'": lambda body: body.update(seed=7),
     "tool 'c'": edit_tool("c", description="New."),
     "tool 'd'": lambda body: body["tools"].remove(tool("d")),
-    "tool 'e'": lambda body: body["tools"].insert(2, tool("e")),
+    "tool 'e'": lambda body: body["tools"].insert(2, tool("e", parameters=schema("z"))),
     "order of properties in tool 'b'": edit_tool("b", parameters=schema("y", "x")),
     "order of the tools": lambda body: body["tools"].insert(0, body["tools"].pop(1)),
     "system text": lambda body: body["messages"][0].update(content="Be kind.\nBe long."),

@@ -162,7 +162,7 @@ REFUNDS = """
     def issue_refund(order): return "done"
     def say(text):
         model, messages = golden.current().model, [{"role": "user", "content": text}]
-        (call,) = model.complete_sync(messages, tools=[{"type": "function", "function": {"name": "issue_refunds"}}]).tool_calls
+        (call,) = model.complete_sync(messages, tools=[{"type": "function", "function": {"name": name}} for name in ("issue_refund", "issue_refunds")]).tool_calls
         try: result = issue_refund(**call.args)
         except TypeError as error: result = str(error)
         made = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

@@ -35,7 +35,8 @@ def identities(turns):
 def test_decoding_the_bytes_gives_back_the_requests(turns):
     file = stored(turns)
     conversation, named = file.conversation, file.prompts
-    decoded = sent.decode([turn.sent or [] for turn in conversation.turns], turns)
+    decoder, answers = sent.Decoder(), ([each.answer for each in turn] for turn in turns)
+    decoded = [decoder.read_turn(turn.sent or [], next(answers)) for turn in conversation.turns]
     back = [[Exchange(Request(named[each.prompt], each.messages)) for each in turn] for turn in decoded]
     assert identities(back) == identities(turns)
     assert compare(file, transcript_of(turns)) == []
@@ -184,7 +185,7 @@ def test_size_is_linear_in_the_conversation(pattern):
 
 def test_slices_that_double_are_refused():
     with pytest.raises(ValueError, match="expands to more than"):
-        list(sent.decode([[[{"user": "a"}]] + [["...", "..."]] * 60], [[]]))
+        sent.Decoder().read_turn([[{"user": "a"}]] + [["...", "..."]] * 60, [None] * 61)
 
 
 def tool_round(*results):

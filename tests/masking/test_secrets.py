@@ -32,7 +32,7 @@ BOT = """
 
 def test_a_key_is_in_no_file_and_no_output_and_the_file_replays_with_another(project):
     project.configure(bot=BOT)
-    path = project.conversation({"say": "a", "script": [{"tool": "weather"}, "Your key: "]})
+    path = project.conversation({"say": "a", "script": [{"tool": "weather", "mistake": True}, "Your key: "]})
     project.conversation("crash", file="conversations/crash.json")
     outputs = [
         project.golden("check", "--json", "before.json", WEATHER_API_KEY=KEY).output,

@@ -27,7 +27,11 @@ pytestmark = pytest.mark.anyio
 
 
 def ask(**options):
-    return openai.OpenAI(**options).responses.create(model="m", input="Go?").output_text
+    return (
+        openai.OpenAI(**options)
+        .responses.create(model="m", input="Go?", tools=[{"type": "function", "name": "act"}])
+        .output_text
+    )
 
 
 @pytest.fixture

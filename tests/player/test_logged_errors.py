@@ -54,7 +54,7 @@ async def test_another_kind_of_error_or_a_low_level_is_none(project, caplog):
     await project.record(catching(lambda: {}["user"], lambda: LOGGER.debug("Missing", exc_info=True)), "a")
 
 
-@pytest.mark.parametrize("step", [{"error": 400}, {"refusal": "No"}, {"tool": "a", "args": "{"}, ""])
+@pytest.mark.parametrize("step", [{"error": 400}, {"refusal": "No"}, {"tool": "a", "mistake": True}, ""])
 async def test_what_follows_from_an_injected_fault_is_none(project, step):
     def work():
         try:

@@ -160,7 +160,7 @@ CASES = {
     "gemini signature": (
         "google.genai",
         lambda: [bool(p.thought_signature) for p in gemini().parts],
-        TOOLS,
+        TOOLS | {"mistake": True},
         [True, False],
     ),
     "gemini null": (

@@ -76,7 +76,10 @@ async def test_streamed_or_not_the_answer_and_the_recording_are_the_same(project
         return say
 
     tools = [{"tool": "f", "args": {"city": "Zürich"}}, {"tool": "g", "args": "{broken"}]
-    script = [{"text": "One moment.", "tools": tools, "usage": {"input": 5, "output": 2}}, " Done,  now.\n"]
+    script = [
+        {"text": "One moment.", "tools": tools, "mistake": True, "usage": {"input": 5, "output": 2}},
+        " Done,  now.\n",
+    ]
     turn = (await project.record(bot(False), "a", script=script))["turns"][0]
     assert turn["reply"][0] == ["One moment.", [["f", '{"city": "Zürich"}'], ["g", "{broken"]], "tool_calls", 7]
     assert turn["sent"][1][0] == "..."
@@ -230,7 +233,9 @@ async def test_tools_on_threads_are_steady_and_swapped_results_fail(project):
         return say
 
     steady = bot(swap=False)
-    await project.record(steady, "a", script=[{"tools": [{"tool": "f", "args": {"n": n}} for n in "12"]}, "b"])
+    await project.record(
+        steady, "a", script=[{"tools": [{"tool": "f", "args": {"n": n}} for n in "12"], "mistake": True}, "b"]
+    )
     assert [await check(project.path, bot=steady) for _ in range(50)] == [[]] * 50
     assert await check(project.path, bot=bot(swap=True))
 

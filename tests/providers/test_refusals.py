@@ -238,7 +238,7 @@ def sending(api, change, shared=None):
     def say(text):
         return post(change(post({}).json()) if callable(change) else change).status_code
 
-    return say, [{"tool": "f"}] * callable(change) + ["Fine."]
+    return say, [{"tool": "f", "mistake": True}] * callable(change) + ["Fine."]
 
 
 @pytest.mark.parametrize(("api", "name"), [(api, name) for api, (cases, _, _) in APIS.items() for name in cases])
@@ -300,7 +300,9 @@ async def test_stored_reasoning_must_be_followed_by_an_item_that_has_its_id(proj
 
 async def test_malformed_arguments_from_the_script_may_be_sent_back(project):
     say, _ = sending("anthropic", lambda first: thought(first, 0))
-    assert await project.replies(say, "a", script=[{"tool": "f", "args": "{broken"}, "Sorry."]) == [200]
+    assert await project.replies(say, "a", script=[{"tool": "f", "args": "{broken", "mistake": True}, "Sorry."]) == [
+        200
+    ]
 
 
 async def test_a_beta_header_counts_and_the_apis_version_does_not(project):

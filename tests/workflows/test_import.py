@@ -13,7 +13,7 @@ LOOP = """
         def turn(text):
             history.append({"role": "user", "content": text})
             while True:
-                history.append(message := chat.create(model="m", messages=history).choices[0].message)
+                history.append(message := chat.create(model="m", messages=history, tools=[{"type": "function", "function": {"name": "lookup"}}]).choices[0].message)
                 if not message.tool_calls: return message
                 for call in message.tool_calls:
                     result = globals()[call.function.name](**json.loads(call.function.arguments))

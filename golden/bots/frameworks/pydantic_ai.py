@@ -21,6 +21,7 @@ LIBRARY = Library(
     ("pydantic_ai.",),
     quiet={"PYDANTIC_AI_NO_BANNER": "1", "PYDANTIC_AI_NO_VERSION_CHECK": "1"},
     contexts=("RunContext",),
+    output_tools=r"final_result(_\w+)?",
     agents={"AbstractAgent": _start},
     agent_name="a pydantic-ai agent",
 )

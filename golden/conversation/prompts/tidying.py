@@ -24,7 +24,7 @@ from golden.conversation.prompts.identity import is_same
 from golden.conversation.prompts.sharing import Shared, Use, share
 from golden.conversation.reading import File, json_files, read
 from golden.conversation.types import FORMAT
-from golden.conversation.writing import in_style_of, replace_file, save, with_prompts
+from golden.conversation.writing import in_style_of, replace_file, save, with_edit
 from golden.errors import GoldenError
 from golden.values import strings
 
@@ -133,7 +133,7 @@ def _is_held_back(shared: Shared, uses: list[Use]) -> bool:
 def _store(file: File, links: dict[str, str], folder: PromptFolder) -> None:
     stored = prompts.encode(file.prompts, links, folder.find)
     if not is_same(stored, file.conversation.prompts or {}):
-        save(with_prompts(file, stored))
+        save(with_edit(file, lambda data: data.update(prompts=stored))[0])
 
 
 def _remove(path: Path) -> None:

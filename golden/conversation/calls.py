@@ -1,0 +1,110 @@
+"""Tells a bot's model calls apart by what they ask, so that a step follows its call when others are added."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from golden.conversation.prompts.identity import MUCH_ALIKE, Features, features, likeness, word_pairs
+from golden.conversation.transcript import Message, Prompt, Request
+from golden.values import Json, same, strings
+
+_BREAK = r"<[\w:]+>|\S*\d\S*|[.!?:]\s|[.!?:]$|[\n\u3002]"  # A placeholder, a number, or the end of a sentence.
+_SHORTEST_LABEL, _LONGEST_LABEL = 12, 60
+
+
+@dataclass(eq=False)
+class Outline:
+    """What tells one model call from another."""
+
+    prompt: Prompt
+    last_message: Message | None
+    say: Json  # That of its turn.
+
+    @classmethod
+    def of(cls, request: Request, say: Json) -> Outline:
+        return cls(request.prompt, request.messages[-1] if request.messages else None, say)
+
+    @cached_property
+    def question(self) -> list[str] | None:
+        """The lines of the last message, if that is a user's."""
+        is_users = isinstance(self.last_message, dict) and "user" in self.last_message
+        return list(strings(self.last_message["user"])) if self.last_message and is_users else None
+
+    @cached_property
+    def template(self) -> str | None:
+        """With no system text, a call's instructions are what it puts round the user's words."""
+        text = "\n".join(self.question or ())
+        has_template = "system" not in self.prompt and isinstance(self.say, str) and self.say and self.say in text
+        return text.replace(self.say, "\n") if has_template else None
+
+    @cached_property
+    def _features(self) -> Features:
+        return features(self.prompt)
+
+    def likeness(self, other: Outline) -> float:
+        if self.template is None or other.template is None:
+            return likeness(self._features, other._features)
+        return likeness(*(each._features | word_pairs(each.template or "") for each in (self, other)))
+
+    def is_like(self, other: Outline) -> bool:
+        return self.is_plainly(other) or self.likeness(other) > MUCH_ALIKE
+
+    def is_plainly(self, other: Outline) -> bool:
+        """Whether it has the same prompt and question, which is quick to see and nearly always so."""
+        return self.prompt == other.prompt and self.question == other.question
+
+    def texts(self) -> list[str]:
+        tools = self.prompt.get("tools")
+        names = [tool.get("name") for tool in tools if isinstance(tool, dict)] if isinstance(tools, list) else []
+        system = [line for line in self.prompt.get("system") or () if isinstance(line, str)]
+        return [*system, *strings([self.template or self.question, names, self.prompt.get("model")])]
+
+    def label(self, others: Iterable[Outline], own_words: Iterable[str]) -> str:
+        """Choose text that is in this request, is in none of the others, and is likely the same in every conversation.
+
+        It serves as the call's name, and as the `when` of a step for it. `own_words` are the conversation's own.
+        """
+        elsewhere = "\n".join(dict.fromkeys(text for each in others for text in each.texts()))
+        own = sorted({word for word in own_words if len(word) > 2}, key=len, reverse=True)
+        breaks = re.compile("|".join([*(rf"(?<!\w){re.escape(word)}(?!\w)" for word in own), _BREAK]))
+        texts = self.texts()
+        phrases = [phrase for text in texts[:200] for part in breaks.split(text) for phrase in _openings(part)]
+        unique = [phrase for phrase in (*phrases, *texts[-1:]) if phrase not in elsewhere]
+        return next((each for each in unique if len(each) >= _SHORTEST_LABEL), None) or next(
+            iter(unique or phrases), ""
+        )
+
+
+def _openings(text: str) -> Iterator[str]:
+    """Yield the start of a text: first up to a word that may be someone's name, and then more of it."""
+    text = text.strip()
+    if len(text) > _LONGEST_LABEL:
+        text = text[:_LONGEST_LABEL].rpartition(" ")[0] or text[:_LONGEST_LABEL]
+    yield from filter(None, (re.split(r" [A-Z][a-z]", text)[0].strip(" ,;"), text))
+
+
+def closest(call: Outline, candidates: list[Outline]) -> Outline:
+    """Choose among calls with equally like prompts: the first, unless it asked something else and a later one this."""
+    if call.question is not None and candidates[0].question is not None:
+        return next((each for each in candidates if same(each.question, call.question)), candidates[0])
+    return candidates[0]
+
+
+def pair_up(old: list[Outline], new: list[Outline], *, is_complete: bool = True) -> list[int | None]:
+    """For each old call, return the position of the new one that it became, if any.
+
+    Calls that are like no other are paired in order, if as many are left on each side and `new` is complete.
+    """
+    if len(old) == len(new) and all(map(Outline.is_plainly, old, new, strict=True)):
+        return list(range(len(old)))
+    scores = [[call.likeness(each) for each in old] for call in new]
+    paired: dict[Outline, int] = {}
+    for position in sorted(range(len(new)), key=lambda position: -max(scores[position], default=0)):
+        free = {each: score for each, score in zip(old, scores[position], strict=True) if each not in paired}
+        if (best := max(free.values(), default=0)) > MUCH_ALIKE:
+            paired[closest(new[position], [each for each in free if free[each] == best])] = position
+    if len(old) == len(new) and is_complete:
+        left = sorted(set(range(len(new))) - set(paired.values()))
+        paired |= zip([each for each in old if each not in paired], left, strict=True)
+    return [paired.get(each) for each in old]

@@ -1,0 +1,57 @@
+"""Removes the steps and stubs that a play did not use."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from golden.conversation.layout import render
+from golden.conversation.reading import File
+from golden.conversation.transcript import Transcript, Unused
+from golden.conversation.types import FORMAT
+from golden.conversation.writing import upgraded, with_edit
+from golden.values import Json, Object, parse
+
+PRUNABLE = ("call_gone", "step_unused", "step_partly_used", "stub_unused", "stub_partly_used")
+
+
+class Pruned(NamedTuple):
+    turn: int | None
+    key: str  # "script" or "stubs".
+    values: list[Json]
+
+
+def without_unused(file: File, transcript: Transcript) -> tuple[File, list[Pruned]]:
+    """Return the file without them, and what was removed. The transcript's steps are renumbered to match."""
+    new, pruned = with_edit(file, lambda data: _prune(data, transcript))
+    return upgraded(new) if file.conversation.played_format == FORMAT else new, pruned
+
+
+def _prune(data: Object, transcript: Transcript) -> list[Pruned]:
+    pruned = list(_remove(data, None, transcript.unused))
+    for number, (turn, played) in enumerate(zip(data["turns"], transcript.turns, strict=True), 1):
+        pruned += _remove(turn, number, played.unused)
+        gone = [step for step, used in (transcript.unused.steps | played.unused.steps).items() if not used]
+        for exchange in played.exchanges:
+            exchange.steps = [step - sum(each < step for each in gone) for step in exchange.steps]
+    return pruned
+
+
+def _remove(holder: Object, turn: int | None, unused: Unused) -> Iterator[Pruned]:
+    if unused.steps:
+        steps = dict(enumerate(holder["script"], 1))
+        yield Pruned(turn, "script", [_plain(steps[number]) for number in unused.steps])
+        steps |= {number: steps[number] | {"times": used} for number, used in unused.steps.items() if used}
+        holder["script"] = [step for number, step in steps.items() if unused.steps.get(number) != 0]
+    for key, positions in unused.stubs.items():
+        values = value if isinstance(value := holder["stubs"][key], list) else [value]
+        yield Pruned(turn, "stubs", [{key: _plain(values[position])} for position in positions])
+        holder["stubs"][key] = [each for position, each in enumerate(values) if position not in positions]
+        if not holder["stubs"][key]:
+            del holder["stubs"][key]
+    for key, was_pruned in (("script", unused.steps), ("stubs", unused.stubs)):
+        if was_pruned and not holder[key]:
+            del holder[key]
+
+
+def _plain(value: Json) -> Json:
+    """Turn the numbers, which are kept as they were spelled, back into numbers."""
+    return parse(render({"value": value}))["value"]
