@@ -49,6 +49,7 @@ def main() -> None:
 @main.command()
 @_paths
 @click.option("--update", is_flag=True, help="Re-record what differs, and print what changed.")
+@click.option("--prune", is_flag=True, help="With --update: also remove the steps and stubs that go unused.")
 @_keyword
 @click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Play each N times, to show what varies.")
 @click.option("--live", is_flag=True, help="Play against the real model, and check the rules alone.")
@@ -110,6 +111,14 @@ def record(**options: Any) -> None:
 def import_(**options: Any) -> None:
     """Turn chat logs, as JSON or JSON Lines, into conversations. Never overwrites."""
     _run("import", options)
+
+
+@main.command()
+@click.argument("old")
+@click.argument("new")
+def rename(**options: Any) -> None:
+    """Rename a tool, or with TOOL.ARG an argument, in scripts, stubs and rules. Runs no bot."""
+    _run("rename", options)
 
 
 @main.command()

@@ -15,51 +15,77 @@ from golden.reports.chat import as_text
 from golden.reports.shortening import count
 from golden.reports.summary import Cause, causes, describe_tidying, entries, name_of
 from golden.reports.tally import Tally
+from golden.workflows.remedies import apply_remedies, has_remedy
 from golden.workflows.review import examine_for_review, write_accepted
 
 _QUESTION = "[a]ccept, [r]eject, [s]kip, [v]iew in its conversation, or [q]uit and save"
+_REMEDY_QUESTION = _QUESTION.replace("[a]ccept", "[a]ccept and apply this remedy")
 
 
 def run(paths: tuple[Path, ...], keyword: str | None) -> int:
-    tally = Tally()
-    changed = playing(_play(select(paths, keyword, tally), tally))
+    asked: set[str] = set()
+    accepted: set[str] = set()
+    while True:
+        tally = Tally()
+        changed, remediable = playing(_play(select(paths, keyword, tally), tally))
+        if not (_is_a_terminal() and _offer_remedies(remediable, asked, accepted)):
+            break
     found = causes(entry for each in changed for entry in entries(each, each.problems))
-    if found and not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if found and not _is_a_terminal():
         raise GoldenError("golden review needs a terminal to ask in. To accept every change: golden check --update")
-    accepted = _ask(found, {name_of(each): each for each in changed})
+    accepted |= _ask([each for each in found if each.example.cause not in accepted], changed, _QUESTION)
     playing(_write(changed, accepted, tally))
     if written := [each.path for each in changed if each.changes]:
         tally.notices += describe_tidying(tidy([*tally.passing, *written]))
     tally.changes.clear()  # They have just been read.
-    asked = {cause.example.cause for cause in found}
-    tally.problems = [entry for entry in tally.problems if entry.cause not in asked]
+    seen = {cause.example.cause for cause in found}
+    tally.problems = [entry for entry in tally.problems if entry.cause not in seen]
     Reports().deliver(tally)
     return 2 if tally.errors else int(tally.passed < tally.total)
 
 
-async def _play(files: list[Path], tally: Tally) -> list[Outcome]:
-    """Return the outcomes that an update could mend, and put the rest into the tally."""
-    changed = []
+def _is_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def _offer_remedies(outcomes: list[Outcome], asked: set[str], accepted: set[str]) -> bool:
+    """Ask about each remedy that is new, and apply those that are accepted. Return whether there were any."""
+    new = (
+        (each, [fault for fault in each.problems if has_remedy(fault) and fault.cause not in asked])
+        for each in outcomes
+    )
+    found = causes(entry for each, faults in new for entry in entries(each, faults))
+    asked |= {cause.example.cause for cause in found}
+    if chosen := _ask(found, outcomes, _REMEDY_QUESTION):
+        accepted |= chosen
+        apply_remedies(outcomes, accepted)
+    return bool(chosen)
+
+
+async def _play(files: list[Path], tally: Tally) -> tuple[list[Outcome], list[Outcome]]:
+    """Return the outcomes that an update could mend, and those with a remedy. All but the first go into the tally."""
+    changed, remediable = [], []
     with progress(len(files), shown=len(files) >= A_LONG_RUN) as advance:
         for path in files:
             if (outcome := await examine_for_review(path)).is_mendable:
                 changed.append(outcome)
             else:
                 tally.add(outcome)
+                remediable += [outcome] * any(map(has_remedy, outcome.problems))
             advance()
-    return changed
+    return changed, remediable
 
 
-def _ask(found: list[Cause], outcomes: dict[str, Outcome]) -> set[str]:
+def _ask(found: list[Cause], outcomes: list[Outcome], question: str) -> set[str]:
     """A skipped cause is asked about once more, at the end."""
-    accepted = set()
+    accepted, by_name = set(), {name_of(each): each for each in outcomes}
     queue = [(number, cause, False) for number, cause in enumerate(found, 1)]
     for number, cause, was_skipped in queue:
         click.echo(f"Cause {number} of {len(found)}, in {count(len(cause.files), 'file')}")
         say(cause.text)
         files = cycle(cause.files)
-        while (answer := _answer()) == "v":
-            click.echo("\n".join(["", *as_text(outcomes[next(files)], requests=False), ""]))
+        while (answer := _answer(question)) == "v":
+            click.echo("\n".join(["", *as_text(by_name[next(files)], requests=False), ""]))
         click.echo()
         if answer == "q":
             break
@@ -70,10 +96,10 @@ def _ask(found: list[Cause], outcomes: dict[str, Outcome]) -> set[str]:
     return accepted
 
 
-def _answer() -> str:
+def _answer(question: str) -> str:
     while True:
         try:
-            answer = input(f"{_QUESTION}: ").strip().lower()
+            answer = input(f"{question}: ").strip().lower()
         except EOFError:
             return "q"
         if answer and any(word.startswith(answer) for word in ("accept", "reject", "skip", "view", "quit")):
