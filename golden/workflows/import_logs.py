@@ -127,7 +127,7 @@ def _written(step: Step, request: Request, standing: Sequence[Step]) -> list[Jso
 
 def _prompt(row: Json) -> Prompt:
     """Return as much of the prompt as the log has: its system text, and its tools if it lists them."""
-    logged = at(row, "messages") or row
+    logged = row["messages"] if isinstance(row, dict) else row
     system = [each.get("content") for each in logged if each.get("role") in ("system", "developer")]
     prompt = {"system": list(strings([at(row, "system"), system]))}
     if (tools := at(row, "tools")) and is_objects(tools):

@@ -1,7 +1,7 @@
 """JSON results, URLs and forms are stored so that people can read them, and nothing is lost by that."""
 
 import json
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import quote, urlencode
 
 import httpx
 import pytest

@@ -103,12 +103,7 @@ def test_review_offers_the_remedy_and_then_records_its_cause(project, monkeypatc
         review.expect_exact("apply this remedy")
         assert remedy in review.before
         review.sendline(answer)
-        assert (
-            review.expect_exact(
-                [pexpect.EOF, "[r]eject, [s]kip, [v]iew in its conversation, or [q]uit and save: \r\nx"]
-            )
-            == 0
-        )
+        assert review.expect_exact([pexpect.EOF, "Cause 1"]) == 0
         review.close()
         assert (review.exitstatus, snapshot(project) == before) == (code, answer == "r")
     run(project, "check")
