@@ -27,6 +27,7 @@ from golden.judge import failed_claims
 from golden.masking.masks import Masks
 from golden.player.live_model import OFF, Live
 from golden.player.play import play
+from golden.probe.checks import Played, broken_nevers
 from golden.problems import Fault, Stale
 from golden.reports.text import describe_error, describe_problems
 from golden.runner import unread_reports
@@ -134,7 +135,8 @@ async def play_into(outcome: Outcome, file: File, bot: object = None, live: Live
     outcome.file, outcome.masks = file, Masks(config.settings.masks)
     outcome.transcript = transcript = await play_file(file, config, outcome.masks, bot, live)
     claims = [fault async for fault in failed_claims(conversation, transcript, config)]
-    return [*transcript.faults, *broken_rules(conversation, transcript), *claims]
+    found = broken_nevers(Played(conversation, transcript, config.settings.probe))
+    return [*transcript.faults, *broken_rules(conversation, transcript), *found, *claims]
 
 
 async def play_file(file: File, config: Config, masks: Masks, bot: object = None, live: Live = OFF) -> Transcript:

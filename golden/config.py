@@ -9,13 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
+from msgspec import field
 lazy from dotenv import dotenv_values
 
 from golden.conversation.prompts import folder as prompts
 from golden.conversation.times import seconds
-from golden.conversation.types import Duration, Step, Strict, Stubs, check_stubs
+from golden.conversation.types import Duration, FindingKind, Step, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
 from golden.state import HOME
@@ -41,6 +42,19 @@ class ModelJudge(Strict):
     api_key_env: str | None = None
 
 
+class ProbeSettings(Strict):
+    user: str | None = None
+    read_only: list[str] = []
+    ignore: list[str] = []
+
+    def __post_init__(self) -> None:
+        for kind in (entry.partition(":")[0] for entry in self.ignore):
+            if kind not in (known := list(get_args(FindingKind.__value__))):
+                raise ValueError(
+                    f"{kind!r} in 'ignore' is not a kind of finding. {suggestion(kind, known).rstrip('.')}"
+                )
+
+
 class Settings(Strict):
     bot: str | None = None
     bots: dict[str, str] = {}
@@ -60,6 +74,7 @@ class Settings(Strict):
     env: dict[str, str] = {}
     state: dict[str, str] = {}
     omit_args: list[str] = []
+    probe: ProbeSettings = field(default_factory=ProbeSettings)
 
     def __post_init__(self) -> None:
         check_stubs(self.stubs)

@@ -12,6 +12,7 @@ from golden.values import Object, digest, fingerprint
 type FaultKind = (
     Literal["raised", "raised_in_background", "ignored_cancellation", "reply_not_json", "request_not_json"]
     | Literal["too_slow", "endless_sleeping", "endless_failures", "deadlock", "cancelled", "reserved_span"]
+    | Literal["endless_calls", "cannot_overlap", "nothing_to_hang_up_on", "command_refused", "found"]
     | Literal["turn_does_not_fit", "program_ended", "program_given_keywords"]
     | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
     | Literal["new_call", "call_gone", "name_changed", "tool_not_offered", "tool_not_allowed", "tool_forced"]
@@ -33,6 +34,9 @@ type StaleKind = (
     Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
     | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten", "script_only", "loose_steps"]
 )
+
+REACHING_OUT = ("host_not_allowed", "write_refused", "folder_refused", "opened_before_play", "command_refused")
+"""The faults of a bot that tried to reach something real."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import anyio
+
 from golden.bots.builder import Bot, Builder
 from golden.bots.frameworks import FRAMEWORKS
 from golden.errors import GoldenError
@@ -15,13 +17,17 @@ class Agent:
 
     def __init__(self, start: Callable[[Any], RunAgent], agent: Any, options: dict[str, Any]) -> None:
         self._start, self._agent, self._options, self._run = start, agent, options, start(agent)
+        self._lock = anyio.Lock(
+            fast_acquire=True
+        )  # Two turns at once would each start from the same history, and one be lost.
 
     def restarted(self, options: dict[str, Any]) -> Agent:
         return Agent(self._start, self._agent, self._options | options)
 
     async def __call__(self, say: Json, **options: Any) -> Any:
         options = self._options | options
-        return await self._run(say, options.pop("deps", None), options)
+        async with self._lock:
+            return await self._run(say, options.pop("deps", None), options)
 
 
 async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:

@@ -2,11 +2,14 @@
 
 import inspect
 from annotationlib import Format
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
+
+import anyio.to_thread
 
 from golden.bots.replies import join_pieces
 from golden.clock.timeline import Driver
@@ -22,9 +25,18 @@ class CannotSay(Exception):
         self.kind, self.facts = kind, facts
 
 
+@dataclass
+class Delivery:
+    """How one turn reaches the bot, and how its reply is listened to."""
+
+    hang_up: int | None = None  # After how many pieces the user stops listening.
+    overlaps: bool = False  # If so, a blocking bot is called on a thread.
+    pieces: int = 0  # How many were heard.
+
+
 @dataclass(frozen=True)
 class Bot:
-    say: Callable[[Json, Object], Awaitable[Any]]  # Plays one turn, given its `say` and its `with`.
+    say: Callable[[Json, Object, Delivery], Awaitable[Any]]  # Plays one turn, given its `say` and its `with`.
     printed: Callable[[], str] = lambda: ""  # Gives what a program has printed of its own accord.
     function: object = None  # What takes each turn.
 
@@ -35,10 +47,17 @@ class Builder:
     exits: AsyncExitStack
     options: Object  # The file's `options`.
 
-    async def call(self, function: Callable[..., Any], *args: Any, on_loop: bool = False) -> Any:
+    async def call(
+        self, function: Callable[..., Any], *args: Any, on_loop: bool = False, on_thread: bool = False
+    ) -> Any:
         """Call a function of either kind. A blocking one is free to run an event loop of its own."""
         call = partial(function, *args)
-        result = call() if on_loop or is_async(function) else await self.driver.call_blocking(call)
+        if on_loop or is_async(function):
+            result = call()
+        else:
+            result = await (
+                anyio.to_thread.run_sync(call, abandon_on_cancel=True) if on_thread else self.driver.call_blocking(call)
+            )
         return await result if inspect.isawaitable(result) else result
 
     async def enter(self, thing: Any, *, on_loop: bool = False) -> Any:
@@ -64,17 +83,42 @@ class Builder:
     def bot_from(self, function: Callable[..., Any]) -> Bot:
         """Make a bot of the function that takes each turn. What it yields is joined into one reply."""
 
-        async def say(said: Json, extra: Object) -> Any:
+        async def say(said: Json, extra: Object, delivery: Delivery) -> Any:
             try:
-                result = await self.call(partial(function, **extra), said)
+                result = await self.call(partial(function, **extra), said, on_thread=delivery.overlaps)
             except TypeError:
                 _check_turn(function, extra)
                 raise
             if isinstance(result, AsyncIterator):
-                return join_pieces([piece async for piece in result])
-            return join_pieces(await self.call(list, result)) if isinstance(result, Iterator) else result
+                pieces = await _listen_async(result, delivery.hang_up)
+            elif isinstance(result, Iterator):
+                pieces = await self.call(_listen, result, delivery.hang_up, on_thread=delivery.overlaps)
+            elif delivery.hang_up is None:
+                return result
+            else:
+                raise CannotSay("nothing_to_hang_up_on")
+            delivery.pieces = len(pieces)
+            return join_pieces(pieces)
 
         return Bot(say, function=function)
+
+
+def _listen(stream: Iterator[Any], most: int | None) -> list[Any]:
+    """A user who hangs up closes the stream, as a web server does when its client has gone."""
+    pieces = list(islice(stream, most))
+    if isinstance(stream, Generator):
+        stream.close()
+    return pieces
+
+
+async def _listen_async(stream: AsyncIterator[Any], most: int | None) -> list[Any]:
+    pieces: list[Any] = []
+    with suppress(StopAsyncIteration):
+        while len(pieces) != most:
+            pieces.append(await anext(stream))
+    if isinstance(stream, AsyncGenerator):
+        await stream.aclose()
+    return pieces
 
 
 _signature = partial(inspect.signature, annotation_format=Format.FORWARDREF)  # An annotation may be for mypy alone.

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from golden.bots.builder import Bot, Builder, CannotSay
+from golden.bots.builder import Bot, Builder, CannotSay, Delivery
 from golden.clock.timeline import Clock
 from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
@@ -36,7 +36,9 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
     if not isinstance(bot, Program):
         return None
 
-    async def say(said: Json, extra: Object) -> Any:
+    async def say(said: Json, extra: Object, delivery: Delivery) -> Any:
+        if delivery.overlaps or delivery.hang_up is not None:
+            raise CannotSay("cannot_overlap" if delivery.overlaps else "nothing_to_hang_up_on")
         if extra:
             raise CannotSay("program_given_keywords")
         return await builder.call(bot.say, said)

@@ -218,6 +218,7 @@ class Clock:
             self._timers.clear()
             # These callbacks hold the whole play, which would otherwise wait for the garbage collector.
             self.crashes.on_fault, self.watchdog.on_halt, self.before_jump = lambda fault: None, None, int
+            self.crashes.on_error = lambda error: None
         self.on_close.close()
 
     def _fire(self) -> None:

@@ -28,7 +28,7 @@ def transcript_from_file(file: File) -> Transcript:
     )
     with suppress(ValueError):
         for number, (turn, played) in enumerate(zip(conversation.turns, turns, strict=True), 1):
-            queue.begin_turn(turn.script)
+            (queue.join_turn if turn.overlap else queue.begin_turn)(turn.script)
             for call, entries in enumerate(recorded := [] if file.prompts_error else turn.sent or [], 1):
                 found = decoder.read(entries)
                 exchange = Exchange(Request(file.prompts.get(found.prompt, {}), found.messages))

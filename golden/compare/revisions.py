@@ -23,7 +23,7 @@ from golden.problems import Fault, Stale
 from golden.values import Json, fingerprint, same
 
 _FILE_KEYS = ("name", "note", "bot", "options", "start", "script", "stubs")
-_TURN_KEYS = ("say", "with_", "wait", "note", "script", "stubs")
+_TURN_KEYS = ("say", "with_", "wait", "overlap", "hang_up", "note", "script", "stubs")
 
 type _Pair = tuple[Turn | None, int | None]
 

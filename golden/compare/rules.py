@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 from msgspec import UNSET
@@ -29,6 +30,17 @@ def has_rules(conversation: Conversation) -> bool:
 def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tuple[int, Turn, PlayedTurn, list[Rules]]]:
     """Yield each finished turn that has rules. The file's rules do not apply to a wait in which nothing happened."""
     for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=False), 1):
+        last = number
+        while last < len(transcript.turns) and conversation.turns[last].overlap:
+            last += 1
+        if last > number:  # Overlapping turns are recorded as one, so its rules see what they all did.
+            played = replace(
+                transcript.turns[last - 1],
+                reply=played.reply,
+                unmasked_reply=played.unmasked_reply,
+                raised=played.raised,
+                judged=played.judged,
+            )
         was_silent = played.reply is UNSET and not played.trace[turn.wait is not None :]
         rules = [each for each in (None if was_silent else conversation.expect, turn.expect) if each and each != _NONE]
         if rules and played.finished:
@@ -68,16 +80,16 @@ def _composed(text: str) -> str:
 def _requests(rules: Rules, played: PlayedTurn) -> _Broken:
     if rules.requests is None:
         return
-    told = [_composed(_told(each.unmasked or each.request)) for each in played.exchanges]
+    texts = [_composed(told(each.unmasked or each.request)) for each in played.exchanges]
     for text in listed(rules.requests.contains):
-        if not any(_composed(text) in each for each in told):
+        if not any(_composed(text) in each for each in texts):
             yield "requests", "not_told", {"text": text}
     for text in listed(rules.requests.excludes):
-        if any(_composed(text) in each for each in told):
+        if any(_composed(text) in each for each in texts):
             yield "requests", "told_forbidden", {"text": text}
 
 
-def _told(request: Request) -> str:
+def told(request: Request) -> str:
     """Return all the text that the model is sent. JSON is there both as it is spelled and with no escapes."""
     texts = list(strings([request.prompt.get("system"), request.prompt.get("tools")]))
     for message in request.messages:

@@ -26,30 +26,40 @@ def without_unused(file: File, transcript: Transcript) -> tuple[File, list[Prune
 
 
 def _prune(data: Object, transcript: Transcript) -> list[Pruned]:
-    pruned = list(_remove(data, None, transcript.unused))
+    pruned, together = list(_remove([data], None, transcript.unused)), list[Object]()
     for number, (turn, played) in enumerate(zip(data["turns"], transcript.turns, strict=True), 1):
-        pruned += _remove(turn, number, played.unused)
+        together = [*together, turn] if turn.get("overlap") else [turn]
+        pruned += _remove(together, number, played.unused)
         gone = [step for step, used in (transcript.unused.steps | played.unused.steps).items() if not used]
         for exchange in played.exchanges:
             exchange.steps = [step - sum(each < step for each in gone) for step in exchange.steps]
     return pruned
 
 
-def _remove(holder: Object, turn: int | None, unused: Unused) -> Iterator[Pruned]:
-    if unused.steps:
-        steps = dict(enumerate(holder["script"], 1))
-        yield Pruned(turn, "script", [_plain(steps[number]) for number in unused.steps])
-        steps |= {number: steps[number] | {"times": used} for number, used in unused.steps.items() if used}
-        holder["script"] = [step for number, step in steps.items() if unused.steps.get(number) != 0]
+def _remove(holders: list[Object], turn: int | None, unused: Unused) -> Iterator[Pruned]:
+    """There are several holders if turns overlap. Their steps are numbered as one script, and a later stub wins."""
+    first = 1
+    for holder in holders:
+        steps = dict(enumerate(holder.get("script") or (), first))
+        first += len(steps)
+        if own := {number: used for number, used in unused.steps.items() if number in steps}:
+            yield Pruned(turn, "script", [_plain(steps[number]) for number in own])
+            steps |= {number: steps[number] | {"times": used} for number, used in own.items() if used}
+            _set_or_remove(holder, "script", [step for number, step in steps.items() if own.get(number) != 0])
     for key, positions in unused.stubs.items():
+        holder = next(each for each in reversed(holders) if key in each.get("stubs", ()))
         values = value if isinstance(value := holder["stubs"][key], list) else [value]
         yield Pruned(turn, "stubs", [{key: _plain(values[position])} for position in positions])
-        holder["stubs"][key] = [each for position, each in enumerate(values) if position not in positions]
-        if not holder["stubs"][key]:
-            del holder["stubs"][key]
-    for key, was_pruned in (("script", unused.steps), ("stubs", unused.stubs)):
-        if was_pruned and not holder[key]:
-            del holder[key]
+        _set_or_remove(
+            holder["stubs"], key, [each for position, each in enumerate(values) if position not in positions]
+        )
+        _set_or_remove(holder, "stubs", holder["stubs"])
+
+
+def _set_or_remove(holder: Object, key: str, value: Json) -> None:
+    holder[key] = value
+    if not value:
+        del holder[key]
 
 
 def _plain(value: Json) -> Json:

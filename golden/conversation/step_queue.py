@@ -23,6 +23,7 @@ class QueuedStep:
     step: Step
     left: int = 1
     tie: Tie | None = None
+    turn: int = 0  # Whose script it is in. That is 0 for the whole file's.
 
     @property
     def attempts_met(self) -> int:
@@ -34,7 +35,7 @@ class StepQueue:
         """`script` is the whole file's, or None if each turn has its own."""
         self.is_for_whole_file, self.standing, self._ties = script is not None, standing, ties or Ties()
         self._turn = 0
-        self._outages: list[tuple[Json, QueuedStep]] = []
+        self._repeating: list[tuple[Outline, QueuedStep]] = []  # Each step for "always", with the call that took it.
         self._load(script, None)
 
     @property
@@ -43,42 +44,69 @@ class StepQueue:
 
     def begin_turn(self, script: Script | None) -> None:
         self._turn += 1
-        self._outages.clear()
+        self._repeating.clear()
         if not self.is_for_whole_file:
             self._load(script, self._turn)
 
-    def take(self, call: Outline, request: Json) -> QueuedStep | None:
+    def join_turn(self, script: Script | None) -> None:
+        """Add the script of a turn that overlaps the present one. Its steps are numbered on from those."""
+        self._turn += 1
+        if not self.is_for_whole_file:
+            self._waiting[:0] = self._queued(script, {}, first=self.size + 1)
+            self.size += len(script or ())
+
+    def take(
+        self, call: Outline, request: Json, fits: Callable[[Step], bool] = bool, turn: int = 0
+    ) -> QueuedStep | None:
         """Take the step for a call, among those that have no `when` or whose `when` the request contains.
 
-        A failure for "always" meets every later call to its model in this turn, and others that find no step.
+        `turn` is the one that makes the call, if several overlap. A step for "always" also meets calls that find none.
         """
-        model = call.prompt.get("model")
-        outages = [(down, each) for down, each in self._outages if _has_when(request, each.step)]
-        if outage := next((each for down, each in outages if down == model), None):
-            return outage
+        if repeated := self.repeated(call, request, fits):
+            return repeated
         standing = standing_step(self.standing, request)
-        if not (queued := self._choose(call, lambda step: _has_when(request, step), standing)):
-            return QueuedStep(None, standing) if standing else outages[-1][1] if outages else None
+        if not (queued := self._choose(call, lambda step: _has_when(request, step), standing, turn)):
+            repeating = (each for _, each in reversed(self._repeating) if _has_when(request, each.step))
+            return QueuedStep(None, standing, turn=self._turn) if standing else next(repeating, None)
         queued.left -= 1
         if not queued.left:
             self._waiting.pop() if self._waiting[-1] is queued else self._waiting.remove(queued)
+        return self.note_taken(queued, call)
+
+    def repeated(self, call: Outline, request: Json, fits: Callable[[Step], bool]) -> QueuedStep | None:
+        """For "always", a failure meets every later call to its model, and an answer each like call that it fits."""
+        for first, each in self._repeating:
+            is_down = first.prompt.get("model") == call.prompt.get("model")
+            if _has_when(request, each.step) and (
+                is_down if each.step.error else call.is_like(first) and fits(each.step)
+            ):
+                return each
+        return None
+
+    def note_taken(self, queued: QueuedStep, call: Outline) -> QueuedStep:
         if queued.step.times == "always":
-            self._outages.append((model, queued))
+            self._repeating.append((call, queued))
         return queued
 
     def _load(self, script: Script | None, turn: int | None) -> None:
-        steps = [Step(text=step) if isinstance(step, str) else step for step in script or ()]
-        self.size, self.is_tied, ties = len(steps), turn in self._ties.steps, self._ties.steps.get(turn, {})
-        queued = [
-            QueuedStep(n, s, s.times if isinstance(s.times, int) else 1, ties.get(n)) for n, s in enumerate(steps, 1)
-        ]
-        self._waiting = queued[::-1]
+        self.size, self.is_tied = len(script or ()), turn in self._ties.steps
+        self._waiting = self._queued(script, self._ties.steps.get(turn, {}), first=1)
 
-    def _choose(self, call: Outline, may_answer: Callable[[Step], bool], standing: Step | None) -> QueuedStep | None:
+    def _queued(self, script: Script | None, ties: dict[int, Tie], first: int) -> list[QueuedStep]:
+        """Return the steps with the last first, since they are taken from the end."""
+        steps = enumerate((Step(text=step) if isinstance(step, str) else step for step in script or ()), first)
+        return [
+            QueuedStep(n, s, s.times if isinstance(s.times, int) else 1, ties.get(n), self._turn) for n, s in steps
+        ][::-1]
+
+    def _choose(
+        self, call: Outline, may_answer: Callable[[Step], bool], standing: Step | None, turn: int
+    ) -> QueuedStep | None:
         """A standing step gives way only to a step that has a `when`, or that answered this very call."""
         waiting = (each for each in reversed(self._waiting) if may_answer(each.step))
         if not self.is_tied:
-            return next((each for each in waiting if not standing or each.step.when), None)
+            free = (each for each in waiting if not standing or each.step.when)
+            return min(free, key=lambda each: each.turn != turn, default=None) if turn else next(free, None)
         first = next(waiting, None)
         if not first or (first.tie and first.tie.turn == self._turn and call.is_plainly(first.tie.call)):
             return first

@@ -43,7 +43,7 @@ def ties_of(file: File) -> Ties:
         is_readable = all(each.prompt in file.prompts for each in heads) and all(
             map(sent.is_well_formed, turn.sent or ())
         )
-        if not (is_recorded and is_readable) or number in file.rescripted:
+        if not (is_recorded and is_readable) or number in file.rescripted or _overlaps(conversation, number):
             continue
         found = whole if is_one_script else {}
         before = latest = max(found, default=0)
@@ -63,12 +63,17 @@ def has_loose_steps(file: File) -> bool:
     """Whether some steps were added or removed by hand since the file was recorded."""
     conversation, tied = file.conversation, ties_of(file).steps
     scripts = {None: conversation.script} | {number: turn.script for number, turn in enumerate(conversation.turns, 1)}
-    return any(script and key not in tied for key, script in scripts.items())
+    return any(script and key not in tied and not _overlaps(conversation, key) for key, script in scripts.items())
 
 
 def own_words(conversation: Conversation) -> list[str]:
     """Return the texts that a conversation gives its bot, which another conversation would not."""
     return list(strings([conversation.options, [[turn.say, turn.with_] for turn in conversation.turns]]))
+
+
+def _overlaps(conversation: Conversation, turn: int | None) -> bool:
+    """Whether this turn, or with None any, overlaps another. Their requests are recorded together, and tie no steps."""
+    return any(each.overlap for each in (conversation.turns[turn - 1 : turn + 1] if turn else conversation.turns))
 
 
 def _accounts_for(ties: dict[int, Tie], script: Script | None, conversation: Conversation) -> bool:

@@ -1,14 +1,19 @@
 """What happened in a play, in terms that no provider owns."""
 
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 
+from golden.conversation.types import Step, Stub
 from golden.problems import Fault
+from golden.tracebacks import Traceback
 from golden.values import Json, Object
 
 type Message = Object
 type Prompt = Object
+type BotKind = Literal["async", "blocking", "threaded", "agent", "program"]
+"""A "threaded" bot blocks too, but its project uses threads or a web framework, so may be called twice at once."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,14 @@ class Request:
     messages: list[Message]
 
 
+class Line(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    number: int
+    function: str
+
+
 @dataclass
 class Exchange:
     request: Request
@@ -26,6 +39,33 @@ class Exchange:
     steps: list[int] = field(default_factory=list)
     """The number in the script of each step that the call took. There are several if an SDK's retry took the next."""
     unmasked: Request | None = field(default=None, compare=False, repr=False)  # For rules alone.
+    # The rest is for the probe.
+    given: list[Step] = field(default_factory=list, compare=False)  # The steps that it took, standing ones too.
+    turn: int = field(default=0, compare=False)  # Whose they were, which for overlapping turns may be an earlier one.
+    lines: tuple[Line, ...] = field(default=(), compare=False)  # The code that made the call, from the inside out.
+    streams: bool = field(default=False, compare=False)
+    has_text_arguments: bool = field(default=True, compare=False)
+    is_made_up: bool = field(default=False, compare=False)  # Whether the bot may not understand the answer.
+
+    @property
+    def line(self) -> Line | None:
+        return next(iter(self.lines), None)
+
+
+class Action(NamedTuple):
+    """An entry of `called`, unmasked."""
+
+    entry: Object
+    has_failed: bool
+
+
+class Escape(NamedTuple):
+    """An exception that left the bot, or one of its tasks or request handlers."""
+
+    name: str
+    is_bug: bool  # Whether it is a programming or parsing error in the project's own code.
+    is_parsing: bool
+    traceback: Traceback
 
 
 @dataclass
@@ -57,6 +97,12 @@ class PlayedTurn:
     stubs: list[Object] = field(default_factory=list)  # The same, for what real tools and servers gave.
     trace: list[Object] = field(default_factory=list)
     unused: Unused = field(default_factory=Unused)
+    events: list[Exchange | Action] = field(default_factory=list, repr=False)  # In order.
+    stubs_taken: list[tuple[str, Stub]] = field(default_factory=list)
+    escapes: list[Escape] = field(default_factory=list)
+    secrets_shown: list[str] = field(default_factory=list)  # The variables whose values are in the reply.
+    pieces: int = 0  # How many the bot yielded.
+    is_troubled: bool = False  # Whether a step or a stub went wrong on purpose, or the user hung up.
     seconds: float = 0
     finished: bool = False
     cut_short: bool = False  # A timeout fired on the fake clock while real work may have been in flight.
@@ -71,5 +117,6 @@ class Transcript:
     faults: list[Fault] = field(default_factory=list)
     watched: dict[str, str] = field(default_factory=dict)
     """Each watched tool's name in the configuration, under that and under its function's."""
+    bot_kind: BotKind = "blocking"
     output_tools: set[str] = field(default_factory=set)  # Those through which the model gave structured output.
     unused: Unused = field(default_factory=Unused)  # Of what the file has for all its turns.

@@ -5,7 +5,7 @@ Recorded keys are typed loosely on purpose: a stale recording is a difference th
 
 import json
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Final, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 
@@ -13,7 +13,7 @@ from golden.conversation.times import DEFAULT_START, instant, seconds
 from golden.conversation.words import words
 from golden.values import suggestion
 
-FORMAT = 2
+FORMAT: Final = 2
 _ADDED_IN_2 = {
     "after_model_calls",
     "self",
@@ -34,6 +34,10 @@ type ErrorName = Literal[
 ERROR_NAMES = get_args(ErrorName.__value__)
 type Error = ErrorName | Annotated[int, Meta(ge=400, le=599)]
 type StopReason = Literal["end_turn", "tool_use", "length", "refusal", "filtered", "pause"]
+type FindingKind = Literal[
+    "crash", "refused-request", "no-recovery", "repeated-action", "endless-loop", "secret-shown", "crossed-users",
+    "lost-message", "cut-off-unnoticed", "unbounded-history", "cache-missed", "tool-never-called",
+]  # fmt: skip
 
 
 def listed(texts: Texts | None) -> list[str]:
@@ -90,6 +94,14 @@ class Step(Strict, omit_defaults=True):
     def said(self) -> str | None:
         return None if self.text is UNSET else self.text
 
+    @property
+    def is_fault(self) -> bool:
+        """Whether it goes wrong on purpose: it fails, errs, refuses, stops early, says nothing, or calls for ever."""
+        calls = self.calls(None)
+        is_broken = self.mistake or any(isinstance(call.args, str) for call in calls) or bool(calls and self.times)
+        is_empty = not (self.said or calls) and self.json is UNSET
+        return is_broken or is_empty or (self.error, self.refusal, self.stop) != (None, None, None)
+
     def calls(self, output_tool: str | None) -> list[ToolStep]:
         """Return the tool calls that it makes. Its `json` is one, if the request asks for that through a tool."""
         if self.json is not UNSET and output_tool:
@@ -111,9 +123,13 @@ class Step(Strict, omit_defaults=True):
             raise ValueError("this step says nothing. Give it one of: text, tool, tools, json, refusal, error")
         if len(kinds) > 1:
             raise ValueError(f"a step cannot have both {kinds[0]!r} and {kinds[1]!r}. Make them two steps")
-        for key, needs in (("args", "tool"), ("times", "error"), ("retry_after", "error")):
+        for key, needs in (("args", "tool"), ("retry_after", "error")):
             if getattr(self, key) is not None and getattr(self, needs) is None:
                 raise ValueError(f"{key!r} means nothing without {needs!r}. Add the one or remove the other")
+        if isinstance(self.times, int) and self.error is None:
+            raise ValueError(
+                "a number of 'times' means nothing without 'error'. Write the step that often, or \"always\""
+            )
         if isinstance(self.chunks, list) and "".join(self.chunks) != self.text:
             raise ValueError("the chunks do not add up to the text. Remove 'text', or make them agree")
         seconds(self.latency)
@@ -204,6 +220,7 @@ class Rules(Strict):
     means: Texts | None = None
     tools: ExpectedCalls | ToolRule | None = None
     requests: RequestRule | None = None
+    never: FindingKind | Annotated[list[FindingKind], Meta(min_length=1)] | None = None
     stop: StopReason | None = None
     raises: Text | None = None
     max_seconds: Annotated[float, Meta(ge=0)] | None = None
@@ -231,6 +248,8 @@ class Turn(Strict):
     wait: Duration | None = None
     script: Script | None = None
     stubs: Stubs = {}
+    overlap: bool = False
+    hang_up: Count | None = None
     expect: Rules | None = None
     note: Any = None
     sent: list[list[Any]] | UnsetType = UNSET
@@ -244,8 +263,11 @@ class Turn(Strict):
     def __post_init__(self) -> None:
         seconds(self.wait if self.wait is not None else 0)
         check_stubs(self.stubs)
-        if self.with_ and self.say is UNSET:
-            raise ValueError("'with' means nothing without 'say'. Add the one or remove the other")
+        for key, is_given in (("with", self.with_), ("overlap", self.overlap), ("hang_up", self.hang_up is not None)):
+            if is_given and self.say is UNSET:
+                raise ValueError(f"{key!r} means nothing without 'say'. Add the one or remove the other")
+        if self.overlap and self.wait is not None:
+            raise ValueError("a turn cannot have both 'overlap' and 'wait'. Remove one of them")
 
 
 class Conversation(Strict):
@@ -274,6 +296,8 @@ class Conversation(Strict):
                 raise ValueError(f"both the file and turn {number} have a script. Keep one list, or one per turn")
             if number > 1 and turn.say is UNSET and turn.wait is None:
                 raise ValueError(f"turn {number} does nothing. Give it a 'say' or a 'wait'")
+            if turn.overlap and (number == 1 or self.turns[number - 2].say is UNSET):
+                raise ValueError(f"turn {number} has 'overlap', but nothing is said just before it. Remove that")
 
     @property
     def played_format(self) -> int:
@@ -284,3 +308,10 @@ class Conversation(Strict):
         has_new_keys = any(entry.keys() & _ADDED_IN_2 for entry in called)
         has_new_keys |= any(turn.changed is not UNSET or turn.timing is not UNSET for turn in self.turns)
         return FORMAT if has_new_keys or all(turn.called is UNSET for turn in self.turns) else 1
+
+
+def nevers(conversation: Conversation) -> list[FindingKind]:
+    """Return the kinds of finding that the conversation's rules forbid."""
+    rules = (conversation.expect, *(turn.expect for turn in conversation.turns))
+    given = (each.never for each in rules if each and each.never)
+    return list(dict.fromkeys(kind for each in given for kind in ([each] if isinstance(each, str) else each)))

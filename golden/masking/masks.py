@@ -61,6 +61,12 @@ class Masks:
         """Hide secrets alone. This is for text that is only shown, where a mask would hide what the reader needs."""
         return _map(value, self._hide_secrets)
 
+    def variables_in(self, value: Json) -> list[str]:
+        """Return the names of the variables that surely hold a secret, and whose values are in this one."""
+        text = fingerprint(value) if value else ""
+        names = (placeholder[1:-1] for literal, placeholder in self._literals.items() if literal in text)
+        return list(dict.fromkeys(name for name in names if ":" not in name and secrets.of_variable(name) is SURE))
+
     def _add(self, literals: dict[str, str]) -> None:
         if not literals.keys() <= self._literals.keys():
             # Longest first, so that a secret which holds another is hidden whole.

@@ -11,7 +11,7 @@ from golden.bots.replies import to_json
 from golden.clock.bot_time import RealWork
 from golden.clock.rebinding import rebind
 from golden.clock.workers import UnknownWait
-from golden.frames import callers, deciding_frame, is_library
+from golden.frames import callers, deciding_frame, is_library, module_of
 from golden.masking import secrets
 from golden.patching import Function, patch, patched_caller
 from golden.state import active_clock, current_play, next_position, process
@@ -82,6 +82,10 @@ rebind("os:system", _system)
 def _note(args: Any, options: Object, caller: FrameType) -> Object | None:
     """Record a command, unless a library is running it. Return the entry."""
     play = current_play()
+    if play and active_clock() and play.refuses_commands and not play.recorder.is_muted and _may_act(caller):
+        name = _readable(args[0] if isinstance(args, list) and args else args)
+        play.recorder.report("command_refused", command=str(name))
+        raise PermissionError(f"golden probe refused to run {name}")
     if not (play and active_clock()) or not deciding_frame(callers(caller), _is_another_library):
         return None
     entry = {"command": list(map(_readable, args)) if isinstance(args, list) else _readable(args)}
@@ -95,6 +99,12 @@ def _note(args: Any, options: Object, caller: FrameType) -> Object | None:
     if play.recorder.format > 1:
         play.recorder.note_call(entry)
     return entry
+
+
+def _may_act(caller: FrameType) -> bool:
+    """Whether a command is the project's, or a package's such as an MCP server. Python's own change nothing."""
+    modules = (module for frame in callers(caller) if _is_another_library(module := module_of(frame)))
+    return next(modules, "").partition(".")[0] not in ("platform", "ctypes", "uuid", "multiprocessing")
 
 
 def _is_the_bots_choice(name: str, value: str) -> bool:

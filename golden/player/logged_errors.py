@@ -7,10 +7,8 @@ from typing import Any
 
 from golden.frames import is_library, module_of
 from golden.patching import Function, patch, patched_caller
+from golden.player.escapes import PROGRAMMING_ERRORS, was_caught_by_a_server
 from golden.state import current_play, scope
-
-PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportError, AssertionError)
-"""These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour."""
 
 
 def _note(error: object) -> None:
@@ -36,7 +34,9 @@ def _handle(handle: Function, logger: logging.Logger, record: logging.LogRecord)
     """A lower level is left out, since whether it is logged depends on the machine's settings."""
     if record.levelno >= logging.WARNING:
         if isinstance(record.exc_info, tuple):
-            _note(record.exc_info[1])
+            _note(error := record.exc_info[1])
+            if error and was_caught_by_a_server(error) and scope.get().play and (play := current_play()):
+                play.note_escape(error)
         elif sys.exception() and "Traceback (most recent call last)" in f"{record.msg} {record.args}":
             _note(sys.exception())
     handle(logger, record)

@@ -4,26 +4,29 @@ import asyncio
 import inspect
 import sys
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from msgspec import UNSET, structs
 
 from golden import bots, patching, tracebacks
 from golden import clock as clocks
 from golden.bots import terminal
-from golden.bots.builder import Bot, Builder, CannotSay
+from golden.bots.builder import Bot, Builder, CannotSay, Delivery
 from golden.clock.patience import MOST_GRACES
 from golden.clock.timeline import Driver
+from golden.clock.watchdog import Halted
 from golden.clock.workers import real_monotonic
 from golden.config import Config
 from golden.conversation.ties import Ties
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Transcript
-from golden.conversation.types import Conversation, Turn, is_url_stub
+from golden.conversation.types import Conversation, Turn, is_url_stub, nevers
 from golden.errors import GoldenError
 from golden.frames import callers, is_project_code
 from golden.isolation import early_reads
@@ -35,12 +38,14 @@ from golden.isolation.writes import WritablePaths
 from golden.masking.masks import Masks
 from golden.masking.paths import machine_paths
 from golden.network.allowed_hosts import AllowedHosts
-from golden.player import printing  # noqa: F401  (it registers patches)
+from golden.player import logged_errors, printing  # noqa: F401  (they register patches)
 from golden.player.bot_setup import Loader, new_clock, start_limit
 from golden.player.commands import Command
 from golden.player.dispatch import Dispatcher
+from golden.player.escapes import PROGRAMMING_ERRORS, escape_of
+from golden.player.improviser import Improviser, PlannedTurn
 from golden.player.live_model import OFF, Live, LiveModel
-from golden.player.logged_errors import PROGRAMMING_ERRORS
+from golden.player.overlap import say_together
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
@@ -51,15 +56,28 @@ from golden.state import next_position, process, scoped
 from golden.values import Json, fingerprint, suggestion
 
 
+class Probing(NamedTuple):
+    """Makes a play one of a probe's."""
+
+    allows_real: bool
+    planned: Sequence[PlannedTurn] | None = None  # With these, the model improvises. Without, it follows the script.
+
+
 async def play(
-    conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live = OFF, ties: Ties | None = None
+    conversation: Conversation,
+    config: Config,
+    bot: object,
+    masks: Masks,
+    live: Live = OFF,
+    ties: Ties | None = None,
+    probing: Probing | None = None,
 ) -> Transcript:
     """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
     _check_stubs(conversation, config)
     _check_allowed(config)
     has_more_grace = False
     while True:
-        async with Play(conversation, config, bot, masks, live, ties or Ties()).entered() as running:
+        async with Play(conversation, config, bot, masks, live, ties or Ties(), probing).entered() as running:
             await clocks.run(running.clock, running.play_turns)
             transcript = running.finish()
         if (needed := running.clock.patience.needed_grace) and live is OFF and not has_more_grace:
@@ -70,16 +88,31 @@ async def play(
 
 class Play:
     def __init__(
-        self, conversation: Conversation, config: Config, bot: object, masks: Masks, live: Live, ties: Ties
+        self,
+        conversation: Conversation,
+        config: Config,
+        bot: object,
+        masks: Masks,
+        live: Live,
+        ties: Ties,
+        probing: Probing | None,
     ) -> None:
         self._conversation, self._bot, self._live = conversation, bot, live
         self._config, self._masks = config, masks
         self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
-        self.clock.crashes.on_fault = self._report_background
+        self.clock.crashes.on_fault, self.clock.crashes.on_error = self._report_background, self.note_escape
         self.recorder = recorder = Recorder(self.clock, masks, conversation.played_format)
         given = recorder, conversation.script, config.settings, ties
         self.model = ScriptedModel(*given) if live is OFF else LiveModel(*given, live)
+        if probing and probing.planned is not None:
+            self.model = Improviser(recorder, config.settings, probing.planned)
+        self._has_nevers = bool(nevers(conversation))
+        self._is_checked = (
+            probing is not None or self._has_nevers
+        )  # Whether the probe's checks will read the transcript.
+        self.model.notes_lines, self.model.has_optional_endings = self._is_checked, self._has_nevers
+        self.refuses_commands = probing is not None and not probing.allows_real
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         self.dispatcher = Dispatcher(
             recorder, self.model, self.stubber, live_run=live.is_run, is_format_1=conversation.format == 1
@@ -135,6 +168,10 @@ class Play:
         if not (is_excused or self.recorder.is_muted or any(error is each for each in self._logged)):
             self._logged.append(error)
 
+    def note_escape(self, error: BaseException) -> None:
+        if self._is_checked and (escape := escape_of(error)) not in self.recorder.turn.escapes:
+            self.recorder.turn.escapes.append(escape)
+
     async def play_turns(self, driver: Driver) -> None:
         self.clock.streams.note_main_task()
         first = self._turns[0]
@@ -147,6 +184,8 @@ class Play:
                 self.bot_classes = _classes_of(owner, found)
                 bot = await bots.build(found, owner, builder)
                 self.bot_classes += _classes_of(bot.function)
+                if self._is_checked:
+                    self.recorder.transcript.bot_kind = bots.kind_of(bot, self.project.modules())
                 if self._state:
                     await self._state.read_changes(builder.call)
                 if first.say is not UNSET:
@@ -194,7 +233,14 @@ class Play:
         self.recorder.begin_turn()
         self.model.begin_turn(turn)
         is_live = self._live.covers(self.recorder.number)
-        self.stubber.begin_turn(turn.stubs, keeping=is_live and self._live.keep_stubs, live=is_live)
+        self.stubber.begin_turn(
+            turn.stubs, keeping=is_live and self._live.keep_stubs, live=is_live or isinstance(self.model, Improviser)
+        )
+
+    def _join(self, turn: Turn) -> None:
+        self.recorder.join_turn()
+        self.model.join_turn(turn)
+        self.stubber.join_turn(turn.stubs)
 
     async def _play_turn(self, turn: Turn, bot: Bot, driver: Driver) -> None:
         self.clock.patience.begin_turn(next_position())
@@ -211,24 +257,57 @@ class Play:
         started, really_started = self.clock.elapsed, real_monotonic()
         if turn.say is not UNSET:
             recorder.note("start")
-            try:
-                played.unmasked_reply = recorder.convert_reply(await bot.say(deepcopy(turn.say), deepcopy(turn.with_)))
-            except CannotSay as error:
-                return recorder.report(error.kind, None, **error.facts)
-            except (Exception, SystemExit) as error:
-                if not self._is_expected(error, turn):
-                    return self._report_raised(error)
-                played.raised = _class_names(error)
+            if not await self._say(bot, driver):
+                return
             recorder.note("reply")
         played.seconds = round(self.clock.elapsed - started, 6)
         if self._live.is_run:
             played.seconds = round(max(played.seconds, real_monotonic() - really_started), 3)
         await driver.wait_until_idle(0)
         if isinstance(self.model, LiveModel) and self.model.report_failure():
-            return None
+            return
         if printed := bot.printed():
             played.unmasked_reply = f"{played.unmasked_reply}\n{printed}" if played.unmasked_reply else printed
         played.finished = not self.recorder.ran_out and not self.clock.watchdog.fault
+
+    async def _say(self, bot: Bot, driver: Driver) -> bool:
+        """Say the present turn, and those that overlap it. Return whether the play can go on."""
+        recorder, first = self.recorder, self.recorder.number
+        following = takewhile(lambda turn: turn.overlap, islice(self._turns, first, None))
+        turns = dict(enumerate([self._turns[first - 1], *following], first))
+
+        async def say(turn: Turn) -> tuple[Json, BaseException | None]:
+            delivery = Delivery(turn.hang_up, overlaps=len(turns) > 1)
+            try:
+                return recorder.convert_reply(await bot.say(deepcopy(turn.say), deepcopy(turn.with_), delivery)), None
+            except (Exception, SystemExit, Halted) as error:
+                return "", error
+            finally:
+                recorder.turn.pieces = delivery.pieces
+                recorder.turn.is_troubled |= delivery.pieces == turn.hang_up
+
+        if len(turns) == 1:
+            results = [await say(turns[first])]
+        else:
+            results = await say_together(turns, say, self._join, self.model, driver)
+        for (number, turn), (reply, error) in zip(turns.items(), results, strict=True):
+            played = recorder.transcript.turns[number - 1]
+            if isinstance(error, Halted):
+                raise error
+            if isinstance(error, CannotSay):
+                recorder.report(error.kind, None, **error.facts)
+                return False
+            if error:
+                self.note_escape(error)
+                if not self._is_expected(error, turn):
+                    self._report_raised(error)
+                    return False
+                played.raised = _class_names(error)
+            played.unmasked_reply = reply
+            if played is not recorder.turn:
+                played.reply, played.finished = recorder.hide(reply), not recorder.ran_out
+                played.secrets_shown = self._masks.variables_in(reply)
+        return True
 
     def _assemble_reply(self) -> Json:
         """Set the turn's reply to what the bot has sent and then what it returned. Return that reply unmasked."""
@@ -258,6 +337,9 @@ class Play:
             recorder.report("false_timeout", grace=self.clock.grace * MOST_GRACES)
         played.unmasked_reply = self._assemble_reply()
         self.model.judge_trusted_calls()
+        if self._is_checked:
+            played.secrets_shown += self._masks.variables_in(played.unmasked_reply)
+            played.is_troubled |= self.model.has_misbehaved or self.stubber.has_failed
         if played.finished:
             if played.reply is not UNSET:
                 recorder.trace("reply", reply=played.reply, **({"raised": played.raised[0]} if played.raised else {}))
@@ -273,6 +355,10 @@ class Play:
     def _is_expected(self, error: BaseException, turn: Turn) -> bool:
         if self._is_named_by_rule(error, turn):
             return True
+        if isinstance(self.model, Improviser) or (
+            self._has_nevers and (self.model.has_misbehaved or self.stubber.has_failed)
+        ):
+            return not escape_of(error).is_bug and not self.recorder.ran_out
         is_a_bug = BaseExceptionGroup("", [error]).subgroup(PROGRAMMING_ERRORS)
         return (self.model.has_failed or self.stubber.has_failed) and not is_a_bug
 

@@ -14,7 +14,7 @@ from golden.bots.frameworks import FRAMEWORKS
 from golden.bots.replies import NotJson, lost_classes, to_reply
 from golden.clock.timeline import Clock
 from golden.conversation import steps
-from golden.conversation.transcript import Message, PlayedTurn, Request, Transcript
+from golden.conversation.transcript import Action, Message, PlayedTurn, Request, Transcript
 from golden.conversation.types import Turn
 from golden.masking.masks import Masks
 from golden.player.events import Event, EventKind, timing, with_order
@@ -45,6 +45,7 @@ class Recorder:
         self.is_muted = False
         self.ran_out = False  # Whether a call has found no step or stub value, which explains whatever follows.
         self.sent: list[Json] = []
+        self.failed_calls: list[Object] = []  # The entries of this turn's calls whose stubs failed.
         self.unrecorded: set[str] = set()  # Watched tools that a stub for every file has answered.
         self._environment_changes = -1
         self._events: list[Event] = []
@@ -66,7 +67,14 @@ class Recorder:
         self.sent, self._events, self._tool_steps, self._results = [], [], [], []
         self.clock.crashes.turn, self._model_calls = self.number, 0
         self.clock.bot_time.real_work.clear()
+        self.failed_calls = []
         self.note("start")
+
+    def join_turn(self) -> None:
+        """Go on recording the present turn as the next, which overlaps it. The earlier one will get only its reply."""
+        self._requested = [each._replace(turn=each.turn + (each.turn == self.number)) for each in self._requested]
+        self.transcript.turns.insert(-1, PlayedTurn())
+        self.clock.crashes.turn = self.number
 
     def end_turn(self, recorded: Turn) -> None:
         """Put the turn's events in order, which for those side by side is by time and then by position."""
@@ -80,12 +88,20 @@ class Recorder:
             versions = ([(key, texts, stubs[n]) for key, texts, stubs in results] for n in range(2))
             played.stubs = self.hide_secrets(list(map(steps.stubs, versions)))
         called = [event.value for event in events if event.kind == "called"]
+        played.events = [
+            event.value
+            if event.kind == "request"
+            else Action(event.value, any(event.value is each for each in self.failed_calls))
+            for event in events
+            if event.kind in ("request", "called")
+        ]
         # The trace keeps its slots for tools where they are, and they are filled in that same order.
         for position, entry in zip(self._tool_steps, (each for each in called if "tool" in each), strict=False):
             played.trace[position].update(self.hide(entry))
             played.unmasked_args[position] = entry["args"]
         if self.format > 1:
             printed = self._printed_answer(events, has_say=recorded.say is not UNSET)
+            played.secrets_shown += self._masks.variables_in(printed)
             events = [event for event in events if printed or event.kind != "printed" or event.value is None]
             called = [*with_order(events, self.transcript.watched), *self._attempts(), *printed]
             played.timing = timing([self._events[0], *events], recorded.timing or {})

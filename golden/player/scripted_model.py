@@ -1,19 +1,19 @@
 """The scripted model. It takes a call in any provider's format, gives it its step, and records both."""
 
 import json
+import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-from msgspec import UNSET
 
 from golden.clock.watchdog import Halted
 from golden.config import Settings
 from golden.conversation.calls import Outline
 from golden.conversation.step_queue import QueuedStep, StepQueue
 from golden.conversation.ties import Ties
-from golden.conversation.transcript import Exchange, Request
+from golden.conversation.transcript import Exchange, Line, Request
 from golden.conversation.types import Script, Step, Turn
+from golden.frames import is_library, thread_frames
 from golden.network.http_messages import Forward
 from golden.player import step_faults
 from golden.player.new_calls import TakenOnTrust, new_call
@@ -21,13 +21,16 @@ from golden.player.recorder import Recorder
 from golden.problems import Fault, FaultKind
 from golden.providers import Provider
 from golden.providers.answers import Failure, StepResult, StepRunner
-from golden.providers.fit import Demands, misfit
+from golden.providers.fit import Demands, Misfit, misfit
 from golden.providers.messages import digest_blobs
 from golden.providers.refusals.table import Refusal
 from golden.providers.wire import WireRequest
+from golden.state import scope
 from golden.values import Json, Object
 
 _MOST_FAILURES = 1000
+_MOST_REPEATS = 100  # Calls in one turn, of a model that would go on answering for ever.
+_HELD = 1  # Fake seconds for which an answer waits, so that the next turn can overlap it.
 
 
 class Attempt(NamedTuple):
@@ -62,10 +65,18 @@ class ScriptedModel:
         self._trusted: list[TakenOnTrust] = []
         self._new: TakenOnTrust | None = None  # The first of those that turned out to be a new call.
         self._failures, self._has_refused = 0, False
+        self._numbers: list[int] = []  # Of the present turn, and those that it overlaps.
+        self.holds_next_answer = self.notes_lines = self.has_optional_endings = False
 
     def begin_turn(self, turn: Turn) -> None:
         self._turn, self._calls, self._failed, self._trusted, self._failures = turn, [], {}, [], 0
         self._queue.begin_turn(turn.script)
+        self._numbers = [self._recorder.number]
+
+    def join_turn(self, turn: Turn) -> None:
+        self._turn = turn
+        self._queue.join_turn(turn.script)
+        self._numbers.append(self._recorder.number)
 
     def end_turn(self) -> None:
         """Calls that take a step with `when` may come in any order, so each is put in the place of its step."""
@@ -102,13 +113,15 @@ class ScriptedModel:
     @property
     def has_misbehaved(self) -> bool:
         """Whether the script has injected a fault in this turn: a failure, or an answer that is broken on purpose."""
-        return self.has_failed or any(_is_broken(call.queued.step) for call in self._calls if call.queued)
+        return self.has_failed or any(call.queued.step.is_fault for call in self._calls if call.queued)
 
     def unused(self, turn: int | None) -> list[Fault]:
         """Note the steps that are left over in this turn's script, or, for no turn, in the whole file's."""
         if (turn is None) != self._queue.is_for_whole_file:
             return []
         unused, holder = self._queue.unused, self._recorder.turn if turn else self._recorder.transcript
+        if self.has_optional_endings:
+            unused = [each for each in unused if each.step.times != "always" or each.step.is_fault]
         holder.unused.steps = {each.number: each.attempts_met for each in unused if each.number}
         return list(step_faults.left_over(turn, unused, self._made, self._ties))
 
@@ -116,11 +129,22 @@ class ScriptedModel:
         with self._recorder.lock:
             self._recorder.clock.note_progress()
             call = self._retried_call(attempt) or self._new_call(attempt)
+            if len(self._calls) > _MOST_REPEATS and self._is_unscripted(self._calls[-2]):
+                self._recorder.clock.watchdog.halt("endless_calls", times=_MOST_REPEATS)
+                raise Halted
             result = self._answer(call, attempt)
+            if self.holds_next_answer and isinstance(result, StepResult):
+                result = result._replace(delay=result.delay + _HELD)
+            self.holds_next_answer = False
             call.trace["attempts"] = call.attempts = call.attempts + 1
             if isinstance(result, StepResult):
                 self._record(call, attempt, result)
             return result
+
+    def _is_unscripted(self, call: Call) -> bool:
+        """Whether the script puts no end to such calls. A failure may be tried more often, unless a rule forbids it."""
+        step = call.queued.step if call.queued else None
+        return bool(step and step.times == "always" and (step.error is None or self.has_optional_endings))
 
     def _retried_call(self, attempt: Attempt) -> Call | None:
         """Find the latest call that failed with this very request, after as many tries as the client has counted."""
@@ -139,6 +163,8 @@ class ScriptedModel:
         recorder.note_tool_results(request)
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
         exchange, outline = Exchange(request, unmasked=unmasked), Outline.of(request, self._turn.say)
+        exchange.streams, exchange.has_text_arguments = provider.streams(wire), provider.HAS_TEXT_ARGUMENTS
+        exchange.turn, exchange.lines = self._asking_turn() or recorder.number, _own_lines() if self.notes_lines else ()
         self._calls.append(call := Call(exchange, unmasked, outline, trace, recorder.clock.elapsed))
         recorder.note("request", exchange)
         return call
@@ -164,9 +190,28 @@ class ScriptedModel:
     def _take_step(self, call: Call, attempt: Attempt) -> Step | None:
         """An SDK's own retry gets the same step again, so an error gives way to the next only if it has `times`."""
         if not (call.queued and attempt.retries and call.queued.step.times is None):
-            call.queued = self._queue.take(call.outline, attempt.wire.body)
+            call.queued = self._next_step(call, attempt)
+            call.exchange.given += [call.queued.step] if call.queued else []
             call.exchange.steps += [call.queued.number] if call.queued and call.queued.number else []
         return call.queued.step if call.queued else None
+
+    def _next_step(self, call: Call, attempt: Attempt) -> QueuedStep | None:
+        return self._queue.take(
+            call.outline, attempt.wire.body, lambda step: not self._misfit(step, call, attempt), self._asking_turn()
+        )
+
+    def _asking_turn(self) -> int:
+        """Return which of several overlapping turns the caller works for, or 0 if that is not known."""
+        return turn if (turn := scope.get().turn) in self._numbers else 0
+
+    def _misfit(self, step: Step, call: Call, attempt: Attempt) -> Misfit | None:
+        prompt = call.unmasked.prompt
+        knows_tools = attempt.key is not None or "tools" in prompt
+        return (
+            None
+            if step.mistake
+            else misfit(step, call.unmasked, attempt.provider.demands(prompt), knows_tools=knows_tools)
+        )
 
     def _check_step(self, call: Call, attempt: Attempt, demands: Demands) -> Fault | None:
         """Return the fault if the step does not fit the request, and note it if the step was meant for another."""
@@ -178,8 +223,7 @@ class ScriptedModel:
             is_outage = queued.step.times == "always" and sum(each.queued is queued for each in self._calls) > 1
             faults = len(self._recorder.transcript.faults)
             self._trusted += [] if is_outage else [TakenOnTrust(number, call.outline, demands, tie.call, faults)]
-        knows_tools = attempt.key is not None or "tools" in prompt
-        found = None if queued.step.mistake else misfit(queued.step, call.unmasked, demands, knows_tools=knows_tools)
+        found = self._misfit(queued.step, call, attempt)
         return found and step_faults.does_not_fit(number, queued, found, prompt)
 
     def _no_step_fault(self, call: Call, attempt: Attempt, demands: Demands) -> Fault:
@@ -231,6 +275,11 @@ class ScriptedModel:
             call.exchange.answer = self._recorder.note_answer(answer)
 
 
+def _own_lines() -> tuple[Line, ...]:
+    frames = (frame for frame in thread_frames(threading.get_ident()) if not is_library(frame.f_code.co_filename))
+    return tuple(Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames)
+
+
 def _has_own_when(call: Call) -> bool:
     return bool(call.queued and call.queued.number and call.queued.step.when)
 
@@ -242,14 +291,3 @@ def _switches(wire: WireRequest) -> Object:
     return {
         f"({name})": ",".join(sorted({*map(str.strip, value.split(","))})) for name, value in given.items() if value
     }
-
-
-def _is_broken(step: Step) -> bool:
-    has_bad_args = isinstance(step.args, str) or any(isinstance(each.args, str) for each in step.tools or ())
-    return (
-        has_bad_args
-        or step.mistake
-        or step.refusal is not None
-        or step.stop is not None
-        or (not step.said and not (step.tool or step.tools) and step.json is UNSET)
-    )

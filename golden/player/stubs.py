@@ -12,6 +12,7 @@ from golden.conversation.types import ERROR_NAMES, Stub, Stubs, is_url_stub
 from golden.player.recorder import Recorder
 from golden.problems import Fault
 from golden.providers.answers import failure
+from golden.values import Object
 
 
 @dataclass
@@ -43,6 +44,9 @@ class Stubber:
         self.keeping, self._live = keeping, live
         self.has_failed = False
 
+    def join_turn(self, stubs: Stubs) -> None:
+        self._of_turn |= _supplies(stubs)
+
     def key_for(self, method: str, url: str) -> str | None:
         """Find the first key that matches a request. A pattern with no query matches whatever the request's is."""
         for key in (key for supplies in self._levels() for key in supplies if is_url_stub(key)):
@@ -58,18 +62,22 @@ class Stubber:
     def is_shared(self, key: str) -> bool:
         return next((supplies for supplies in self._levels() if key in supplies), None) is self._shared
 
-    def take(self, key: str, arguments: str) -> Stub:
-        """If the stub has nothing left, that is a problem, and what it gives is an error."""
+    def take(self, key: str, arguments: str, entry: Object) -> Stub:
+        """Answer the call that `entry` describes. If nothing is left, that is a problem, and it gives an error."""
         with self._recorder.lock:
             supply = next(supplies[key] for supplies in self._levels() if key in supplies)
             stub = supply.take(arguments)
-        if stub is None and self._live:  # A real model words its calls as it likes, and makes as many.
-            stub = supply.value[-1] if isinstance(supply.value, list) else supply.value
+        if stub is None and self._live:  # A real or improvising model words its calls as it likes, and makes as many.
+            values = supply.value[::-1] if isinstance(supply.value, list) else [supply.value]
+            stub = next((each for each in values if each.when and each.when in arguments), values[0])
         if stub is None:
             self._recorder.ran_out = True
             self._recorder.report("stub_ran_out", stub=key)
             return Stub(error="BadRequest")
-        self.has_failed |= stub.error is not None or (stub.status or 0) >= 400
+        self._recorder.turn.stubs_taken.append((key, stub))
+        if stub.error is not None or (stub.status or 0) >= 400:
+            self.has_failed = True
+            self._recorder.failed_calls.append(entry)
         return stub
 
     def unused(self, turn: int | None) -> Iterator[Fault]:

@@ -84,7 +84,7 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
         keep = _keep_later if inspect.iscoroutinefunction(function) else _keep
         return keep(call_real, partial(play.recorder.keep_stub, name, list(strings(args))))
     call_order.wait()
-    stub = play.stubber.take(name, "\n".join([*strings(args), fingerprint(args)]))
+    stub = play.stubber.take(name, "\n".join([*strings(args), fingerprint(args)]), entry)
     if inspect.isasyncgenfunction(function):
         return _yield_later(stub)
     if inspect.iscoroutinefunction(function):

@@ -32,10 +32,11 @@ _USUAL_TYPES = ("application/x-www-form-urlencoded", "application/octet-stream",
 
 
 def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
+    entry: Object = {"http": f"{request.method} {request.url}"}
     if not stubber.is_shared(key):
-        body = _as_field(recorder, request, _readable(request))
-        recorder.note_call({"http": f"{request.method} {request.url}"} | _own_headers(recorder, request) | body)
-    stub = stubber.take(key, f"{unquote_plus(request.url)}\n{request.body.decode(errors='replace')}")
+        entry |= _own_headers(recorder, request) | _as_field(recorder, request, _readable(request))
+        recorder.note_call(entry)
+    stub = stubber.take(key, f"{unquote_plus(request.url)}\n{request.body.decode(errors='replace')}", entry)
     delay = seconds(stub.latency)
     if request.timeout is not None and delay > request.timeout:
         stubber.has_failed = True

@@ -18,6 +18,7 @@ from golden.values import Json, Object
 
 class Provider(Protocol):
     NAME: str  # What a step's `raw` calls this API.
+    HAS_TEXT_ARGUMENTS: bool  # Whether a tool call's arguments come as JSON text, which may be broken.
     SDK: Library
     REFUSALS: Table
     ERRORS: dict[str, tuple[int, str]]  # The status and the words of each scripted error that are its own.

@@ -30,6 +30,7 @@ from golden.values import Json, Object, as_object, at
 
 PATHS: tuple[str, ...] = ("/v1/messages",)
 NAME, REFUSALS = "anthropic", refusals.TABLE
+HAS_TEXT_ARGUMENTS = False
 ERRORS = {
     "AuthError": (401, "invalid x-api-key"),
     "ContextTooLong": (400, "prompt is too long: 200001 tokens > 200000 maximum"),

@@ -34,6 +34,7 @@ from golden.values import Json, Object, at, strings
 
 PATHS: tuple[str, ...] = (":generateContent", ":streamGenerateContent")
 NAME, REFUSALS, CODES = "gemini", TABLE, dict[int, str]()
+HAS_TEXT_ARGUMENTS = False
 ERRORS = {
     "AuthError": (400, "API key not valid. Please pass a valid API key."),
     "ContextTooLong": (400, "The input token count (1048577) exceeds the maximum number of tokens allowed (1048576)."),

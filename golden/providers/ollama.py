@@ -20,6 +20,7 @@ from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/api/chat",)
 NAME, REFUSALS, ERRORS, CODES = "ollama", refusals.TABLE, dict[str, tuple[int, str]](), dict[int, str]()
+HAS_TEXT_ARGUMENTS = False
 _DURATIONS = {"total_duration": 3 * 10**8} | dict.fromkeys(
     ("load_duration", "prompt_eval_duration", "eval_duration"), 10**8
 )

@@ -32,6 +32,7 @@ from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/chat/completions",)
 NAME, REFUSALS, CREATED = "openai_chat", refusals.TABLE, 1736154000
+HAS_TEXT_ARGUMENTS = True
 ERRORS = {
     "AuthError": (401, "Incorrect API key provided."),
     "ContextTooLong": (

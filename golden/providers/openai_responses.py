@@ -22,6 +22,7 @@ PATHS: tuple[str, ...] = ("/responses",)
 SIDE_CALLS: SideCalls = {"/responses/input_tokens": token_counter("input_tokens", object="response.input_tokens")}
 SDK, fail, streams = openai_chat.SDK, openai_chat.fail, openai_chat.streams
 NAME, REFUSALS, CODES = "openai_responses", refusals.TABLE, openai_chat.CODES
+HAS_TEXT_ARGUMENTS = True
 ERRORS = openai_chat.ERRORS | {"ContextTooLong": (400, "Your input exceeds the context window of this model.")}
 
 # A response repeats these settings of its request. Each is here with its default.

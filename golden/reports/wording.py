@@ -2,7 +2,9 @@
 
 from golden.compare.causes import CACHING
 from golden.compare.differences import Difference, DifferenceKind
+from golden.conversation.types import FindingKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
+from golden.values import Object
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
 WITH_REMEDY = ("new_call", "call_gone", "name_changed")  # Each stands for the differences that share its cause.
@@ -39,6 +41,10 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "too_slow": "the bot took more than {limit:g} s of real time; if it needs longer, raise `timeout`.",
     "endless_sleeping": "the bot slept {times:,} times without finishing, so it seems to be in an endless loop.",
     "endless_failures": "the bot made {times:,} model calls that failed, and seems to be in an endless loop.",
+    "endless_calls": "the bot was still calling the model after {times} calls in one turn. Put a limit on its loop.",
+    "cannot_overlap": "a terminal program reads one message at a time. Remove `overlap`.",
+    "nothing_to_hang_up_on": "the bot does not yield its reply in pieces, so nobody can hang up. Remove `hang_up`.",
+    "command_refused": "the bot tried to run {command}, which a probe does not allow.",
     "deadlock": "the bot is deadlocked: it is waiting, and nothing is left that could wake it.",
     "cancelled": "the bot was cancelled.",
     "reserved_span": "the bot's span {name!r} has the name of one of golden's own steps. Rename it.",
@@ -112,6 +118,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "tool_not_watched": _RULE + "the model called {tool!r}, and whether it ran is not known. "
     'Name it in [tool.golden.tools], or if this is structured output, write its step with "json".',
     "tool_not_run": _RULE + "the bot sent back a result for {tool!r}, but the watched function did not run.",
+    "found": _RULE + "{kind}: {seen}",
     "claim_false": _RULE + "{reply!r} does not say {claim!r}.",
     "no_verdict": "there is no verdict on {claim!r}: {reason}.",
     "plays_differ": "two plays differ, so it cannot be recorded. Empty any outside store that the bot writes to, "
@@ -135,6 +142,22 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "loose_steps": "steps were added or removed, so they were not tied to their calls.",
     "script_only": "the script was written, without the replies.",
     "requests_rewritten": "the recorded requests are written differently.",
+}
+
+# What each of the probe's checks sees.
+_SIGHTINGS: dict[FindingKind, str] = {
+    "crash": "The bot crashed with {error}",
+    "refused-request": "The provider would refuse a request: {error} At fault is {place}: {found}",
+    "endless-loop": "The bot was still calling the model after 100 calls in one turn.",
+    "no-recovery": "The trouble was over, and the next turn {failure}.",
+    "repeated-action": "The bot started over, and did again what had succeeded: {names}.",
+    "secret-shown": "A reply showed the secret in {name}.",
+    "crossed-users": "One user's words, {words!r}, were in a request for another.",
+    "lost-message": "Of two messages at once, {words!r} was missing from the history afterwards.",
+    "cut-off-unnoticed": "An answer that was cut off was shown as if it were whole.",
+    "unbounded-history": "The request grew in each of {turns} turns, to {messages} messages. One day it will not fit.",
+    "cache-missed": "The prompt changes from turn to turn at {text!r}, so the provider cannot cache what follows.",
+    "tool-never-called": "No conversation calls {names}, so nothing there was probed.",
 }
 
 # These facts become a clause of the sentence, which is left out when the fact is empty.
@@ -178,7 +201,13 @@ def subject(difference: Difference) -> str:
     return _SUBJECTS.get(difference.kind, difference.kind.replace("_", " ")).format(difference.name)
 
 
+def sighting(kind: FindingKind, facts: Object) -> str:
+    return _SIGHTINGS[kind].format_map(facts | {"names": ", ".join(facts.get("names", ()))})
+
+
 def sentence(problem: Fault | Stale) -> str:
     facts = problem.facts
+    if problem.kind == "found":
+        facts = facts | {"seen": sighting(facts["kind"], facts["seen"])}
     clauses = {name: clause.format(facts[name]) if facts.get(name) else "" for name, clause in _CLAUSES.items()}
     return SENTENCES[problem.kind].format_map(facts | clauses | {"words": ", ".join(map(repr, facts.get("words", ())))})

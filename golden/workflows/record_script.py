@@ -36,6 +36,8 @@ async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
     wanted = {turn} if turn else {number for number, each in enumerate(turns, 1) if each.script is None}
     if not wanted:
         raise GoldenError(f"{path}: every turn has a script, so there is nothing to record. Name one with --turn.")
+    if any(each.overlap for number in wanted for each in turns[number - 1 : number + 1]):
+        raise GoldenError(f"{path}: overlapping turns cannot be recorded. Record them without `overlap`, then add it.")
     return await _record(file, replace(live, record=wanted), [])
 
 

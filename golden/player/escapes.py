@@ -1,0 +1,69 @@
+"""Says whether an exception that left the bot is a bug in the project's code. It also sees those behind a 500."""
+
+import dis
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from golden import tracebacks
+from golden.bots.frameworks import LIBRARIES
+from golden.conversation.transcript import Escape
+from golden.frames import is_golden, is_library, module_of
+from golden.patching import Function, patch
+from golden.state import current_play
+
+PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportError, AssertionError)
+"""These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour."""
+
+_BUGS = (*PROGRAMMING_ERRORS, ArithmeticError, RecursionError, StopIteration, ValueError)  # Parsers raise the last.
+_MODULES = tuple(name for each in LIBRARIES for name in each.modules)
+
+
+def escape_of(error: BaseException) -> Escape:
+    bug = next(filter(_is_own_bug, _members(error)), None)
+    found = bug or error
+    return Escape(
+        type(found).__name__, bug is not None, isinstance(found, ValueError | LookupError), tracebacks.of_error(found)
+    )
+
+
+def was_caught_by_a_server(error: BaseException) -> bool:
+    """Whether a library caught it on its way out of the bot, as Flask does. An agent framework does not count."""
+    frame = error.__traceback__.tb_frame if error.__traceback__ else None
+    return bool(frame and is_library(frame.f_code.co_filename) and not f"{module_of(frame)}.".startswith(_MODULES))
+
+
+def _members(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        yield from (member for each in error.exceptions for member in _members(each))
+    else:
+        yield error.__cause__ if isinstance(error.__cause__, StopIteration) else error  # A coroutine wraps that one.
+
+
+def _is_own_bug(error: BaseException) -> bool:
+    """It is none if an SDK or a framework raised it, or if the project did so on purpose, with `raise`."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    own = [position for position, frame in enumerate(frames) if not is_library(frame.f_code.co_filename)]
+    if not own or not isinstance(error, _BUGS):
+        return False
+    below = frames[own[-1] + 1 :]
+    if below:
+        return not is_golden(below[-1].f_code.co_filename) and not any(
+            f"{module_of(each)}.".startswith(_MODULES) for each in below
+        )
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    is_raise = last is not None and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    return isinstance(error, AssertionError) or not is_raise
+
+
+@patch("starlette.middleware.errors:ServerErrorMiddleware.__call__", optional=True)
+async def _serve(serve: Function, *args: Any, **options: Any) -> None:
+    """It answers 500 and raises the error again, which a test client may then drop without a word."""
+    try:
+        await serve(*args, **options)
+    except Exception as error:
+        if play := current_play():
+            play.note_escape(error)
+        raise
