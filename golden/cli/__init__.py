@@ -78,6 +78,19 @@ def review(**options: Any) -> None:
 
 
 @main.command()
+@_paths
+@_keyword
+@click.option("--save", type=_PATH, metavar="DIR", help="Write a short conversation for each bug, as a test.")
+@click.option("--allow-real", is_flag=True, help="Also repeat what reaches an allowed host or file, or a command.")
+@_json
+@_markdown
+@_html
+def probe(**options: Any) -> None:
+    """Vary the conversations as the world will, and report the bugs that this brings out. Calls no real model."""
+    _run("probe", options)
+
+
+@main.command()
 @click.argument("rev", default="HEAD")
 @_markdown
 @_html

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import sys
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -21,11 +22,11 @@ lazy from golden.reports import markdown, page
 A_LONG_RUN = 100  # Plays from which a replay shows its progress.
 
 _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
-    "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", b'"pass_rate"'),
+    "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", rb'"(pass_rate|plays)"'),
     "markdown": (lambda tally: markdown.render(tally), b"## golden"),
     "html": (lambda tally: page.render(tally), b"<title>golden"),
 }
-"""How each report is made, and a mark near its start by which an earlier one is known."""
+"""How each report is made, and a pattern near its start by which an earlier one is known."""
 
 
 def say(text: Styled, *, err: bool = False) -> None:
@@ -40,10 +41,11 @@ def playing[T](work: Coroutine[Any, Any, T]) -> T:
 
 
 @contextmanager
-def progress(total: int, *, shown: bool) -> Iterator[Callable[[], None]]:
+def progress(total: int, *, shown: bool, stream: TextIO | None = None) -> Iterator[Callable[[], None]]:
     """Show a progress bar, if this is a terminal. It yields the function that advances the bar."""
-    hidden, steps = not (shown and sys.stderr.isatty()), total // 100 or 1
-    with click.progressbar(length=total, file=sys.stderr, hidden=hidden, show_pos=True, update_min_steps=steps) as bar:
+    stream = stream or sys.stderr
+    hidden, steps = not (shown and stream.isatty()), total // 100 or 1
+    with click.progressbar(length=total, file=stream, hidden=hidden, show_pos=True, update_min_steps=steps) as bar:
         yield lambda: bar.update(1)
 
 
@@ -58,13 +60,17 @@ class Reports:
         self.need_details = bool(self._targets.keys() & {"json", "html"})
 
     def deliver(self, tally: Tally) -> None:
+        self.print_and_write(tally.blocks(), tally.closing(), lambda kind: _FORMATS[kind][0](tally))
+
+    def print_and_write(self, blocks: Iterable[Styled], closing: Iterable[str], make: Callable[[str], str]) -> None:
+        """`make` gives the report of each kind that was asked for."""
         err = "-" in self._targets.values()
-        for block in tally.blocks():
+        for block in blocks:
             say(block, err=err)
             say("", err=err)
-        click.echo("\n".join(tally.closing()), err=err)
+        click.echo("\n".join(closing), err=err)
         for kind, target in self._targets.items():
-            text = _FORMATS[kind][0](tally)
+            text = make(kind)
             try:
                 with click.open_file(target, "w", encoding="utf-8") as stream:
                     stream.write(text)
@@ -80,4 +86,4 @@ def _is_free(target: Path, kind: str) -> bool:
         return True
     with target.open("rb") as stream:
         start = stream.read(500)
-    return not start or _FORMATS[kind][1] in start
+    return not start or bool(re.search(_FORMATS[kind][1], start))

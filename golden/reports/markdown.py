@@ -8,19 +8,19 @@ from golden.reports.styles import plain
 from golden.reports.summary import causes
 from golden.reports.tally import Tally
 
-_MOST_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
+MOST_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
 
 
 def render(tally: Tally) -> str:
     parts = ["## golden", tally.headline if tally.is_diff else f"`{tally.headline}`"]
     parts += filter(None, [tally.token_change])
     if tally.scores:
-        parts.append(_fenced("\n".join(table(tally.scores))))
-    room, left_out = _MOST_BYTES - len("".join(parts).encode()), 0
+        parts.append(fenced("\n".join(table(tally.scores))))
+    room, left_out = MOST_BYTES - len("".join(parts).encode()), 0
     for title, found in tally.sections.items():
         parts.append(f"### {title}")
         for cause in causes(found):
-            block = f"**{count(len(cause.files), 'file')}**\n\n{_fenced(plain(cause.text))}"
+            block = f"**{count(len(cause.files), 'file')}**\n\n{fenced(plain(cause.text))}"
             room -= len(block.encode()) + 2
             if room >= 0:
                 parts.append(block)
@@ -31,6 +31,6 @@ def render(tally: Tally) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

@@ -97,7 +97,7 @@ def next_step(mendable: list[Path]) -> list[str]:
     return [printable(f"If the bot is right, re-record: golden check --update {paths}")]
 
 
-def relative(path: os.PathLike[str]) -> str:
+def relative(path: str | os.PathLike[str]) -> str:
     text = os.path.abspath(path).removeprefix(os.getcwd() + os.sep)
     return os.path.join(os.curdir, text) if text.startswith("-") else text
 

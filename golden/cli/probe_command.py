@@ -1,0 +1,52 @@
+"""`golden probe`."""
+
+import os
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import click
+
+from golden.cli.output import Reports, playing, progress
+from golden.cli.selection import select
+from golden.reports import findings
+from golden.reports.tally import Tally
+from golden.workflows.probing import Probe
+
+
+def run(
+    paths: tuple[Path, ...], *, keyword: str | None, save: Path | None, allow_real: bool, **targets: str | None
+) -> int:
+    reports, probe = Reports(**targets), Probe(allows_real=allow_real)
+    if save and save.exists() and not save.is_dir():
+        raise click.UsageError("--save takes a folder.")
+    files = select(paths, keyword, bad_paths := Tally())
+    playing(_probe(probe, files, save))
+    result = probe.result
+    blocks = [*bad_paths.blocks(), *map(findings.describe, result.findings)]
+    closing = [*findings.left_out(result), *_next_step(probe, save), findings.headline(result)]
+    makers = {"json": findings.as_json, "markdown": findings.as_markdown, "html": findings.as_page}
+    reports.print_and_write(blocks, closing, lambda kind: makers[kind](result))
+    has_nothing = not result.conversations and not result.bugs
+    return 2 if bad_paths.errors or result.errors or has_nothing else int(bool(result.bugs))
+
+
+async def _probe(probe: Probe, files: list[Path], save: Path | None) -> None:
+    """A bot prints and logs much about the faults that it is given, and all of that is dropped."""
+    bar = partial(progress, shown=True, stream=sys.stderr)
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+        await probe.run(files, bar)
+        if save:
+            await probe.save(save)
+
+
+def _next_step(probe: Probe, save: Path | None) -> list[str]:
+    if any(each.saved for each in probe.result.bugs):
+        return ["Each saved file fails until the bot is mended. Then record it: golden check --update --prune"]
+    if any(each.plan for each in probe.result.bugs):
+        return [
+            "To keep each bug as a test: golden probe --save conversations/found",
+            "To accept a finding, add its name to `ignore` in [tool.golden.probe].",
+        ]
+    return [] if probe.result.conversations or probe.result.bugs else ["Nothing was probed."]
