@@ -91,12 +91,19 @@ async def examine(
         loaded = load(path)
         file = upgraded(loaded) if update else loaded
         faults = await play_into(outcome, file, bot)
-        left_over = [each for each in faults if prunes and each.kind in PRUNABLE]
+        left_over = [each for each in faults if prunes and not file.prompts_error and each.kind in PRUNABLE]
         faults = [each for each in faults if each not in left_over]
         differences = compare(file, outcome.transcript, whole=update and not faults)
         if faults:
             causes = {each.cause for each in faults}
-            outcome.problems = [*(each for each in differences if not update and each.cause not in causes), *faults]
+            outcome.problems = [
+                *(
+                    each
+                    for each in differences
+                    if (not update or each.kind == "prompts_unreadable") and each.cause not in causes
+                ),
+                *faults,
+            ]
             return outcome
         if left_over:
             file, removed = without_unused(file, outcome.transcript)

@@ -17,6 +17,7 @@ type FaultKind = (
     | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
     | Literal["new_call", "call_gone", "name_changed", "tool_not_offered", "tool_not_allowed", "tool_forced"]
     | Literal["args_against_schema", "json_against_schema", "not_told", "told_forbidden", "argument_unknown"]
+    | Literal["standing_step_too_wide"]
     | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
     | Literal["write_refused", "folder_refused", "opened_before_play", "attach_unknown"]

@@ -43,7 +43,7 @@ def with_causes(found: list[Difference], renames: list[Rename]) -> list[Differen
             return CACHING
         if isinstance(each.expected, Absent) or isinstance(each.got, Absent):
             return None
-        if each.is_in_request and _agree(_without_caching, each.expected, each.got):
+        if each.is_in_request and _agree(without_caching, each.expected, each.got):
             return CACHING
         return next(
             (rename_cause(rename) for rename in renames if follows_from(renames, rename, each.expected, each.got)), None
@@ -74,7 +74,7 @@ def follows_from(renames: list[Rename], rename: Rename, old: Json, new: Json) ->
         pattern = re.compile(rf"(?<![^\W_])(?:{spellings})(?![^\W_])" if names else "$^")
         return _map_texts(value, lambda text: pattern.sub(lambda match: final.get(match[0], match[0]), text))
 
-    others = [each for each in renames if each != rename]
+    others = [each for each in renames if (each.old, each.new) != (rename.old, rename.new)]
     return _agree(lambda value: without_names(value, renames), old, new) and not _agree(
         lambda value: without_names(value, others), old, new
     )
@@ -97,13 +97,13 @@ def _map_texts(value: Json, change: Callable[[str], str]) -> Json:
     return change(value) if isinstance(value, str) else value
 
 
-def _without_caching(value: Json) -> Json:
+def without_caching(value: Json) -> Json:
     """Take out the cache markers, and the parts that were opened only to hold one."""
     if isinstance(value, dict):
-        rest = {key: _without_caching(item) for key, item in value.items() if key not in _CACHE_KEYS}
+        rest = {key: without_caching(item) for key, item in value.items() if key not in _CACHE_KEYS}
         return {key: item for key, item in rest.items() if (key, item) != ("extra", {})}
     if isinstance(value, list):
-        items = list(map(_without_caching, value))
+        items = list(map(without_caching, value))
         items = items[1:] if items[:1] == [{"type": "text"}] else items
         return "\n".join(items) if items and all(isinstance(item, str) for item in items) else items
     return value

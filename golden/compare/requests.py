@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from golden.alignment import hunks
-from golden.compare.causes import call_cause, follows_from, rename_cause
+from golden.compare.causes import CACHING, call_cause, follows_from, rename_cause, without_caching
 from golden.compare.differences import Absent, Difference, DifferenceKind, Undo
-from golden.conversation import sent
+from golden.conversation import prompts, sent
 from golden.conversation.calls import Outline, pair_up
 from golden.conversation.json_results import as_json
 from golden.conversation.prompts.identity import is_same, property_orders
@@ -17,6 +17,8 @@ from golden.conversation.reading import File
 from golden.conversation.ties import Ties, ties_of
 from golden.conversation.transcript import Exchange, Message, PlayedTurn, Prompt, Request
 from golden.values import Json, Object, fingerprint, same
+
+_REWRITTEN, _SHORT = 0.3, 100  # A text is new if it is less alike than this, and longer than that.
 
 _Change = tuple[DifferenceKind, Json, Json, str]
 """The kind of a difference, what was expected, what was got, and its name."""
@@ -86,29 +88,17 @@ class Requests:
             for call, each, position in zip(old, expected, positions, strict=True)
         ]
         undo = Undo(as_recorded, "exchanges")
-        removed = [
-            call
-            for call, at in zip(old, positions, strict=True)
-            if at is None and call.prompt and not any(map(call.is_like, new))
-        ]
-        added = [
-            call
-            for at, call in enumerate(new)
-            if at not in positions and self._file.prompts and not any(map(call.is_like, old))
-        ]
-        for label in dict.fromkeys(map(self._ties.label, removed)):
+        still, became = (
+            [call for call, at in zip(old, positions, strict=True) if at is not None],
+            [new[at] for at in positions if at is not None],
+        )
+        removed = [call for call in old if call.prompt and not any(map(call.is_same_kind, still))]
+        added = [call for call in new if self._file.prompts and not any(map(call.is_same_kind, became))]
+        for label in dict.fromkeys(self._ties.label(call, turn) for call in removed):
+            yield Difference(turn, "call_removed", None, None, label, follows=call_cause("removed", label), undo=undo)
+        for label, call in {self._ties.label(call, turn): call for call in added}.items():
             yield Difference(
-                turn,
-                "call_removed",
-                Absent.NOTHING,
-                Absent.NOTHING,
-                label,
-                follows=call_cause("removed", label),
-                undo=undo,
-            )
-        for label, call in {self._ties.label(call): call for call in added}.items():
-            yield Difference(
-                turn, "call_added", Absent.NOTHING, call.prompt, label, follows=call_cause("added", label), undo=undo
+                turn, "call_added", None, call.prompt, label, follows=call_cause("added", label), undo=undo
             )
         if len(old) - len(removed) != len(new) - len(added):
             yield Difference(turn, "call_count", len(old), len(new), undo=undo)
@@ -133,9 +123,32 @@ class Requests:
             old, new = expected.get(key), got.get(key)
             if is_same(old, new):
                 continue
+            if key == "system":
+                yield from self._system(turn, name, expected, got, Undo(old, key, call))
+                continue
             for part, change in list(_parts(key, old, new)) or [(None, _whole(key, old, new))]:
                 follows = causes.get(part or "") if key == "tools" else None
                 yield Difference(turn, *change, prompt=name, follows=follows, undo=Undo(old, key, call, part))
+
+    def _system(self, turn: int | None, name: str, expected: Prompt, got: Prompt, undo: Undo) -> Iterator[Difference]:
+        """The text is compared apart from its cache markers. A new text is one cause, whoever's name it had."""
+        old, new = expected.get("system"), got.get("system")
+        was, now = (joined(without_caching(side)) for side in (old, new))
+        if not (isinstance(was, str) and isinstance(now, str)) or was == now:
+            yield Difference(turn, *_whole("system", old, new), prompt=name, undo=undo)
+            return
+        markers = [
+            [each for each in side if isinstance(each, dict)] if isinstance(side, list) else [] for side in (old, new)
+        ]
+        if not same(*markers):
+            yield Difference(
+                turn, "prompt_key", markers[0], markers[1], "system", prompt=name, follows=CACHING, undo=undo
+            )
+        before, after = (Outline({"system": text.split("\n")}, None, None) for text in (was, now))
+        shared = prompts.links_of(self._file.conversation.prompts or {}).get(name)
+        is_rewritten = shared and len(now) > _SHORT and before.likeness(after) < _REWRITTEN
+        follows = f"{shared} became {after.label((), self._ties.own_words)}" if is_rewritten else None
+        yield Difference(turn, "system_text", was, now, "system", prompt=name, follows=follows, undo=undo)
 
     def messages(
         self, turn: int, call: int, expected: list[Message], got: Request, answer: Message | None

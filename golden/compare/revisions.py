@@ -53,11 +53,8 @@ def revisions(old_file: File, new_file: File, earlier: Transcript, transcript: T
             found += _written(number, turn, now, ("judged",))
         unjudged = msgspec.structs.replace(turn, judged=UNSET)
         recorded += outcome_differences(number, unjudged, played, requests, whole=True)
-    if not new_file.prompts_error:
-        recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
+    recorded += _without_history_changes(_requests(old_file, pairs, transcript, requests), pairs)
     found = _linked([*found, *recorded], requests.renames)
-    if new_file.prompts_error:
-        found.append(Stale("prompts_unreadable", None, {"reason": new_file.prompts_error}))
     recordings = (
         [[turn.sent or [] for turn in each.conversation.turns], each.prompts] for each in (old_file, new_file)
     )

@@ -109,7 +109,8 @@ def _requests(file: File, transcript: Transcript, requests: Requests, whole: boo
         try:
             expected = decoder.read_turn(turn.sent or [], pairing.answers)
         except ValueError as error:
-            yield Stale("sent_unreadable", number, {"reason": str(error)})
+            if played.finished:  # Otherwise a slice may only lack an answer that was never given.
+                yield Stale("sent_unreadable", number, {"reason": str(error)})
             return
         for name in dict.fromkeys(old.prompt for old in expected):
             if name not in file.prompts and name not in named and (whole or file.conversation.prompts is not UNSET):

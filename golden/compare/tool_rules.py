@@ -93,9 +93,18 @@ def _misspelled(
         if each.tool not in transcript.watched | offered and (meant := _resembling(each.tool, others)):
             yield "tool_misspelled", {"tool": each.tool, "meant": meant}
         given = [name for use in uses if use.tool == each.tool and isinstance(use.args, dict) for name in use.args]
-        known = list(dict.fromkeys([*arguments_of(offered.get(each.tool, {})), *given]))
-        for name in (name for name in each.args if known and name not in known):
-            yield "argument_unknown", {"tool": each.tool, "name": name, "remedy": suggestion(name, known)}
+        listed = [] if each.tool in transcript.watched and given else arguments_of(offered.get(each.tool, {}))
+        known = list(dict.fromkeys([*listed, *given]))  # A watched tool has its function's arguments.
+        omitted = [path for path in _paths(each.args) if f"{each.tool}.{path}" in transcript.omitted_args]
+        for name in omitted or [name for name in each.args if known and name not in known]:
+            remedy = "It is in `omit_args`." if omitted else suggestion(name, known)
+            yield "argument_unknown", {"tool": each.tool, "name": name, "remedy": remedy}
+
+
+def _paths(args: Object) -> Iterator[str]:
+    for name, value in args.items():
+        yield name
+        yield from (f"{name}.{path}" for path in (_paths(value) if isinstance(value, dict) else ()))
 
 
 def _resembling(name: str, tools: Iterable[str]) -> str | None:

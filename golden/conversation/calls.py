@@ -35,8 +35,10 @@ class Outline:
     def template(self) -> str | None:
         """With no system text, a call's instructions are what it puts round the user's words."""
         text = "\n".join(self.question or ())
-        has_template = "system" not in self.prompt and isinstance(self.say, str) and self.say and self.say in text
-        return text.replace(self.say, "\n") if has_template else None
+        if "system" in self.prompt or not isinstance(self.say, str) or not self.say or self.say not in text:
+            return None
+        template, found = re.subn(rf"(?<![A-Za-z]){re.escape(self.say)}(?![A-Za-z])", "\n", text)
+        return template if found else None
 
     @cached_property
     def _features(self) -> Features:
@@ -49,6 +51,10 @@ class Outline:
 
     def is_like(self, other: Outline) -> bool:
         return self.is_plainly(other) or self.likeness(other) > MUCH_ALIKE
+
+    def is_same_kind(self, other: Outline) -> bool:
+        """Whether their prompts differ at most in numbers, such as the time."""
+        return self.is_plainly(other) or self.likeness(other) == 1
 
     def is_plainly(self, other: Outline) -> bool:
         """Whether it has the same prompt and question, which is quick to see and nearly always so."""
@@ -69,7 +75,12 @@ class Outline:
         own = sorted({word for word in own_words if len(word) > 2}, key=len, reverse=True)
         breaks = re.compile("|".join([*(rf"(?<!\w){re.escape(word)}(?!\w)" for word in own), _BREAK]))
         texts = self.texts()
-        phrases = [phrase for text in texts[:200] for part in breaks.split(text) for phrase in _openings(part)]
+        phrases = [
+            phrase
+            for text in texts[:200] + texts[200:][-50:]
+            for part in breaks.split(text)
+            for phrase in _openings(part)
+        ]
         unique = [phrase for phrase in (*phrases, *texts[-1:]) if phrase not in elsewhere]
         return next((each for each in unique if len(each) >= _SHORTEST_LABEL), None) or next(
             iter(unique or phrases), ""

@@ -89,8 +89,11 @@ class StepQueue:
         return queued
 
     def _load(self, script: Script | None, turn: int | None) -> None:
-        self.size, self.is_tied = len(script or ()), turn in self._ties.steps
-        self._waiting = self._queued(script, self._ties.steps.get(turn, {}), first=1)
+        self.size, self.is_tied = len(script or ()), turn in self._ties.steps and not self._ties.is_blind
+        ties = self._ties.steps.get(turn, {})
+        self._waiting = self._queued(script, ties if self.is_tied else {}, first=1)
+        if ties and not self.is_tied:
+            self._waiting.sort(key=lambda each: ties[each.number or 0][1:], reverse=True)
 
     def _queued(self, script: Script | None, ties: dict[int, Tie], first: int) -> list[QueuedStep]:
         """Return the steps with the last first, since they are taken from the end."""
@@ -115,14 +118,14 @@ class StepQueue:
             tied = {
                 each: tie
                 for each, tie in tied.items()
-                if _has_when(tie.call.texts(), standing) or call.likeness(tie.call) == 1
+                if _has_when(tie.call.texts(), standing) or call.is_same_kind(tie.call)
             }
         here = sorted((each for each in tied if tied[each].turn == self._turn), key=lambda each: tied[each].position)
         best = max(map(call.likeness, self._ties.calls(self._turn)), default=0)
         if own := [each for each in here if MUCH_ALIKE < best == call.likeness(tied[each].call)]:
             chosen = closest(call, [tied[each].call for each in own])
             return next(each for each in own if tied[each].call is chosen)
-        if best > MUCH_ALIKE or standing or any(call.likeness(each) == 1 for each in self._ties.calls()):
+        if best > MUCH_ALIKE or standing or any(map(call.is_same_kind, self._ties.calls())):
             return next((each for each in (*here, *tied) if call.is_like(tied[each].call)), None)
         return next(iter(here), None)
 

@@ -23,24 +23,31 @@ class Ties:
     steps: dict[int | None, dict[int, Tie]] = field(default_factory=dict)
     """For each script, the tie of each step. The file's own script is under None. One that was edited has no entry."""
     own_words: list[str] = field(default_factory=list)
+    is_blind: bool = False  # If the prompts cannot be read, all that is known of the calls is their order.
 
     def calls(self, turn: int | None = None) -> list[Outline]:
         """Return the calls that took steps, in one turn or in the whole file."""
         scripts = self.steps.values() if turn is None else [self.steps.get(turn, self.steps.get(None, {}))]
         return list(dict.fromkeys(tie.call for each in scripts for tie in each.values() if turn in (None, tie.turn)))
 
-    def label(self, call: Outline) -> str:
-        return call.label((each for each in self.calls() if not each.is_like(call)), self.own_words)
+    def count(self, tie: Tie) -> int:
+        """Return how many steps a call took."""
+        return sum(each is tie for each in self.steps.get(tie.turn, self.steps.get(None, {})).values())
+
+    def label(self, call: Outline, turn: int) -> str:
+        """Name a call by text that no other has. A like call in another turn may be this one, with other details."""
+        here = (each for each in self.calls(turn) if not call.is_same_kind(each))
+        return call.label([*here, *(each for each in self.calls() if not each.is_like(call))], self.own_words)
 
 
 def ties_of(file: File) -> Ties:
     """A script has ties only if its turn's requests account for each of its steps, and for no others."""
-    conversation, ties = file.conversation, Ties(own_words=own_words(file.conversation))
+    conversation, ties = file.conversation, Ties({}, own_words(file.conversation), bool(file.prompts_error))
     is_one_script, whole = conversation.script is not None, dict[int, Tie]()
     for number, turn in enumerate(conversation.turns, 1):
         is_recorded = turn.sent is not UNSET or (conversation.format is not UNSET and turn.reply is not UNSET)
         heads = list(map(sent.head, turn.sent or ()))
-        is_readable = all(each.prompt in file.prompts for each in heads) and all(
+        is_readable = all(ties.is_blind or each.prompt in file.prompts for each in heads) and all(
             map(sent.is_well_formed, turn.sent or ())
         )
         if not (is_recorded and is_readable) or number in file.rescripted or _overlaps(conversation, number):
@@ -48,7 +55,7 @@ def ties_of(file: File) -> Ties:
         found = whole if is_one_script else {}
         before = latest = max(found, default=0)
         for position, head in enumerate(heads):
-            tie = Tie(Outline(file.prompts[head.prompt], head.last_message, turn.say), number, position)
+            tie = Tie(Outline(file.prompts.get(head.prompt, {}), head.last_message, turn.say), number, position)
             for step in [latest + 1] if head.steps is None else [before + each for each in head.steps]:
                 found.setdefault(step, tie)
                 latest = max(latest, step)

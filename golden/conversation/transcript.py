@@ -117,6 +117,7 @@ class Transcript:
     faults: list[Fault] = field(default_factory=list)
     watched: dict[str, str] = field(default_factory=dict)
     """Each watched tool's name in the configuration, under that and under its function's."""
+    omitted_args: list[str] = field(default_factory=list)
     bot_kind: BotKind = "blocking"
     output_tools: set[str] = field(default_factory=set)  # Those through which the model gave structured output.
     unused: Unused = field(default_factory=Unused)  # Of what the file has for all its turns.

@@ -1,5 +1,6 @@
 """Finds a play's bot and starts to watch its tools, importing them if no earlier play has."""
 
+import inspect
 import os
 import sys
 from contextlib import ExitStack, nullcontext
@@ -18,6 +19,7 @@ from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
 from golden.config import Config, is_code_name
 from golden.conversation.times import DEFAULT_START, instant, seconds
+from golden.conversation.types import Conversation, is_url_stub
 from golden.errors import GoldenError
 from golden.isolation import project_modules
 from golden.isolation.project_state import ProjectState
@@ -25,7 +27,9 @@ from golden.patching.code_swap import watched
 from golden.patching.import_hook import on_import
 from golden.player import tools
 from golden.player.recorder import Recorder
+from golden.providers import PROVIDERS
 from golden.state import process, scoped
+from golden.values import suggestion
 
 _MODULES = tuple(name for each in LIBRARIES for name in each.modules)
 _LEAST_START_LIMIT = 60
@@ -39,6 +43,25 @@ def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
 def start_limit(config: Config) -> float:
     """Return the real seconds that importing the bot, or starting its program, may take."""
     return max(_LEAST_START_LIMIT, seconds(config.settings.timeout))
+
+
+def check_names(conversation: Conversation, config: Config) -> None:
+    """Raise GoldenError if a stub names no watched tool, or `allow_requests` no rule."""
+    known = list(config.settings.tools)
+    for stubs in (config.settings.stubs, conversation.stubs, *(turn.stubs for turn in conversation.turns)):
+        for key in stubs:
+            if not is_url_stub(key) and key not in known:
+                raise GoldenError(f"the stub {key!r} is not a name in [tool.golden.tools]. {suggestion(key, known)}")
+    for name in config.settings.allow_requests:
+        if name not in (known := sorted({rule.name for each in PROVIDERS for rule in each.REFUSALS.rules})):
+            raise GoldenError(f"{name!r} in `allow_requests` is not the name of a rule. {suggestion(name, known)}")
+
+
+def classes_of(*things: object) -> tuple[type, ...]:
+    """Return the class that each is, is an instance of, or is a bound method of."""
+    bare = (thing.func if isinstance(thing, partial) else thing for thing in things)
+    holders = (thing.__self__ if inspect.ismethod(thing) else thing for thing in bare)
+    return tuple(holder if isinstance(holder, type) else type(holder) for holder in holders)
 
 
 class Loader:

@@ -65,5 +65,5 @@ async def _serve(serve: Function, *args: Any, **options: Any) -> None:
         await serve(*args, **options)
     except Exception as error:
         if play := current_play():
-            play.note_escape(error)
+            play.errors.note_escape(error)
         raise

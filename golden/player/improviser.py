@@ -13,7 +13,6 @@ from msgspec import UNSET
 from golden.config import Settings
 from golden.conversation.calls import Outline
 from golden.conversation.prompts.identity import MUCH_ALIKE
-from golden.conversation.prompts.renames import named_tools, schema_of
 from golden.conversation.step_queue import QueuedStep, standing_step
 from golden.conversation.ties import Ties
 from golden.conversation.transcript import Message
@@ -21,7 +20,7 @@ from golden.conversation.types import Step, Turn
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, Call, ScriptedModel
 from golden.problems import Fault
-from golden.providers.examples import example
+from golden.providers.examples import example_for
 from golden.providers.fit import Demands
 from golden.values import strings
 
@@ -114,8 +113,8 @@ class Improviser(ScriptedModel):
             yield from (
                 known.step for known in reversed(each.known) if not known.acts and call.outline.is_like(known.outline)
             )
-        schema = schema_of(named_tools(call.unmasked.prompt).get(demands.output_tool or "", {})) or demands.schema
-        yield Step(json=example(schema or {"type": "object"})) if schema or demands.forced else MADE_UP
+        value = example_for(call.unmasked.prompt, demands)
+        yield MADE_UP if value is UNSET else Step(json=value)
 
 
 def _quotes(call: Outline, say: object) -> bool:

@@ -26,7 +26,7 @@ def _note(error: object) -> None:
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
         # A handler with the wrong parameters fails before any of its own code runs.
         if not all(map(is_library, files)) or (isinstance(error, TypeError) and "argument" in str(error)):
-            play.note_logged(error)
+            play.errors.note_logged(error)
 
 
 @patch("logging:Logger.handle")
@@ -36,7 +36,7 @@ def _handle(handle: Function, logger: logging.Logger, record: logging.LogRecord)
         if isinstance(record.exc_info, tuple):
             _note(error := record.exc_info[1])
             if error and was_caught_by_a_server(error) and scope.get().play and (play := current_play()):
-                play.note_escape(error)
+                play.errors.note_escape(error)
         elif sys.exception() and "Traceback (most recent call last)" in f"{record.msg} {record.args}":
             _note(sys.exception())
     handle(logger, record)

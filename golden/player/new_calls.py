@@ -14,26 +14,29 @@ lazy import tomlkit
 from golden.compare.causes import call_cause
 from golden.compare.rules import text_of
 from golden.conversation.calls import Outline
-from golden.conversation.prompts.renames import named_tools, schema_of
-from golden.conversation.transcript import PlayedTurn, Transcript
+from golden.conversation.step_queue import QueuedStep
+from golden.conversation.ties import Ties
+from golden.conversation.transcript import PlayedTurn
 from golden.conversation.types import Turn
+from golden.player.recorder import Recorder
 from golden.problems import Fault
-from golden.providers.examples import example
+from golden.providers.examples import example_for
 from golden.providers.fit import Demands
 from golden.values import Json, same, strings
 
 
 @dataclass
-class TakenOnTrust:
+class _Doubt:
     turn: int
     call: Outline
     demands: Demands
+    queued: QueuedStep
     meant_for: Outline
     earlier_faults: int  # How many the transcript had by then.
-    is_disproved: bool = False
+    is_disproved: bool
 
-    def holds(self, turn: Turn, played: PlayedTurn, *, has_steps_left: bool) -> bool:
-        """A call that is much like the recorded one holds unless that one came too."""
+    def holds(self, turn: Turn, played: PlayedTurn, has_steps_left: bool) -> bool:
+        """A call that is much like the recorded one is entitled to its step, unless that one came too."""
         if self.is_disproved or self.call.is_like(self.meant_for):
             return not self.is_disproved
         if has_steps_left or not played.finished:
@@ -43,19 +46,57 @@ class TakenOnTrust:
         said = ("\n".join(strings(each.answer["assistant"])) for each in played.exchanges if each.answer)
         return any(text and text in text_of(played.reply) for text in said)
 
-    def discard_what_followed(self, transcript: Transcript) -> None:
-        del transcript.turns[self.turn :], transcript.faults[self.earlier_faults :]
-        transcript.turns[-1] = PlayedTurn(trace=transcript.turns[-1].trace)
 
+class NewCalls:
+    def __init__(self, recorder: Recorder, ties: Ties) -> None:
+        self._recorder, self._ties = recorder, ties
+        self._doubts: list[_Doubt] = []  # Of the present turn.
+        self._new: _Doubt | None = None  # The first that turned out to be a new call.
 
-def new_call(turn: int, label: str, call: Outline, demands: Demands) -> Fault:
-    """Make the fault, with a standing step that would fit the call."""
-    schema = schema_of(named_tools(call.prompt).get(demands.output_tool or "", {})) or demands.schema
-    answer = {"json": _as_toml(example(schema or {"type": "object"}))} if schema or demands.forced else {"text": "ok"}
-    step = "[[tool.golden.steps]]\n" + tomlkit.dumps({"when": label} | answer).strip()
-    return Fault(
-        "new_call", turn, {"label": label, "step": textwrap.indent(step, "    ")}, key=call_cause("added", label)
-    )
+    @property
+    def has_doubts(self) -> bool:
+        return bool(self._doubts)
+
+    def note(self, call: Outline, queued: QueuedStep | None, demands: Demands) -> None:
+        """Note which step a call took, if any."""
+        number, tie = self._recorder.number, queued.tie if queued else None
+        if tie and tie.turn == number and call.is_same_kind(tie.call):
+            return
+        for each in self._doubts:
+            each.is_disproved |= call.is_same_kind(each.meant_for)
+        if (
+            queued
+            and tie
+            and not call.is_same_kind(tie.call)
+            and all(each.queued is not queued for each in self._doubts)
+        ):
+            is_elsewhere = "tools" not in call.prompt and "tools" in tie.call.prompt and bool(queued.step.calls(None))
+            is_reworded = call.prompt.get("system") != tie.call.prompt.get("system")
+            faults = len(self._recorder.transcript.faults)
+            self._doubts.append(_Doubt(number, call, demands, queued, tie.call, faults, is_elsewhere and is_reworded))
+
+    def vouch_for(self, call: Outline) -> None:
+        self._doubts = [each for each in self._doubts if each.call is not call]
+
+    def end_turn(self, turn: Turn, *, has_steps_left: bool) -> None:
+        wrong = (each for each in self._doubts if not each.holds(turn, self._recorder.turn, has_steps_left))
+        self._new, self._doubts = self._new or next(wrong, None), []
+
+    def report(self) -> None:
+        """When the play is over, cut its transcript off at a call that turned out to be new."""
+        if new := self._new:
+            transcript = self._recorder.transcript
+            del transcript.turns[new.turn :], transcript.faults[new.earlier_faults :]
+            transcript.turns[-1] = PlayedTurn(trace=transcript.turns[-1].trace)
+            self._recorder.add_fault(self.fault(new.turn, new.call, new.demands))
+
+    def fault(self, turn: int, call: Outline, demands: Demands) -> Fault:
+        """Make the fault, with a standing step that would fit the call."""
+        label, value = self._ties.label(call, turn), example_for(call.prompt, demands)
+        answer = {"text": "ok"} if value is UNSET else {"json": _as_toml(value)}
+        step = "[[tool.golden.steps]]\n" + tomlkit.dumps({"when": label} | answer).strip()
+        facts = {"label": label, "step": textwrap.indent(step, "    ")}
+        return Fault("new_call", turn, facts, key=call_cause("added", label))
 
 
 def _as_toml(value: Json) -> Json:

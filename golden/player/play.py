@@ -1,20 +1,17 @@
 """Plays one conversation through a fresh bot. One such run is a play, and `Play` owns all of its state."""
 
-import asyncio
-import inspect
 import sys
 import threading
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 from msgspec import UNSET, structs
 
-from golden import bots, patching, tracebacks
+from golden import bots, patching
 from golden import clock as clocks
 from golden.bots import terminal
 from golden.bots.builder import Bot, Builder, CannotSay, Delivery
@@ -26,7 +23,7 @@ from golden.config import Config
 from golden.conversation.ties import Ties
 from golden.conversation.times import seconds
 from golden.conversation.transcript import Transcript
-from golden.conversation.types import Conversation, Turn, is_url_stub, nevers
+from golden.conversation.types import Conversation, Turn, nevers
 from golden.errors import GoldenError
 from golden.frames import callers, is_project_code
 from golden.isolation import early_reads
@@ -39,10 +36,10 @@ from golden.masking.masks import Masks
 from golden.masking.paths import machine_paths
 from golden.network.allowed_hosts import AllowedHosts
 from golden.player import logged_errors, printing  # noqa: F401  (they register patches)
-from golden.player.bot_setup import Loader, new_clock, start_limit
+from golden.player.bot_errors import BotErrors, class_names, is_the_bots
+from golden.player.bot_setup import Loader, check_names, classes_of, new_clock, start_limit
 from golden.player.commands import Command
 from golden.player.dispatch import Dispatcher
-from golden.player.escapes import PROGRAMMING_ERRORS, escape_of
 from golden.player.improviser import Improviser, PlannedTurn
 from golden.player.live_model import OFF, Live, LiveModel
 from golden.player.overlap import say_together
@@ -50,10 +47,8 @@ from golden.player.recorder import Recorder
 from golden.player.scripted_model import ScriptedModel
 from golden.player.stubs import Stubber
 from golden.player.watched_state import WatchedState
-from golden.problems import Fault
-from golden.providers import PROVIDERS
 from golden.state import next_position, process, scoped
-from golden.values import Json, fingerprint, suggestion
+from golden.values import Json, fingerprint
 
 
 class Probing(NamedTuple):
@@ -73,8 +68,7 @@ async def play(
     probing: Probing | None = None,
 ) -> Transcript:
     """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
-    _check_stubs(conversation, config)
-    _check_allowed(config)
+    check_names(conversation, config)
     has_more_grace = False
     while True:
         async with Play(conversation, config, bot, masks, live, ties or Ties(), probing).entered() as running:
@@ -101,19 +95,17 @@ class Play:
         self._config, self._masks = config, masks
         self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
-        self.clock.crashes.on_fault, self.clock.crashes.on_error = self._report_background, self.note_escape
         self.recorder = recorder = Recorder(self.clock, masks, conversation.played_format)
         given = recorder, conversation.script, config.settings, ties
         self.model = ScriptedModel(*given) if live is OFF else LiveModel(*given, live)
         if probing and probing.planned is not None:
             self.model = Improviser(recorder, config.settings, probing.planned)
-        self._has_nevers = bool(nevers(conversation))
-        self._is_checked = (
-            probing is not None or self._has_nevers
-        )  # Whether the probe's checks will read the transcript.
-        self.model.notes_lines, self.model.has_optional_endings = self._is_checked, self._has_nevers
+        self.model.has_optional_endings = bool(nevers(conversation))
+        recorder.is_for_probe = probing is not None or self.model.has_optional_endings
         self.refuses_commands = probing is not None and not probing.allows_real
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
+        self.errors = errors = BotErrors(conversation, recorder, self.model, self.stubber)
+        self.clock.crashes.on_fault, self.clock.crashes.on_error = errors.report_background, errors.note_escape
         self.dispatcher = Dispatcher(
             recorder, self.model, self.stubber, live_run=live.is_run, is_format_1=conversation.format == 1
         )
@@ -125,10 +117,9 @@ class Play:
             FileTimes(self.clock, self.project.scratch.holds),
         )
         self.commands: dict[int, Command] = {}  # By the id of each process.
-        self.omitted_args = config.settings.omit_args
+        self.omitted_args = recorder.transcript.omitted_args = config.settings.omit_args
         self.bot_classes: tuple[type, ...] = ()
         self._state = WatchedState(self, config) if config.settings.state and recorder.format > 1 else None
-        self._logged: list[BaseException] = []
         self.was_disturbed = False  # Whether it shared something that changed with another play, and must run again.
         self._loader = Loader(config, recorder, self.project)
         self.tools, self.is_replay = self._loader.tools, live is OFF
@@ -162,16 +153,6 @@ class Play:
         frames = callers(sys._getframe()) if threading.get_ident() != self._thread else []
         return any(is_project_code(frame.f_code.co_filename, self._config.root) for frame in frames)
 
-    def note_logged(self, error: BaseException) -> None:
-        """Note a programming error that was logged, unless it may follow from a fault that the file injects."""
-        is_excused = self.model.has_misbehaved or self.stubber.has_failed or self.recorder.ran_out
-        if not (is_excused or self.recorder.is_muted or any(error is each for each in self._logged)):
-            self._logged.append(error)
-
-    def note_escape(self, error: BaseException) -> None:
-        if self._is_checked and (escape := escape_of(error)) not in self.recorder.turn.escapes:
-            self.recorder.turn.escapes.append(escape)
-
     async def play_turns(self, driver: Driver) -> None:
         self.clock.streams.note_main_task()
         first = self._turns[0]
@@ -181,10 +162,10 @@ class Play:
             async with AsyncExitStack() as exits:
                 self.clock.allow(start_limit(self._config) if isinstance(found, terminal.Program) else self._timeout)
                 builder = Builder(driver, exits, deepcopy(self._conversation.options))
-                self.bot_classes = _classes_of(owner, found)
+                self.bot_classes = classes_of(owner, found)
                 bot = await bots.build(found, owner, builder)
-                self.bot_classes += _classes_of(bot.function)
-                if self._is_checked:
+                self.bot_classes += classes_of(bot.function)
+                if self.recorder.is_for_probe:
                     self.recorder.transcript.bot_kind = bots.kind_of(bot, self.project.modules())
                 if self._state:
                     await self._state.read_changes(builder.call)
@@ -198,9 +179,9 @@ class Play:
                     await self._play_turn(turn, bot, driver)
             await self._note_state(builder)  # The bot may save as it is closed.
         except BaseException as error:
-            if not _is_the_bots(error) or (isinstance(error, GoldenError) and not self.recorder.transcript.faults):
+            if not is_the_bots(error) or (isinstance(error, GoldenError) and not self.recorder.transcript.faults):
                 raise
-            self._report_raised(error)
+            self.errors.report_raised(error)
 
     def finish(self) -> Transcript:
         """End the last turn, which includes what the bot did as it was closed, and return the transcript."""
@@ -213,7 +194,7 @@ class Play:
         self._end()
         if recorder.turn.finished:
             self._report_unused(None)
-        self.model.report_new_call()
+        self.model.new_calls.report()
         return recorder.transcript
 
     async def _note_state(self, builder: Builder) -> None:
@@ -298,11 +279,11 @@ class Play:
                 recorder.report(error.kind, None, **error.facts)
                 return False
             if error:
-                self.note_escape(error)
-                if not self._is_expected(error, turn):
-                    self._report_raised(error)
+                self.errors.note_escape(error)
+                if not self.errors.is_expected(error, turn):
+                    self.errors.report_raised(error)
                     return False
-                played.raised = _class_names(error)
+                played.raised = class_names(error)
             played.unmasked_reply = reply
             if played is not recorder.turn:
                 played.reply, played.finished = recorder.hide(reply), not recorder.ran_out
@@ -326,20 +307,15 @@ class Play:
         turn, patience = self._turns[recorder.number - 1], self.clock.patience
         recorder.end_turn(turn)
         self.model.end_turn()
-        for error in self._logged:
-            if self._is_named_by_rule(error, turn):
-                played.logged += _class_names(error)
-            else:
-                recorder.report("logged_error", tracebacks.of_error(error), error=type(error).__name__)
-        self._logged.clear()
+        self.errors.end_turn(turn)
         played.cut_short = patience.cut_short
         if patience.false_timeout:
             recorder.report("false_timeout", grace=self.clock.grace * MOST_GRACES)
         played.unmasked_reply = self._assemble_reply()
-        self.model.judge_trusted_calls()
-        if self._is_checked:
+        self.model.judge_new_calls()
+        if self.recorder.is_for_probe:
             played.secrets_shown += self._masks.variables_in(played.unmasked_reply)
-            played.is_troubled |= self.model.has_misbehaved or self.stubber.has_failed
+            played.is_troubled |= self.errors.is_troubled
         if played.finished:
             if played.reply is not UNSET:
                 recorder.trace("reply", reply=played.reply, **({"raised": played.raised[0]} if played.raised else {}))
@@ -348,59 +324,3 @@ class Play:
     def _report_unused(self, turn: int | None) -> None:
         for fault in (*self.model.unused(turn), *self.stubber.unused(turn)):
             self.recorder.add_fault(fault)
-
-    def _is_named_by_rule(self, error: BaseException, turn: Turn) -> bool:
-        return any(rules and rules.raises in _class_names(error) for rules in (turn.expect, self._conversation.expect))
-
-    def _is_expected(self, error: BaseException, turn: Turn) -> bool:
-        if self._is_named_by_rule(error, turn):
-            return True
-        if isinstance(self.model, Improviser) or (
-            self._has_nevers and (self.model.has_misbehaved or self.stubber.has_failed)
-        ):
-            return not escape_of(error).is_bug and not self.recorder.ran_out
-        is_a_bug = BaseExceptionGroup("", [error]).subgroup(PROGRAMMING_ERRORS)
-        return (self.model.has_failed or self.stubber.has_failed) and not is_a_bug
-
-    def _report_raised(self, error: BaseException) -> None:
-        self.recorder.turn.finished = False
-        self._logged = [each for each in self._logged if each is not error]
-        if not self.recorder.ran_out and not self.clock.watchdog.fault:  # Either is the cause, and is reported.
-            self.recorder.report("raised", tracebacks.of_error(error), error=type(error).__name__)
-
-    def _report_background(self, fault: Fault) -> None:
-        if not (self.recorder.ran_out and fault.kind == "raised_in_background"):  # Running out is the cause.
-            self.recorder.add_fault(fault)
-
-
-def _check_stubs(conversation: Conversation, config: Config) -> None:
-    known = list(config.settings.tools)
-    for stubs in (config.settings.stubs, conversation.stubs, *(turn.stubs for turn in conversation.turns)):
-        for key in stubs:
-            if not is_url_stub(key) and key not in known:
-                raise GoldenError(f"the stub {key!r} is not a name in [tool.golden.tools]. {suggestion(key, known)}")
-
-
-def _check_allowed(config: Config) -> None:
-    for name in config.settings.allow_requests:
-        if name not in (known := sorted({rule.name for each in PROVIDERS for rule in each.REFUSALS.rules})):
-            raise GoldenError(f"{name!r} in `allow_requests` is not the name of a rule. {suggestion(name, known)}")
-
-
-def _class_names(error: BaseException) -> list[str]:
-    return [kind.__name__ for kind in type(error).__mro__]
-
-
-def _classes_of(*things: object) -> tuple[type, ...]:
-    """Return the class that each is, is an instance of, or is a bound method of."""
-    bare = (thing.func if isinstance(thing, partial) else thing for thing in things)
-    holders = (thing.__self__ if inspect.ismethod(thing) else thing for thing in bare)
-    return tuple(holder if isinstance(holder, type) else type(holder) for holder in holders)
-
-
-def _is_the_bots(error: BaseException) -> bool:
-    """Whether the bot raised it. Otherwise it is a request to stop: a cancellation, Ctrl-C or pytest's own."""
-    if isinstance(error, asyncio.CancelledError):
-        with suppress(RuntimeError):
-            return (task := asyncio.current_task()) is not None and not task.cancelling()
-    return isinstance(error, Exception | SystemExit)

@@ -43,6 +43,7 @@ class Recorder:
         self.format = format  # That of the file. What a later format added is not recorded.
         self.lock = threading.RLock()  # The bot's threads take it, to use the model or a stub.
         self.is_muted = False
+        self.is_for_probe = False  # Whether the probe's checks will read the transcript, and so need more of it.
         self.ran_out = False  # Whether a call has found no step or stub value, which explains whatever follows.
         self.sent: list[Json] = []
         self.failed_calls: list[Object] = []  # The entries of this turn's calls whose stubs failed.

@@ -16,7 +16,7 @@ from golden.conversation.types import Script, Step, Turn
 from golden.frames import is_library, thread_frames
 from golden.network.http_messages import Forward
 from golden.player import step_faults
-from golden.player.new_calls import TakenOnTrust, new_call
+from golden.player.new_calls import NewCalls
 from golden.player.recorder import Recorder
 from golden.problems import Fault, FaultKind
 from golden.providers import Provider
@@ -60,16 +60,15 @@ class ScriptedModel:
         self._recorder, self._runner, self._ties = recorder, StepRunner(), ties
         self._queue, self._turn = StepQueue(script, settings.steps, ties), Turn()
         self._calls: list[Call] = []
-        self._made: dict[int, list[Outline]] = {}  # The calls of each turn that has ended.
+        self._standing_answers: list[tuple[int, Outline, Step]] = []  # Each with its turn and its call.
         self._failed: dict[Hashable, list[Call]] = {}
-        self._trusted: list[TakenOnTrust] = []
-        self._new: TakenOnTrust | None = None  # The first of those that turned out to be a new call.
+        self.new_calls = NewCalls(recorder, ties)
         self._failures, self._has_refused = 0, False
         self._numbers: list[int] = []  # Of the present turn, and those that it overlaps.
-        self.holds_next_answer = self.notes_lines = self.has_optional_endings = False
+        self.holds_next_answer = self.has_optional_endings = False
 
     def begin_turn(self, turn: Turn) -> None:
-        self._turn, self._calls, self._failed, self._trusted, self._failures = turn, [], {}, [], 0
+        self._turn, self._calls, self._failed, self._failures = turn, [], {}, 0
         self._queue.begin_turn(turn.script)
         self._numbers = [self._recorder.number]
 
@@ -86,24 +85,17 @@ class ScriptedModel:
         in_order = (call for call in self._calls if not _has_own_when(call))
         played = self._recorder.turn
         played.exchanges = [(call if _has_own_when(call) else next(in_order)).exchange for call in by_step]
-        self._made[self._recorder.number] = [call.outline for call in self._calls if call.exchange.steps]
+        standing = ((call, call.queued) for call in self._calls if call.queued and not call.queued.number)
+        self._standing_answers += [(self._recorder.number, call.outline, queued.step) for call, queued in standing]
 
-    def judge_trusted_calls(self) -> None:
-        """Once the turn has its reply, decide whether each call that took another's step was entitled to it."""
-        if self._trusted and not self._new:
-            has_left = any(each.tie and each.tie.turn == self._recorder.number for each in self._queue.unused)
-            wrong = (
-                each
-                for each in self._trusted
-                if not each.holds(self._turn, self._recorder.turn, has_steps_left=has_left)
-            )
-            self._new = next(wrong, None)
-
-    def report_new_call(self) -> None:
-        """When the play is over, cut its transcript off at a call that turned out to be new."""
-        if self._new:
-            self._new.discard_what_followed(self._recorder.transcript)
-            self._recorder.add_fault(self._new_call_fault(self._new.turn, self._new.call, self._new.demands))
+    def judge_new_calls(self) -> None:
+        """Call this once the turn has its reply."""
+        has_left = (
+            any(each.tie and each.tie.turn == self._recorder.number for each in self._queue.unused)
+            if self.new_calls.has_doubts
+            else False
+        )
+        self.new_calls.end_turn(self._turn, has_steps_left=has_left)
 
     @property
     def has_failed(self) -> bool:
@@ -123,7 +115,7 @@ class ScriptedModel:
         if self.has_optional_endings:
             unused = [each for each in unused if each.step.times != "always" or each.step.is_fault]
         holder.unused.steps = {each.number: each.attempts_met for each in unused if each.number}
-        return list(step_faults.left_over(turn, unused, self._made, self._ties))
+        return list(step_faults.left_over(turn, unused, self._standing_answers, self._ties))
 
     def attempt(self, attempt: Attempt) -> StepResult | Forward:
         with self._recorder.lock:
@@ -164,7 +156,10 @@ class ScriptedModel:
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
         exchange, outline = Exchange(request, unmasked=unmasked), Outline.of(request, self._turn.say)
         exchange.streams, exchange.has_text_arguments = provider.streams(wire), provider.HAS_TEXT_ARGUMENTS
-        exchange.turn, exchange.lines = self._asking_turn() or recorder.number, _own_lines() if self.notes_lines else ()
+        exchange.turn, exchange.lines = (
+            self._asking_turn() or recorder.number,
+            _own_lines() if recorder.is_for_probe else (),
+        )
         self._calls.append(call := Call(exchange, unmasked, outline, trace, recorder.clock.elapsed))
         recorder.note("request", exchange)
         return call
@@ -178,12 +173,10 @@ class ScriptedModel:
         ):
             return self._refuse_as_provider(refusal, call)
         demands = attempt.provider.demands(call.unmasked.prompt)
-        if not call.queued or (call.queued.tie and call.queued.tie.turn != self._recorder.number):
-            for each in self._trusted:  # This may be the call whose step one of them took.
-                each.is_disproved |= call.outline.likeness(each.meant_for) == 1
+        self.new_calls.note(call.outline, call.queued, demands)
         if not step:
             return self._refuse(self._no_step_fault(call, attempt, demands))
-        if fault := self._check_step(call, attempt, demands):
+        if fault := self._check_step(call, attempt):
             return self._refuse(fault)
         return self._run(step, call, attempt)
 
@@ -213,31 +206,26 @@ class ScriptedModel:
             else misfit(step, call.unmasked, attempt.provider.demands(prompt), knows_tools=knows_tools)
         )
 
-    def _check_step(self, call: Call, attempt: Attempt, demands: Demands) -> Fault | None:
-        """Return the fault if the step does not fit the request, and note it if the step was meant for another."""
-        queued, number, prompt = call.queued, self._recorder.number, call.unmasked.prompt
+    def _check_step(self, call: Call, attempt: Attempt) -> Fault | None:
+        """Return the fault if the step does not fit the request."""
+        queued, number = call.queued, self._recorder.number
         assert queued
         if not queued.step.mistake and (renamed := step_faults.uses_old_name(number, queued, call.outline.prompt)):
+            self.new_calls.vouch_for(call.outline)
             return renamed
-        if (tie := queued.tie) and not call.outline.is_plainly(tie.call) and call.outline.likeness(tie.call) < 1:
-            is_outage = queued.step.times == "always" and sum(each.queued is queued for each in self._calls) > 1
-            faults = len(self._recorder.transcript.faults)
-            self._trusted += [] if is_outage else [TakenOnTrust(number, call.outline, demands, tie.call, faults)]
         found = self._misfit(queued.step, call, attempt)
-        return found and step_faults.does_not_fit(number, queued, found, prompt)
+        return found and step_faults.does_not_fit(number, queued, found, call.unmasked.prompt)
 
     def _no_step_fault(self, call: Call, attempt: Attempt, demands: Demands) -> Fault:
-        queue, number = self._queue, self._recorder.number
-        is_new_here = queue.is_tied and not any(map(call.outline.is_like, self._ties.calls(number)))
-        if is_new_here and (known := self._ties.calls()) and (queue.size or not any(map(call.outline.is_like, known))):
-            return self._new_call_fault(number, call.outline, demands)
+        queue, outline = self._queue, call.outline
+        here = [*self._ties.calls(self._recorder.number), *(each.outline for each in self._calls if each is not call)]
+        is_new_here = queue.is_tied and (known := self._ties.calls()) and not any(map(outline.is_same_kind, here))
+        if is_new_here and (queue.size or not any(map(outline.is_like, known))):
+            return self.new_calls.fault(self._recorder.number, outline, demands)
         kind: FaultKind = "no_step_for_retry" if call.attempts and attempt.retries is None else "no_step"
         if not queue.size or any(each.step.when for each in queue.unused):
             kind = "no_step_matches" if queue.size else "no_script"
-        return Fault(kind, number, {"call": call.trace["call"]})
-
-    def _new_call_fault(self, turn: int, call: Outline, demands: Demands) -> Fault:
-        return new_call(turn, self._ties.label(call), call, demands)
+        return Fault(kind, self._recorder.number, {"call": call.trace["call"]})
 
     def _run(self, step: Step, call: Call, attempt: Attempt) -> StepResult:
         provider, request = attempt.provider, call.exchange.request

@@ -8,6 +8,7 @@ from golden.conversation.prompts.renames import arguments_of, named_tools, renam
 from golden.conversation.step_queue import QueuedStep
 from golden.conversation.ties import Ties
 from golden.conversation.transcript import Prompt
+from golden.conversation.types import Step
 from golden.problems import Fault
 from golden.providers.fit import Misfit
 from golden.values import Object, fingerprint, suggestion
@@ -36,11 +37,23 @@ def does_not_fit(turn: int, queued: QueuedStep, misfit: Misfit, prompt: Prompt) 
 
 
 def left_over(
-    turn: int | None, unused: list[QueuedStep], made: dict[int, list[Outline]], ties: Ties
+    turn: int | None, unused: list[QueuedStep], standing: list[tuple[int, Outline, Step]], ties: Ties
 ) -> Iterator[Fault]:
-    """Yield a fault for each call that is gone, and one for the other steps. `made` has each turn's calls."""
-    gone = {each: each.tie for each in unused if each.tie and not any(map(each.tie.call.is_like, made[each.tie.turn]))}
-    for number, label in dict.fromkeys((tie.turn, ties.label(tie.call)) for tie in gone.values()):
+    """Yield a fault for each call that is gone, and one for the other steps. `standing` lists standing answers."""
+    for number, call, step in standing if unused else ():
+        if any(
+            (each.tie.turn == number and call.is_like(each.tie.call)) if each.tie else turn in (None, number)
+            for each in unused
+        ):
+            yield Fault("standing_step_too_wide", number, {"when": step.when})
+            return
+    gone = {each: each.tie for each in unused if each.tie}
+    for each, tie in list(gone.items()):
+        left = [other.tie.call for other in unused if other.tie and other.tie.turn == tie.turn]
+        made = (call for call in ties.calls(tie.turn) if call not in left)
+        if each.attempts_met or ties.count(tie) > left.count(tie.call) or any(map(tie.call.is_same_kind, made)):
+            del gone[each]
+    for number, label in dict.fromkeys((tie.turn, ties.label(tie.call, tie.turn)) for tie in gone.values()):
         yield Fault("call_gone", number, {"label": label}, key=call_cause("removed", label))
     if others := [each for each in unused if each not in gone]:
         first = others[0]

@@ -2,7 +2,11 @@
 
 import math
 
-from golden.providers.fit import as_json_schema
+from msgspec import UNSET
+
+from golden.conversation.prompts.renames import named_tools, schema_of
+from golden.conversation.transcript import Prompt
+from golden.providers.fit import Demands, as_json_schema
 from golden.values import Json, Object, at
 
 _DEEPEST = 12
@@ -16,6 +20,12 @@ _FORMATS = {
     "uri": "https://example.com/",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
+
+
+def example_for(prompt: Prompt, demands: Demands) -> Json:
+    """Return the `json` of a step that fits a request, or UNSET if the request does not ask for structured output."""
+    schema = schema_of(named_tools(prompt).get(demands.output_tool or "", {})) or demands.schema
+    return example(schema or {"type": "object"}) if schema or demands.forced else UNSET
 
 
 def example(schema: Json) -> Json:

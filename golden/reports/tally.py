@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from golden.compare.causes import without_caching
 from golden.compare.outcome import Outcome
 from golden.compare.rules import has_rules
 from golden.conversation.transcript import Transcript
-from golden.providers.answers import tokens_in
+from golden.providers.answers import count_tokens
 from golden.reports import text
 from golden.reports.chat import ChatTurn, chat_turns
 from golden.reports.scorecard import Score, score, table
@@ -61,7 +62,7 @@ class Tally:
             self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
         elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff:
             self.scores.append(score(outcome))
-        if outcome.earlier and outcome.file and not outcome.file.prompts_error:
+        if outcome.earlier:
             self.tokens_before += _tokens_sent(outcome.earlier)
             self.tokens_after += _tokens_sent(outcome.transcript)
         if self.detailed:
@@ -122,7 +123,11 @@ class Tally:
 
 
 def _tokens_sent(transcript: Transcript) -> int:
-    return sum(tokens_in(exchange.request) for turn in transcript.turns for exchange in turn.exchanges)
+    return sum(
+        count_tokens(without_caching([exchange.request.prompt, exchange.request.messages]))
+        for turn in transcript.turns
+        for exchange in turn.exchanges
+    )
 
 
 def _details(outcome: Outcome) -> Details:

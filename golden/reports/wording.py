@@ -7,7 +7,7 @@ from golden.problems import Fault, FaultKind, Stale, StaleKind
 from golden.values import Object
 
 WEAKER_RULES = ("rules_removed", "format_removed", "rule_deleted", "rule_weakened")
-WITH_REMEDY = ("new_call", "call_gone", "name_changed")  # Each stands for the differences that share its cause.
+WITH_REMEDY = ("new_call", "call_gone", "name_changed", "standing_step_too_wide")  # These explain other differences.
 ONLY_ORDER = "Only the order differs. If it comes from a set or from a race, which vary from run to run, sort it."
 CUT_SHORT = "In this turn a timeout fired while the bot was waiting on something real. "
 CUT_SHORT += "If that needs longer, raise `grace`."
@@ -61,6 +61,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "conversation, add this to pyproject.toml, with the answer that you want, and update:\n\n{step}\n\n  "
     "Or give the turn a step for it. If it should take a step that is there, delete the turn's `sent`.",
     "call_gone": "the bot no longer makes the model call {label!r}. If that is right, remove its steps: " + _PRUNE,
+    "standing_step_too_wide": "the standing step for {when!r} answered a call, and steps of the script were left over. "
+    "If they are for that call, give them a `when`, or make the standing step's narrower. If not, remove them.",
     "name_changed": "the script calls {old!r}, which the bot has renamed to {new!r}. Rename it in the suite: {command}",
     "tool_not_offered": "{step} calls {tool!r}, which the request does not offer. {remedy}" + _ON_PURPOSE,
     "tool_not_allowed": "{step} calls {tool!r}, which the request's choice of tool rules out." + _ON_PURPOSE,
@@ -112,7 +114,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "tool_forbidden": _RULE + "{tool!r} is among {used}.",
     "not_told": _RULE + "{text!r} is in no request to the model.",
     "told_forbidden": _RULE + "{text!r} is in a request to the model.",
-    "argument_unknown": _RULE + "{tool!r} has no argument {name!r}, so this forbids nothing. {remedy}",
+    "argument_unknown": _RULE + "{tool!r} has no recorded argument {name!r}, so this forbids nothing. {remedy}",
     "tool_misspelled": _RULE + "no tool is called {tool!r}, and {meant!r} was called. "
     "Correct the name, or put {meant!r} in `includes`.",
     "tool_not_watched": _RULE + "the model called {tool!r}, and whether it ran is not known. "

@@ -51,7 +51,8 @@ def _outcomes(paths: list[Path], old: dict[Path, File]) -> Iterator[Outcome]:
     removed = {path: old[path] for path in paths if path in old and not path.exists()}
     for path in filter(Path.exists, paths):
         try:
-            new = load(Path(relative(path)))
+            if reason := (new := load(Path(relative(path)))).prompts_error:
+                raise GoldenError(f"{reason}. Record it again: golden check --update", relative(path))
         except GoldenError as error:
             yield Outcome(Path(relative(path)), error=error)
             continue

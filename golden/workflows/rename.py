@@ -6,7 +6,7 @@ from pathlib import Path
 import tomlkit
 
 from golden.config import Config
-from golden.conversation.prompts.renames import Rename
+from golden.conversation.prompts.renames import Rename, named_tools
 from golden.conversation.reading import File, json_files, load
 from golden.conversation.writing import in_style_of, replace_file, save, with_edit
 from golden.errors import GoldenError
@@ -29,6 +29,15 @@ def rename(config: Config, old: str, new: str) -> list[Path]:
     wanted = Rename(old, None, new) if old in known else Rename(tool, argument, new.removeprefix(f"{tool}."))
     if not wanted.new or wanted.new == wanted.old or " " in wanted.new:
         raise GoldenError(f"{new!r} is not a new name. Give one word that differs from the old.")
+    for file in files if not wanted.argument else ():
+        if any(
+            {wanted.old, wanted.new} <= set(names)
+            for names in (with_edit(file, _tool_names)[1], *map(named_tools, file.prompts.values()))
+        ):
+            raise GoldenError(
+                f"it has both {wanted.old!r} and {wanted.new!r}, so nothing was renamed. Choose another name.",
+                file.path,
+            )
     edited = [found for file in files if (found := _edited(file, wanted))]
     try:
         is_in_settings = _rename_in_settings(at(document, "tool", "golden"), wanted)

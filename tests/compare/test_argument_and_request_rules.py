@@ -53,7 +53,7 @@ def problems(project, request):
         ({"to": {"city": "Oslo"}}, True),
         ({"order": "T-2"}, False),
         ({"amount": "100"}, False),
-        ({"why": None}, False),
+        ({"to": {"city": None}}, False),
     ],
 )
 async def test_a_call_has_at_least_the_arguments_before_masks(problems, args, matches):
@@ -63,7 +63,7 @@ async def test_a_call_has_at_least_the_arguments_before_masks(problems, args, ma
 
 
 async def test_a_misspelt_argument_cannot_forbid_in_vain(problems):
-    assert "has no argument 'amont', so this forbids nothing. Did you mean 'amount'?" in await problems(
+    assert "has no recorded argument 'amont', so this forbids nothing. Did you mean 'amount'?" in await problems(
         tools={"excludes": [{"tool": "refund", "args": {"amont": 1}}]}
     )
 
@@ -110,3 +110,12 @@ async def test_a_json_step_is_a_tool_if_the_bot_runs_it(project):
     assert "got ['refund']" in await project.refused(
         say, "run it", script=[{"json": {}}, "Done."], expect={"tools": []}
     )
+
+
+@pytest.mark.parametrize(
+    ("omitted", "args"),
+    [("[]", {"why": "late"}), ("['refund.to']", {"to": {"zip": "1"}}), ("['refund.to.zip']", {"to": {"zip": "1"}})],
+)
+async def test_an_argument_that_is_not_recorded_cannot_be_forbidden(project, problems, omitted, args):
+    project.configure(f'tools = {{refund = "tools:refund"}}\nomit_args = {omitted}')
+    assert "so this forbids nothing" in await problems(tools={"excludes": [{"tool": "refund", "args": args}]})

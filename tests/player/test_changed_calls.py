@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import textwrap
 
 import openai
@@ -242,14 +243,14 @@ def test_an_optional_argument_that_was_renamed_is_refused_too(project):
 async def test_turning_caching_off_is_one_cause(project):
     anthropic = pytest.importorskip("anthropic")
 
-    def bot(marker):
+    def bot(marker, last_line="Be brief."):
         def start():
             history = []
 
             def say(text):
                 last = {"role": "user", "content": [{"type": "text", "text": text} | marker]}
                 tools = [{"name": "track", "input_schema": {"type": "object"}} | marker]
-                system = [{"type": "text", "text": f"{MAIN}\nBe brief."} | marker]
+                system = [{"type": "text", "text": f"{MAIN}\n{last_line}"} | marker]
                 answer = anthropic.Anthropic().messages.create(
                     model="m", max_tokens=9, system=system, tools=tools, messages=[*history, last]
                 )
@@ -265,3 +266,67 @@ async def test_turning_caching_off_is_one_cause(project):
     )
     (problem,) = await check(project.path, bot=bot({}))
     assert "prompt caching:" in problem
+    _, edit = await check(project.path, bot=bot({}, "Be long."))
+    assert "Be [-brief-]{+long+}." in edit
+
+
+def translating(*languages):
+    def say(text):
+        ask = golden.current().model.complete_sync
+        return {
+            each: ask(
+                text,
+                system=f"You work for Acme, a firm of some size.\nBe polite and keep it short.\nTranslate to {each}.",
+            ).text
+            for each in languages
+        }
+
+    return say
+
+
+async def test_a_new_call_that_shares_a_preamble_is_named_by_its_own_words(project):
+    await project.record(translating("French", "German"), {"say": "Hello", "script": ["Bonjour", "Hallo"]})
+    new = translating("Spanish", "French", "German")
+    for settings in ("", '[[tool.golden.steps]]\nwhen = "You work for"\ntext = "Hola"'):
+        project.configure(settings)
+        (problem,) = await check(project.path, update=True, bot=new)
+        assert 'when = "Translate to Spanish"' in problem
+    project.configure('[[tool.golden.steps]]\nwhen = "Translate to Spanish"\ntext = "Hola"')
+    assert await check(project.path, update=True, bot=new) == []
+    assert project.read()["turns"][0]["reply"] == {"Spanish": "Hola", "French": "Bonjour", "German": "Hallo"}
+
+
+async def test_steps_keep_their_order_when_the_shared_prompts_are_lost(project):
+    await project.record(translating("French", "German"), {"say": "Hello", "script": ["Bonjour", "Hallo"]})
+    assert await check("conversations", update=True, bot=translating("German", "French")) == []
+    shutil.rmtree(project.root / "conversations/_prompts")
+    assert await check("conversations", update=True, bot=translating("German", "French")) == []
+    assert project.read()["turns"][0]["reply"] == {"French": "Bonjour", "German": "Hallo"}
+
+
+def test_prune_removes_nothing_while_the_prompts_are_lost(project):
+    recorded_suite(project, 1, guard=True)
+    shutil.rmtree(project.root / "conversations/_prompts")
+    project.conversation(
+        {"say": "Hi", "script": ["fine", "Hello.", "Spare."]},
+        prompts={"main": {"shared": "gone"}},
+        file="conversations/c0.json",
+    )
+    assert "is missing" in refused(project, "--prune")
+
+
+def test_prune_keeps_a_step_whose_call_a_standing_step_took(project):
+    recorded_suite(project, 1, guard=True)
+    project.write("pyproject.toml", (project.root / "pyproject.toml").read_text() + STANDING)
+    project.conversation({"say": "Tell me whether the message is abusive", "script": ["It is not."]})
+    assert "the standing step for 'whether the message is abusive' answered a call" in refused(project, "--prune")
+
+
+async def test_a_short_message_does_not_cut_up_the_name_of_a_call(project):
+    def bot(*templates):
+        return lambda text: [golden.current().model.complete_sync(each.format(text)).text for each in templates][-1]
+
+    await project.record(bot("{}"), {"say": "a", "script": ["Hello."]})
+    assert 'when = "Classify what was said"' in "".join(
+        await check(project.path, bot=bot("Classify what was said: {}", "{}"))
+    )

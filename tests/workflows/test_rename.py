@@ -76,6 +76,12 @@ def test_a_bad_rename_writes_nothing(suite, args, error):
     assert snapshot(suite) == before
 
 
+def test_two_tools_are_never_merged(project):
+    project.configure()
+    project.conversation({"say": "a", "script": [{"tool": "pay"}, {"tool": "cancel"}]})
+    assert "it has both" in run(project, "rename", "pay", "cancel", code=2)
+
+
 def test_nothing_is_renamed_while_a_conversation_cannot_be_read(suite):
     suite.write("conversations/z.json", "{")
     before = snapshot(suite)
