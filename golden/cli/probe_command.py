@@ -35,7 +35,8 @@ def run(
 async def _probe(probe: Probe, files: list[Path], save: Path | None) -> None:
     """A bot prints and logs much about the faults that it is given, and all of that is dropped."""
     bar = partial(progress, shown=True, stream=sys.stderr)
-    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+    nowhere = open(os.devnull, "w")  # noqa: SIM115  (a logger that the bot makes meanwhile keeps it)
+    with redirect_stdout(nowhere), redirect_stderr(nowhere):
         await probe.run(files, bar)
         if save:
             await probe.save(save)

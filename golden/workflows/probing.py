@@ -218,7 +218,7 @@ def _one_for_each_place(baselines: list[Baseline]) -> list[Plan]:
     for number, vary in enumerate(VARIATIONS):
         for baseline in baselines:
             for place, plan in vary(baseline, users):
-                if (at := (number, _bot_of(baseline), place)) not in chosen or len(plan.turns) < len(chosen[key].turns):
+                if (at := (number, _bot_of(baseline), place)) not in chosen or len(plan.turns) < len(chosen[at].turns):
                     chosen[at] = plan
     return list(chosen.values())
 
