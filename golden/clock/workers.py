@@ -1,7 +1,7 @@
 """What a clock knows about each piece of a play's work: an event loop, a thread or a pool job."""
 
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
@@ -54,6 +54,7 @@ class Workers(dict[object, list[Worker]]):
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.waiting_thread_jobs = 0  # How many of the loops' `thread_jobs` are waiting on the clock, so are not busy.
+        self._job_threads: set[int] = set()  # Those that are running one of anyio's jobs.
         self.lock_waits: dict[object, tuple[object, float]] = {}  # Where each thread met a bare lock, and when.
 
     @contextmanager
@@ -72,12 +73,21 @@ class Workers(dict[object, list[Worker]]):
                 if not stack:
                     del self[thread]
 
+    def run_thread_job[T](self, function: Callable[..., T], *args: object) -> T:
+        """Run one of anyio's jobs, noting its thread, so that a wait for a bare lock can be seen."""
+        self._job_threads.add(threading.get_ident())
+        try:
+            return function(*args)
+        finally:
+            self._job_threads.discard(threading.get_ident())
+
     def any_busy(self, *, before: Position | None = None) -> bool:
         """With `before`, work that was started later than that position is left out."""
         for thread, (*below, top) in self.items():
             if top.busy and (before is None or (below or [top])[0].branch < before) and not self._is_blocked(thread):
                 return True
-        return sum(stack[-1].thread_jobs for stack in self.values()) > self.waiting_thread_jobs
+        running = sum(stack[-1].thread_jobs for stack in self.values()) - self.waiting_thread_jobs
+        return running > 0 and running > sum(map(self._is_blocked, self._job_threads.copy() - self.keys()))
 
     def unknown_waits(self) -> list[UnknownWait]:
         found = ((thread, wait) for thread, stack in self.items() for wait in stack[-1].unknown_waits())

@@ -49,7 +49,7 @@ def _script(planned: PlannedTurn, exchanges: list[Exchange], standing: list[Step
     )
     if is_open and (spare := next(last, None)):
         steps = [*steps[: -1 if steps[-1:] == [spare] else None], spare.replace(times="always")]
-    return [step.said if step == Step(text=step.text) and step.said else msgspec.to_builtins(step) for step in steps]
+    return [step.said if step.said and step == Step(text=step.said) else msgspec.to_builtins(step) for step in steps]
 
 
 def _own_steps(exchanges: list[Exchange], standing: list[Step]) -> Iterator[Step]:

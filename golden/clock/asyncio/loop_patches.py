@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from contextvars import Context, copy_context
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -105,7 +106,7 @@ async def _run_in_anyio_thread(
     threads[limiter] += 1
     clock.note_real_work(work := RealWork())
     try:
-        return await run(function, args, abandon_on_cancel, limiter)
+        return await run(partial(clock.workers.run_thread_job, function), args, abandon_on_cancel, limiter)
     finally:
         threads[limiter] -= 1
         work.is_awaited = lambda: True
