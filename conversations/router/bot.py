@@ -14,7 +14,10 @@ ROUTES = {"question": "search_help", "billing": "look_up_billing", "human": "esc
 
 def say(text):
     responses = openai.OpenAI().responses
-    kind = json.loads(responses.create(model="gpt-4o-mini", instructions=SORT, input=text).output_text)["kind"]
+    try:
+        kind = json.loads(responses.create(model="gpt-4o-mini", instructions=SORT, input=text).output_text)["kind"]
+    except ValueError, KeyError:
+        kind = "human"
     tool = ROUTES.get(kind)
     golden.span("route", kind=kind, tool=tool)
     if tool is None:

@@ -12,6 +12,14 @@ MULTIPLY = {
 }
 
 
+def run(call):
+    try:
+        args = json.loads(call.arguments)
+        return str(args["a"] * args["b"])
+    except ValueError, KeyError:
+        return "Call multiply with the numbers a and b."
+
+
 def solve(task):
     client, items = openai.OpenAI(), [{"role": "user", "content": task}]
     for _ in range(MAX_STEPS):
@@ -19,9 +27,5 @@ def solve(task):
         if not (calls := [item for item in response.output if item.type == "function_call"]):
             return response.output_text
         items += response.output
-        for call in calls:
-            args = json.loads(call.arguments)
-            items.append(
-                {"type": "function_call_output", "call_id": call.call_id, "output": str(args["a"] * args["b"])}
-            )
+        items += [{"type": "function_call_output", "call_id": call.call_id, "output": run(call)} for call in calls]
     return f"I gave up after {MAX_STEPS} steps."

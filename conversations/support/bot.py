@@ -1,5 +1,6 @@
 """A support bot on the official OpenAI SDK. It knows nothing of golden."""
 
+import asyncio
 import json
 import time
 
@@ -28,11 +29,19 @@ def lookup_order(order_id):
     return {"1234": "shipped, due Friday", "5678": "being packed"}.get(order_id, "no such order")
 
 
+def run(call):
+    try:
+        return lookup_order(**json.loads(call.function.arguments))
+    except ValueError, TypeError:
+        return "Call lookup_order with an order_id."
+
+
 class Support:
     def __init__(self, client=None):
         self.client = client or openai.AsyncOpenAI(max_retries=2)
         self.history = []
         self.last_seen = time.time()
+        self.lock = asyncio.Lock()
 
     async def say(self, text):
         if time.time() - self.last_seen > SESSION_SECONDS:
@@ -41,7 +50,8 @@ class Support:
         if text == "/help":
             return HELP
         try:
-            return await self.answer([*self.history, {"role": "user", "content": text}])
+            async with self.lock:
+                return await self.answer([*self.history, {"role": "user", "content": text}])
         except openai.APIError:
             return "Sorry, I'm having trouble right now."
 
@@ -59,6 +69,5 @@ class Support:
                 self.history = messages
                 return message.content
             for call in message.tool_calls:
-                result = lookup_order(**json.loads(call.function.arguments))
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": run(call)})
         return "Let me find a colleague to help you."
