@@ -15,28 +15,11 @@ import time
 from pathlib import Path
 
 from projects import GOLDEN, offline, project, run
+from real_chats import record_real_chats
 
 from golden.conversation.reading import load
 
 KILLS = 200
-REPLAYING = """
-import datetime, json, pathlib, openai
-POLICY = pathlib.Path("policy.txt").read_text()
-TOOLS = json.loads(pathlib.Path("tools.json").read_text())
-RESULTS = json.loads(pathlib.Path("results.json").read_text())
-class Bot:
-    def __init__(self, user):
-        self.user, self.history, self.results = user, [], iter(RESULTS[user])
-    def say(self, text):
-        system = {"role": "system", "content": POLICY.replace("USER", self.user).replace("DATE", str(datetime.date.today()))}
-        self.history.append({"role": "user", "content": text})
-        while True:
-            answer = openai.OpenAI().chat.completions.create(model="gpt-4o", tools=TOOLS, messages=[system, *self.history]).choices[0].message
-            self.history.append(answer)
-            if not answer.tool_calls:
-                return answer.content
-            self.history += [{"role": "tool", "tool_call_id": call.id, "content": next(self.results, "")} for call in answer.tool_calls]
-"""
 AGENT = '''
 from pydantic import BaseModel
 from pydantic_ai import Agent, RunContext
@@ -88,47 +71,11 @@ def edit(name, old, new):
     Path(name).write_text(Path(name).read_text().replace(old, new))
 
 
-def schema_of(value, name=None):
-    """Describe a value as a tool's author would."""
-    kinds = {dict: "object", list: "array", str: "string", int: "integer", float: "number"}
-    schema = {"type": kinds[type(value)]} | ({"description": f"The {name}."} if name else {})
-    if isinstance(value, dict):
-        return schema | {"properties": {key: schema_of(item, key) for key, item in value.items()}}
-    return schema | ({"items": schema_of(value[0])} if isinstance(value, list) and value else {})
-
-
 def real_chats(log):
-    project(REPLAYING, 'bot = "bot:Bot.say"')
-    chats = [json.loads(line)["messages"] for line in log.read_text().splitlines()]
-    lines = chats[0][0]["content"].split("\n")
-    Path("policy.txt").write_text("\n".join([*lines[:2], "The customer is USER.", "Today is DATE.", *lines[2:]]))
-    calls = [call["function"] for chat in chats for message in chat for call in message.get("tool_calls") or ()]
-    arguments = {}
-    for call in calls:
-        arguments.setdefault(call["name"], {}).update(json.loads(call["arguments"]))
-    tools = [
-        {"name": name, "description": f"Use this to {name}.", "parameters": schema_of(keys)}
-        for name, keys in arguments.items()
-    ]
-    Path("tools.json").write_text(json.dumps([{"type": "function", "function": tool} for tool in tools]))
-    users = [
-        f"{first} {last}"
-        for first in ("Mia", "Omar", "Sofia", "Yusuf", "Ivan", "Noah")
-        for last in ("Li", "Davis", "Kim", "Rossi", "Garcia")
-    ]
-    results = ([message["content"] for message in chat if message["role"] == "tool"] for chat in chats)
-    Path("results.json").write_text(json.dumps(dict(zip(users, results, strict=False))))
-    golden("import", log, "--out", "conversations")
-    for number, path in enumerate(sorted(Path("conversations").iterdir())):
-        path.write_text(
-            json.dumps(
-                {"options": {"user": users[number]}, "start": f"2024-05-{number + 1:02}"} | json.loads(path.read_text())
-            )
-        )
-    golden("check", "--update")
+    lines, tools = record_real_chats(log)
     texts = [path.read_text() for path in Path("conversations").rglob("*.json")]
     print(
-        f"{len(chats)} chats: {len(texts)} files, {sum(text.count(chr(10)) for text in texts):,} lines, {sum(map(len, texts)):,} characters"
+        f"Real chats: {len(texts)} files, {sum(text.count(chr(10)) for text in texts):,} lines, {sum(map(len, texts)):,} characters"
     )
     edits = {
         "a word": ("policy.txt", lines[8][:30], f"Always: {lines[8][:30]}"),
