@@ -9,9 +9,10 @@ from msgspec import UNSET, structs
 
 from golden.config import Config
 from golden.conversation.calls import Outline
-from golden.conversation.transcript import BotKind, Exchange, PlayedTurn, Transcript
+from golden.conversation.transcript import BotKind, Exchange, PlayedTurn, Prompt, Transcript
 from golden.conversation.types import FORMAT, Conversation, FindingKind, Turn
 from golden.player.improviser import KnownCall, PlannedTurn, rounds_of
+from golden.values import Json
 
 
 class Spot(NamedTuple):
@@ -74,8 +75,15 @@ class Places:
 
     def __init__(self) -> None:
         self._kinds: list[Outline] = []
+        self._latest: Prompt = {}
+
+    def outline(self, exchange: Exchange, say: Json) -> Outline:
+        """Each request has its own copy of the prompt. Equal ones share the first, since a whole suite's are kept."""
+        self._latest = self._latest if self._latest == exchange.request.prompt else exchange.request.prompt
+        return Outline.of(replace(exchange.request, prompt=self._latest), say)
 
     def of(self, exchange: Exchange, outline: Outline) -> Hashable:
+        outline = replace(outline)  # So that what it works out for the comparison is not kept.
         kind = next((number for number, each in enumerate(self._kinds) if outline.is_like(each)), len(self._kinds))
         self._kinds += [outline] * (kind == len(self._kinds))
         return exchange.lines, kind
@@ -117,7 +125,7 @@ def _plain_turn(
     for exchange in exchanges:
         if exchange.answer is None or (step := exchange.given[-1]).is_fault:
             continue
-        messages, outline = exchange.request.messages, Outline.of(exchange.request, turn.say)
+        messages, outline = exchange.request.messages, places.outline(exchange, turn.say)
         names = [call["tool"] for call in exchange.answer.get("calls", ())]
         acts = bool(step.calls(None)) and not transcript.output_tools.issuperset(names)
         call = KnownCall(outline, rounds_of(messages), step.replace(when=None, note=None), acts)
