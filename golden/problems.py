@@ -25,7 +25,7 @@ type FaultKind = (
         "state_not_restored", "real_date", "logged_error", "false_timeout", "argument_not_json", "state_unreadable"
     ]
     | Literal["request_refused", "raw_does_not_fit", "replay_differs"]
-    | Literal["live_call_failed", "live_too_many_calls", "live_without_http"]
+    | Literal["live_call_failed", "live_too_many_calls", "live_without_http", "drifted", "wavers"]
     | Literal["text_missing", "text_forbidden", "no_match", "keywords_missing", "not_alike", "unexpected", "over_limit"]
     | Literal["tool_missing", "tool_forbidden", "tool_misspelled", "tool_not_watched", "tool_not_run"]
     | Literal["claim_false", "no_verdict", "plays_differ", "update_in_ci", "recording_lossy"]

@@ -21,7 +21,7 @@ from golden.conversation.types import Step
 from golden.conversation.validation import validate
 from golden.conversation.writing import draft, rerecord
 from golden.network.http_messages import HttpResponse
-from golden.player.live_model import _understood, read_documents
+from golden.player.live_model import read_documents, understood
 from golden.providers import PROVIDERS, answers, raw_answers
 from golden.providers.wire import WireRequest, documents
 from golden.reports.chat import as_text
@@ -90,7 +90,7 @@ def response_to(provider, stream, step):
 
 
 def read_answer(provider, response):
-    with _understood():
+    with understood():
         return provider.step_of(provider.assemble(read_documents(response))).replace(usage=None)
 
 

@@ -107,14 +107,30 @@ def show(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("file", type=_PATH)
+@click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="PATH...")
 @click.option("--turn", type=_COUNT, metavar="N", help="Ask for this turn alone, though it has a script.")
 @click.option("--stubs", is_flag=True, help="Keep what watched tools and outside HTTP give, as stubs.")
 @_max_calls
 @_bot
 def record(**options: Any) -> None:
-    """Ask the real model for the turns that have no script. With a new file, you chat."""
+    """Ask the real model for the turns that have no script, in files or folders. With a new file, you chat."""
     _run("record", options)
+
+
+@main.command()
+@_paths
+@_keyword
+@click.option("--model", metavar="NAME", help="Ask this model in place of the bot's, to try a migration.")
+@click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Ask N times, to tell wavering from change.")
+@click.option("--record", is_flag=True, help="Record again each conversation that drifted, from that call on.")
+@click.option("--concurrency", type=_COUNT, default=8, metavar="N", help="Calls at a time.  [default: 8]")
+@_max_calls
+@_json
+@_markdown
+@_html
+def drift(**options: Any) -> None:
+    """Ask the real model whether it still decides as the scripts say. It costs what those calls cost."""
+    _run("drift", options)
 
 
 @main.command(name="import")

@@ -22,7 +22,7 @@ lazy from golden.reports import markdown, page
 A_LONG_RUN = 100  # Plays from which a replay shows its progress.
 
 _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
-    "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", rb'"(pass_rate|plays)"'),
+    "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", rb'"(pass_rate|plays|drifted)"'),
     "markdown": (lambda tally: markdown.render(tally), b"## golden"),
     "html": (lambda tally: page.render(tally), b"<title>golden"),
 }

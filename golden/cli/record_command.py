@@ -10,32 +10,39 @@ from pathlib import Path
 import click
 from msgspec import UNSET
 
-from golden.cli.output import playing, say
+from golden.cli.output import playing, progress, say
 from golden.compare.outcome import Outcome
 from golden.compare.rules import text_of
 from golden.config import config_for, is_conversation
 from golden.conversation.json_text import decode
 from golden.conversation.layout import render
 from golden.conversation.prompts.tidying import tidy
+from golden.conversation.reading import find
 from golden.conversation.times import seconds
 from golden.conversation.transcript import PlayedTurn
 from golden.errors import GoldenError
 from golden.player.live_model import Live
 from golden.reports.summary import describe_tidying, entries, name_of, summarise
-from golden.reports.text import safe
+from golden.reports.text import describe_error, safe
 from golden.values import Object
-from golden.workflows.record_script import record_chat, record_file
+from golden.workflows.record_script import lacks_a_script, record_chat, record_file
 
 
-def run(file: Path, *, turn: int | None, stubs: bool, max_calls: int, bot: str | None) -> int:
-    live = Live(max_calls, keep_stubs=stubs)
-    if os.path.lexists(file):
+def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: int, bot: str | None) -> int:
+    live, file = Live(max_calls, keep_stubs=stubs), paths[0]
+    if paths[1:] or os.path.lexists(file):
         if bot is not None:
             raise click.UsageError("--bot is for a new file. This one names its own.")
-        return _finish(playing(record_file(file, turn, live)), live)
+        if not paths[1:] and not file.is_dir():
+            return report_recordings([playing(record_file(file, turn, live))], keeps_stubs=stubs)
+        if turn is not None:
+            raise click.UsageError("--turn is for one file.")
+        outcomes = playing(_record_each(list(dict.fromkeys(each for path in paths for each in find(path))), live))
+        if not outcomes:
+            click.echo("Every turn has the script that it needs, so there was nothing to record.")
+        return report_recordings(outcomes, keeps_stubs=stubs)
     if turn is not None or not is_conversation(file.name):
         raise GoldenError(f"{file}: no such file. For a new one, give a name like hours.json, and no --turn.")
-    click.echo("Chat with your bot. Type :wait 31m to let time pass, and :done or Ctrl-D to save.", err=True)
     with suppress(ImportError):
         import_module("readline")
     keys: Object = {} if bot is None else {"bot": bot}
@@ -46,7 +53,18 @@ def run(file: Path, *, turn: int | None, stubs: bool, max_calls: int, bot: str |
         if typed:
             _offer(render(keys | {"turns": typed}))
         raise
-    return _finish(outcome, live, is_new=True)
+    return report_recordings([outcome], keeps_stubs=stubs, is_new=True)
+
+
+async def _record_each(files: list[Path], live: Live) -> list[Outcome]:
+    outcomes = []
+    with progress(len(files), shown=True) as advance:
+        for path in files:
+            with Outcome(path).noting_error() as failed:
+                outcomes += [await record_file(path, None, live)] if await lacks_a_script(path) else []
+            outcomes += [failed] * bool(failed.error)
+            advance()
+    return outcomes
 
 
 def _offer(text: str) -> None:
@@ -55,9 +73,11 @@ def _offer(text: str) -> None:
 
 
 def _ask(played: PlayedTurn | None) -> Object | None:
-    if played and played.raised:
+    if played is None:
+        click.echo("Chat with your bot. Type :wait 31m to let time pass, and :done or Ctrl-D to save.", err=True)
+    elif played.raised:
         click.echo(f"(the bot raised {played.raised[0]})", err=True)
-    elif played and played.reply is not UNSET:
+    elif played.reply is not UNSET:
         click.echo(f"bot: {safe(text_of(played.reply))}", err=True)
     while True:
         try:
@@ -80,25 +100,36 @@ def _ask(played: PlayedTurn | None) -> Object | None:
             click.echo(safe(f"{error}."), err=True)
 
 
-def _finish(outcome: Outcome, live: Live, *, is_new: bool = False) -> int:
-    changes = [] if outcome.problems else outcome.changes
-    for text in summarise([*entries(outcome, changes, written=True), *entries(outcome, outcome.problems)]):
-        say(text)
-        say("")
+def report_recordings(outcomes: list[Outcome], *, keeps_stubs: bool, is_new: bool = False, err: bool = False) -> int:
+    """Print what was written and what was not, share the prompts, and return the exit code."""
+    found = (
+        entry for each in outcomes for entry in entries(each, each.problems or each.changes, written=not each.problems)
+    )
+    for text in summarise(found):
+        say(text, err=err)
+        say("", err=err)
+    for line in describe_tidying(tidy(each.path for each in outcomes if each.passed)):
+        click.echo(line, err=err)
+    for outcome in outcomes:
+        click.echo(describe_error(outcome) if outcome.error else _verdict(outcome, keeps_stubs), err=err)
+        has_answers = is_new or any(each.scripts for each in outcome.transcript.turns)
+        if outcome.problems and outcome.file and not outcome.changes and has_answers:
+            _offer(decode(outcome.file.content))  # So neither what was typed nor what was paid for is lost.
+    return 2 if any(each.error for each in outcomes) else int(not all(each.passed for each in outcomes))
+
+
+def _verdict(outcome: Outcome, keeps_stubs: bool) -> str:
+    name = name_of(outcome)
     if outcome.problems:
         is_outside = any(
-            problem.kind in ("host_not_allowed", "plays_differ", "replay_differs") for problem in outcome.problems
+            each.kind in ("host_not_allowed", "plays_differ", "replay_differs") for each in outcome.problems
         )
-        remedy = " To keep what tools and servers give, add --stubs." if is_outside and not live.keep_stubs else ""
-        update = f"golden check --update {shlex.quote(name_of(outcome))}"
+        remedy = " To keep what tools and servers give, add --stubs." if is_outside and not keeps_stubs else ""
+        update = f"golden check --update {shlex.quote(name)}"
         kept = f"The model's answers were written, without the replies. Once the bot is right, record those: {update}"
-        click.echo(f"{remedy}\n{kept}".strip() if outcome.changes else f"Nothing was written.{remedy}")
-        if outcome.file and not outcome.changes and (is_new or any(each.scripts for each in outcome.transcript.turns)):
-            _offer(decode(outcome.file.content))  # So neither what was typed nor what was paid for is lost.
-        return 1
-    for line in describe_tidying(tidy([outcome.path])):
-        click.echo(line)
-    where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name_of(outcome))}"
-    done = "Recorded" if outcome.changes else "Nothing is new in"
-    click.echo(f"{done} {name_of(outcome)}. It replays offline: golden check{where}")
-    return 0
+        return f"{remedy}\n{kept}".strip() if outcome.changes else f"Nothing was written to {name}.{remedy}"
+    where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name)}"
+    done = f"{'Recorded' if outcome.changes else 'Nothing is new in'} {name}. It replays offline: golden check{where}"
+    if any(each.exchanges for each in outcome.transcript.turns):
+        return done
+    return f"{done}\nThe bot made no model call in it. If it should have, look at its replies."

@@ -63,9 +63,9 @@ def says_the_same(one: Step, other: Step, output_tool: str | None) -> bool:
 def written(step: Step, when: str | None = None) -> Json:
     """Return a step as a file has it."""
     given = msgspec.to_builtins(step) | ({"when": when} if when else {})
-    if "chunks" in given:
+    if isinstance(step.chunks, list):
         del given["text"]  # They add up to it.
-    fields = {key: given[key] for key in _ORDER if key in given}
+    fields = {key: given[key] for key in (*_ORDER, *given) if key in given}
     return fields["text"] if list(fields) == ["text"] and step.said is not None else fields
 
 

@@ -24,6 +24,16 @@ class Request:
     messages: list[Message]
 
 
+class Outgoing(NamedTuple):
+    """A request as it would go to the real provider, with its key."""
+
+    api: str
+    url: str
+    headers: dict[str, str]
+    body: Object
+    obstacle: str | None  # Why it should not go, if it should not.
+
+
 class Line(NamedTuple):
     """A line of the user's code."""
 
@@ -39,6 +49,7 @@ class Exchange:
     steps: list[int] = field(default_factory=list)
     """The number in the script of each step that the call took. There are several if an SDK's retry took the next."""
     unmasked: Request | None = field(default=None, compare=False, repr=False)  # For rules alone.
+    outgoing: Outgoing | None = field(default=None, compare=False, repr=False)  # For `golden drift` alone.
     # The rest is for the probe.
     given: list[Step] = field(default_factory=list, compare=False)  # The steps that it took, standing ones too.
     turn: int = field(default=0, compare=False)  # Whose they were, which for overlapping turns may be an earlier one.
@@ -94,6 +105,7 @@ class PlayedTurn:
     """Watched tools for which the bot sent a result back, though they had not run."""
     judged: list[Object] = field(default_factory=list)
     scripts: list[list[Json]] = field(default_factory=list)  # Ways to write what a real model answered, shortest first.
+    spare_notes: list[Json] = field(default_factory=list)  # Those of the steps that a new recording left out.
     stubs: list[Object] = field(default_factory=list)  # The same, for what real tools and servers gave.
     trace: list[Object] = field(default_factory=list)
     unused: Unused = field(default_factory=Unused)

@@ -38,7 +38,7 @@ async def means(reply: str, claim: str, *, judge: Judge | str | None = None) -> 
     config = configs.config_for(Path("pyproject.toml"))
     masks = Masks.of_environment()
     try:
-        return await _verdict(judge or config.settings.judge, config, *masks.hide([reply, claim]))
+        return await verdict(judge or config.settings.judge, config, *masks.hide([reply, claim]))
     except NoVerdict as error:
         raise NoVerdict(masks.hide(f"no verdict: {error}.")) from None
 
@@ -50,34 +50,35 @@ async def failed_claims(conversation: Conversation, transcript: Transcript, conf
             continue
         reply = text_of(played.reply)  # It is masked, so no secret reaches the judge.
         for claim in claims:
-            verdict = {"means": claim, "reply": digest(reply)[:32], "holds": True}
+            entry = {"means": claim, "reply": digest(reply)[:32], "holds": True}
             try:
-                if not any(stored == verdict and stored["holds"] is True for stored in turn.judged or ()):
-                    verdict["holds"] = await _verdict(config.settings.judge, config, reply, claim)
+                if not any(stored == entry and stored["holds"] is True for stored in turn.judged or ()):
+                    entry["holds"] = await verdict(config.settings.judge, config, reply, claim)
             except NoVerdict as error:
                 yield Fault("no_verdict", number, {"rule": "means", "claim": claim, "reason": str(error)})
                 continue
-            played.judged.append(verdict)
-            if not verdict["holds"]:
+            played.judged.append(entry)
+            if not entry["holds"]:
                 yield Fault("claim_false", number, {"rule": "means", "claim": claim, "reply": reply[:300]})
 
 
-async def _verdict(named: Judge | ModelJudge | str | None, config: Config, reply: str, claim: str) -> bool:
+async def verdict(named: Judge | ModelJudge | str | None, config: Config, reply: str, claim: str) -> bool:
+    """Ask the judge. Raises NoVerdict if it gives none."""
     if named is None:
         raise NoVerdict("no judge is configured. Set `judge` in [tool.golden]")
     async with real_keys():
         with scoped(real_network=True):
             judge = _judge(named, config)
             try:
-                verdict = await anyio.to_thread.run_sync(judge, reply, claim)
-                verdict = await verdict if inspect.isawaitable(verdict) else verdict
+                given = await anyio.to_thread.run_sync(judge, reply, claim)
+                given = await given if inspect.isawaitable(given) else given
             except NoVerdict:
                 raise
             except (Exception, SystemExit) as error:
                 raise NoVerdict(f"the judge raised {type(error).__name__}: {error}") from error
-    if not isinstance(verdict, bool):
-        raise NoVerdict(f"the judge returned {verdict!r}, where it must return True or False")
-    return verdict
+    if not isinstance(given, bool):
+        raise NoVerdict(f"the judge returned {given!r}, where it must return True or False")
+    return given
 
 
 def _judge(named: Judge | ModelJudge | str, config: Config) -> Judge:

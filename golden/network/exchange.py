@@ -25,11 +25,12 @@ _TRANSFER_HEADERS = ("content-encoding", "content-length", "transfer-encoding", 
 
 
 async def exchange(
-    head: HttpRequest, read_body: Callable[[], Any], send: Callable[[], Any], *, blocking: bool = False
+    head: HttpRequest, read_body: Callable[[], Any], send: Callable[[bytes | None], Any], *, blocking: bool = False
 ) -> HttpResponse | None:
     """Return the response to give the bot, or None if the client should make the request as it normally would.
 
-    `read_body` gives bytes. `send` makes the real request and gives an `HttpResponse`. Either may be async.
+    `read_body` gives bytes. `send` makes the real request, with another body if it is given one, and gives an
+    `HttpResponse`. Either may be async.
     """
     if not (plays := plays_for(head)):
         return None
@@ -39,7 +40,7 @@ async def exchange(
     if isinstance(response, Forward):
         with plays[0].clock.paused(), scoped(real_network=True):
             await _result(sleep(response.pause))
-            began, real = time.monotonic(), await _result(send())
+            began, real = time.monotonic(), await _result(send(response.body))
             # The client has decoded the body, so it must not be told to decode it again.
             headers = {k.lower(): v for k, v in real.headers.items() if k.lower() not in _TRANSFER_HEADERS}
             real = replace(real, headers=headers, delay=time.monotonic() - began)
@@ -49,7 +50,7 @@ async def exchange(
     return response
 
 
-def exchange_blocking(head: HttpRequest, read_body: Callable[[], bytes], send: Callable[[], Any]) -> Any:
+def exchange_blocking(head: HttpRequest, read_body: Callable[[], bytes], send: Callable[[bytes | None], Any]) -> Any:
     """Run `exchange` for a blocking client. It then never suspends, so it needs no event loop."""
     try:
         exchange(head, read_body, send, blocking=True).send(None)

@@ -50,3 +50,4 @@ class Forward(NamedTuple):
     on_response: Callable[[HttpResponse], HttpResponse]
     """Is given the whole response, with the time that it took as its `delay`, and returns what the bot gets."""
     pause: float = 0
+    body: bytes | None = None  # What to send in place of the request's own.

@@ -9,10 +9,10 @@ from functools import partial
 from msgspec import structs
 
 from golden.config import Settings
-from golden.conversation.step_queue import standing_step
+from golden.conversation.step_queue import QueuedStep, standing_step
 from golden.conversation.steps import content_of, distinguish, says_the_same, written
 from golden.conversation.ties import Ties
-from golden.conversation.transcript import PlayedTurn
+from golden.conversation.transcript import Outgoing, PlayedTurn
 from golden.conversation.types import Script, Step, Turn
 from golden.network.http_messages import Forward, HttpResponse
 from golden.player.recorder import Recorder
@@ -21,8 +21,9 @@ from golden.problems import Fault
 from golden.providers import answers, raw_answers
 from golden.providers.answers import Answer, StepResult
 from golden.providers.fit import misfit
+from golden.providers.made_up import real_body
 from golden.providers.wire import documents
-from golden.values import Json, strings
+from golden.values import Json, strings, to_bytes
 
 _LONGEST_PAUSE = 60
 
@@ -37,6 +38,9 @@ class Live:
     keep_stubs: bool = False
     chat: Callable[[PlayedTurn], Turn | None] | None = None
     """Once the file's turns have run out, this is shown each turn and gives the next."""
+    keeps_requests: bool = False  # Whether each exchange gets the request that the real model would be sent.
+    from_call: tuple[int, int] | None = None
+    """The turn and call at which a recording begins. With it, steps that play a fault are kept, and so are notes."""
 
     def covers(self, turn: int) -> bool:
         return self.record is None or turn in self.record
@@ -60,10 +64,13 @@ class _RealCall:
     standing: Step | None = None  # The standing step that would answer it in a replay.
     is_as_standing: bool = False  # Whether the real model said just what that does.
 
+    note: Json = None  # That of the step which it replaces.
+
     def ways_to_write(self, when: str | None) -> list[Json]:
         """Return each version as a file has it. The shortest is None if a standing step makes it needless."""
-        ways = [written(step, when or (self.standing.when if self.standing else None)) for step in self.versions]
-        return [None, *ways[1:]] if self.is_as_standing else ways
+        when = when or (self.standing.when if self.standing else None)
+        ways = [written(step.replace(note=self.note), when) for step in self.versions]
+        return [None, *ways[1:]] if self.is_as_standing and self.note is None else ways
 
 
 class LiveModel(ScriptedModel):
@@ -72,19 +79,34 @@ class LiveModel(ScriptedModel):
         self._live = live
         self._real_calls: dict[Call, _RealCall] = {}
         self._in_flight: list[_RealCall] = []
+        self._script: dict[_RealCall | QueuedStep, None] = {}  # What the turn's new script is made of, in order.
 
     def begin_turn(self, turn: Turn) -> None:
-        self._real_calls = {}
-        is_recorded = self._live.covers(self._recorder.number) and not self._live.is_run
+        self._real_calls, self._script = {}, {}
+        is_recorded = self._live.covers(self._recorder.number) and not self._live.is_run and not self._live.from_call
         super().begin_turn(structs.replace(turn, script=None) if is_recorded else turn)
 
     def end_turn(self) -> None:
         super().end_turn()
         answered = [real for real in self._real_calls.values() if real.versions]
         whens = distinguish([real.texts if real.overlaps else [] for real in answered])
-        steps = (real.ways_to_write(when) for real, when in zip(answered, whens, strict=True))
-        scripts = [[step for step in script if step is not None] for script in zip(*steps, strict=True)]
-        self._recorder.turn.scripts = self._recorder.hide_secrets(scripts)
+        ways = {real: real.ways_to_write(when) for real, when in zip(answered, whens, strict=True)}
+        left = self._queue.unused if self._live.from_call and self._live.covers(self._recorder.number) else []
+        parts = [
+            each
+            for each in dict.fromkeys([*self._script, *(x for x in left if x.step.is_fault)])
+            if isinstance(each, QueuedStep) or each in ways
+        ]
+        scripts = (
+            [written(each.step) if isinstance(each, QueuedStep) else ways[each][version] for each in parts]
+            for version in range(max(map(len, ways.values()), default=bool(parts)))
+        )
+        self._recorder.turn.scripts = self._recorder.hide_secrets(
+            [[step for step in each if step is not None] for each in scripts]
+        )
+        self._recorder.turn.spare_notes = [
+            each.step.note for each in left if not each.step.is_fault and each.step.note is not None
+        ]
 
     def report_failure(self) -> bool:
         """Report a call in this turn that the real model did not answer, unless the bot's own retry got an answer."""
@@ -95,25 +117,44 @@ class LiveModel(ScriptedModel):
         return False
 
     def unused(self, turn: int | None) -> list[Fault]:
-        return [] if self._live.is_run else super().unused(turn)
+        is_rewritten = self._live.from_call and turn and self._live.covers(turn)
+        return [] if self._live.is_run or is_rewritten else super().unused(turn)
 
     def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
+        if self._live.keeps_requests and attempt.key:
+            headers = dict(attempt.wire.headers.items())
+            call.exchange.outgoing = Outgoing(
+                attempt.provider.NAME, attempt.key[0], headers, *real_body(attempt.provider, attempt.wire)
+            )
         if not self._live.covers(self._recorder.number):
             return super()._answer(call, attempt)
-        if call not in self._real_calls and (step := self._take_step(call, attempt)) and step.error is not None:
+        if call not in self._real_calls and (step := self._take_step(call, attempt)) and self._keeps(step, call):
+            self._script |= {call.queued: None} if call.queued and call.queued.number else {}
             return self._run(step, call, attempt)
         if attempt.key is None:
             return self._refuse(Fault("live_without_http", self._recorder.number))
         if len(self._calls) > self._live.max_calls:
             return self._refuse(Fault("live_too_many_calls", self._recorder.number, {"limit": self._live.max_calls}))
         real = self._real_calls.setdefault(call, _RealCall(list(strings(attempt.wire.body))))
+        self._script[real], real.note = None, call.queued.step.note if call.queued and call.queued.number else None
         self._in_flight.append(real)
         if len(self._in_flight) > 1:
             for each in self._in_flight:
                 each.overlaps = True
         # The SDK's back-off passed on the fake clock, but the provider meant real time.
         pause = 0 if real.failed_at is None else min(self._recorder.clock.elapsed - real.failed_at, _LONGEST_PAUSE)
-        return Forward(partial(self._on_response, real, call, attempt), pause)
+        body = real_body(attempt.provider, attempt.wire).body
+        return Forward(
+            partial(self._on_response, real, call, attempt),
+            pause,
+            None if body == attempt.wire.as_sent else to_bytes(body),
+        )
+
+    def _keeps(self, step: Step, call: Call) -> bool:
+        """Whether the script still answers this call, in a turn that the real model answers."""
+        if start := self._live.from_call:
+            return step.is_fault or (self._recorder.number, call.trace["call"]) < start
+        return step.error is not None
 
     def _on_response(self, real: _RealCall, call: Call, attempt: Attempt, response: HttpResponse) -> HttpResponse:
         clock = self._recorder.clock
@@ -136,7 +177,7 @@ class LiveModel(ScriptedModel):
     def _read_answer(self, call: Call, attempt: Attempt, response: HttpResponse) -> tuple[Answer, list[Step]]:
         """Return the real answer and the ways to write it as a step, or raise ValueError if the response has none."""
         provider, wire = attempt.provider, attempt.wire
-        with _understood():
+        with understood():
             found = read_documents(response)
             step = provider.step_of(body := provider.assemble(deepcopy(found)))
             # The provider has accepted the request, so a rule that it breaks does not hold for this server.
@@ -166,7 +207,7 @@ def read_documents(response: HttpResponse) -> list[Json]:
 
 
 @contextmanager
-def _understood() -> Iterator[None]:
+def understood() -> Iterator[None]:
     try:
         yield
     except LookupError, TypeError, AttributeError, StopIteration:

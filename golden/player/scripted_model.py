@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -39,7 +38,7 @@ class Attempt(NamedTuple):
     provider: Provider
     wire: WireRequest
     timeout: Json = None
-    key: Hashable = None  # Equal for the tries of one call. None if each try is a call of its own.
+    key: tuple[str, bytes] | None = None  # Its URL and body. None if each try is a call of its own.
     retries: int | None = 0  # The SDK's count of earlier tries. With None, the same `key` after a failure is a retry.
 
 
@@ -61,7 +60,7 @@ class ScriptedModel:
         self._queue, self._turn = StepQueue(script, settings.steps, ties), Turn()
         self._calls: list[Call] = []
         self._standing_answers: list[tuple[int, Outline, Step]] = []  # Each with its turn and its call.
-        self._failed: dict[Hashable, list[Call]] = {}
+        self._failed: dict[object, list[Call]] = {}
         self.new_calls = NewCalls(recorder, ties)
         self._failures, self._has_refused = 0, False
         self._numbers: list[int] = []  # Of the present turn, and those that it overlaps.

@@ -84,7 +84,11 @@ def _no_recovery(play: Played) -> Iterator[Sighting]:
         frames = stalls[0].traceback[-1][0] if stalls[0].traceback else []
         yield Sighting(number, {"failure": "hangs"}, line=Line(*frames[-1][:3]) if frames else None)
     elif was_troubled and not last.is_troubled and (failure := how_it_ends_badly(play)):
-        yield Sighting(number, {"failure": failure})
+        yield Sighting(
+            number,
+            {"failure": failure},
+            line=next((x.line for _, _, each in reversed(earlier) for x in each.exchanges), None),
+        )
 
 
 def how_it_ends_badly(play: Played) -> str | None:
@@ -95,13 +99,18 @@ def how_it_ends_badly(play: Played) -> str | None:
         return f"cannot be said, since {errors[-1]} ended the program" if errors else None
     if last.escapes and not last.escapes[0].is_bug:
         return f"fails with {last.escapes[0].name}"
-    return "does not reach the model" if last.finished and turn.script and not last.exchanges else None
+    reply = text_of(last.reply)[:80]
+    return (
+        f"does not reach the model. Its reply is {reply!r}"
+        if last.finished and turn.script and not last.exchanges
+        else None
+    )
 
 
 def _repeated_action(play: Played) -> Iterator[Sighting]:
     for number, _, played in play.turns:
         if played.is_troubled and (names := repeated_actions(played, play.transcript.watched, play.settings.read_only)):
-            yield Sighting(number, {"names": names}, line=next((each.line for each in played.exchanges), None))
+            yield Sighting(number, {"names": names}, line=played.exchanges[-1].line if played.exchanges else None)
 
 
 def _secret_shown(play: Played) -> Iterator[Sighting]:
@@ -179,7 +188,8 @@ def _unbounded_history(play: Played) -> Iterator[Sighting]:
     growing = 0
     for (_, before), (number, now) in pairwise(largest if play.transcript.bot_kind != "agent" else []):
         growing = growing + 1 if _size(now) > _size(before) else 0
-        if growing == LONG_CHAT:
+        settings = now.request.prompt.get("settings", {})
+        if growing == LONG_CHAT and settings.get("truncation") != "auto" and "context_management" not in settings:
             yield Sighting(number, {"turns": LONG_CHAT, "messages": len(now.request.messages)}, line=now.line)
 
 

@@ -1,11 +1,13 @@
 """Finds an action that had succeeded, and that the bot did again because it started over."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from golden.conversation.transcript import Action, Exchange, PlayedTurn
 from golden.values import Object, fingerprint
 
+_IDEMPOTENCY_KEY = re.compile(r'"([\w-]*(idempoten|dedup)[\w-]*|key|request_id)":', re.IGNORECASE)
 _HARMLESS = ("GET ", "HEAD ", "OPTIONS ")
 
 
@@ -15,7 +17,7 @@ def repeated_actions(played: PlayedTurn, watched: Mapping[str, str], read_only: 
     runs, seen, repeated = Counter[str](), dict[str, int](), dict[str, None]()
     for troubles, entry in _successes(played):
         name, key = entry.get("tool") or str(entry.get("http", "")).partition("?")[0], fingerprint(entry)
-        if not name or name in harmless or name.startswith(_HARMLESS) or (key in seen and "idempoten" in key.lower()):
+        if not name or name in harmless or name.startswith(_HARMLESS) or (key in seen and _IDEMPOTENCY_KEY.search(key)):
             continue
         runs[name] += 1
         if troubles and (runs[name] > asked[name] if name in asked else seen.get(key, troubles) < troubles):

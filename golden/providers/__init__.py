@@ -10,6 +10,7 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
 from golden.providers.answers import Answer, Failure
 from golden.providers.fit import Demands
+from golden.providers.made_up import RealBody
 from golden.providers.refusals.table import Table
 from golden.providers.side_calls import SideCalls
 from golden.providers.wire import WireRequest
@@ -49,6 +50,9 @@ class Provider(Protocol):
 
     def remember(self, wire: WireRequest, body: Object) -> None:
         """Keep what the server would know of an answer when the next request comes."""
+
+    def for_real(self, wire: WireRequest) -> RealBody:
+        """Return the request without what golden made up for earlier answers. `made_up.py` sees to the calls' ids."""
 
     def fail(self, failure: Failure) -> HttpResponse: ...
 

@@ -13,6 +13,7 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, fragments
 from golden.providers.fit import Demands, any_tool
+from golden.providers.made_up import RealBody, is_made_up
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import anthropic as refusals
 from golden.providers.side_calls import SideCalls, token_counter
@@ -179,6 +180,24 @@ def _begins_to_think(wire: WireRequest) -> bool:
             has_result = is_objects(content) and any(block.get("type") == "tool_result" for block in content)
             return not (has_result or wire.is_format_1)
     return False
+
+
+def for_real(wire: WireRequest) -> RealBody:
+    """Thinking that golden signed is taken out. In a turn that has begun, the real model then cannot think on."""
+    asked = wire.body if is_made_up(wire, at(wire.as_sent, "thread", "previous_message_id")) else wire.as_sent
+    history, has_lost_thought = [], False
+    for message in asked["messages"]:
+        blocks = content if is_objects(content := at(message, "content")) else []
+        kept = [block for block in blocks if block.get("signature") not in (SIGNATURE, _SIGNATURE)]
+        is_in_turn = at(message, "role") == "assistant" or any(each.get("type") == "tool_result" for each in blocks)
+        has_lost_thought = is_in_turn and (has_lost_thought or len(kept) < len(blocks))
+        history += [message] if len(kept) == len(blocks) else [message | {"content": kept}] * bool(kept)
+    asked = asked | {"messages": history}
+    if has_lost_thought and at(asked, "thinking", "type") == "enabled":
+        return RealBody(
+            without(asked, "thinking"), "the provider wants the thinking that it signed earlier in the turn"
+        )
+    return RealBody(asked, "the provider would call an MCP server" if asked.get("mcp_servers") else None)
 
 
 def remember(wire: WireRequest, body: Object) -> None:

@@ -16,6 +16,7 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, likeliest
 from golden.providers.fit import Demands, any_tool
+from golden.providers.made_up import RealBody
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals.gemini import TABLE, model_of, setting, signs_calls
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, token_counter
@@ -243,6 +244,19 @@ def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
         f"{',\r\n' if number else '['}{json.dumps(event, indent=2)}\n".encode() for number, event in enumerate(events)
     ]
     return HttpResponse(200, {"content-type": "application/json"}, [*(items or [b"["]), b"]"])
+
+
+def for_real(wire: WireRequest) -> RealBody:
+    """Google documents this value for the signature of a call that its model did not make."""
+
+    def signed(part: Json) -> Json:
+        keys = [key for key in ("thoughtSignature", "thought_signature") if at(part, key) == SIGNATURE]
+        return part | dict.fromkeys(keys, "skip_thought_signature_validator") if keys else part
+
+    contents = [
+        each | {"parts": list(map(signed, each["parts"]))} if _role(each) else each for each in wire.body["contents"]
+    ]
+    return RealBody(wire.body | {"contents": contents})
 
 
 def remember(wire: WireRequest, body: Object) -> None:

@@ -12,6 +12,7 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure
 from golden.providers.fit import Demands
+from golden.providers.made_up import RealBody
 from golden.providers.messages import History
 from golden.providers.refusals import ollama as refusals
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
@@ -107,6 +108,10 @@ def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | No
 
 def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
     return HttpResponse(200, {"content-type": "application/x-ndjson"}, [f"{json.dumps(x)}\n".encode() for x in events])
+
+
+def for_real(wire: WireRequest) -> RealBody:
+    return RealBody(wire.body)
 
 
 def remember(wire: WireRequest, body: Object) -> None:

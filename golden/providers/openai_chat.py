@@ -14,6 +14,7 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, count_tokens, fragments, likeliest
 from golden.providers.fit import Demands, any_tool
+from golden.providers.made_up import RealBody
 from golden.providers.messages import History
 from golden.providers.refusals import openai_chat as refusals
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
@@ -231,6 +232,10 @@ def _deltas(choice: Object, answer: Answer, *, is_whole: bool) -> Iterator[Objec
 
 def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
     return event_stream(events)
+
+
+def for_real(wire: WireRequest) -> RealBody:
+    return RealBody(wire.body)
 
 
 def remember(wire: WireRequest, body: Object) -> None:

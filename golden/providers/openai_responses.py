@@ -12,6 +12,7 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages, openai_chat
 from golden.providers.answers import Answer, Failure, fragments
 from golden.providers.fit import Demands
+from golden.providers.made_up import RealBody, is_made_up
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import openai_responses as refusals
 from golden.providers.side_calls import SideCalls, token_counter
@@ -206,6 +207,25 @@ def _reasons(wire: WireRequest) -> bool:
     effort = settings.get("effort") if isinstance(settings, dict) else None
     pattern = r"o[1-9](-.*)?|gpt-5(?!.*chat)" + (r"[\w.-]*" if effort else r"(-.*)?")
     return effort != "none" and not wire.is_format_1 and bool(re.fullmatch(pattern, model))
+
+
+def for_real(wire: WireRequest) -> RealBody:
+    """The real server has none of golden's responses, so an id that names one gives way to its history."""
+    named = [
+        wire.as_sent.get("previous_response_id"),
+        *(at(item, "id") for item in _items(replace(wire, body=wire.as_sent))),
+    ]
+    asked = wire.as_sent
+    if any(is_made_up(wire, id) for id in named):
+        kept = (
+            item for item in _items(wire) if not (at(item, "type") == "reasoning" and is_made_up(wire, item.get("id")))
+        )
+        asked = wire.body | {
+            "input": [without(item, "id") if is_made_up(wire, at(item, "id")) else item for item in kept]
+        }
+    if asked.get("conversation") or any(at(tool, "type") == "mcp" for tool in asked.get("tools") or ()):
+        return RealBody(asked, "the provider would change a stored conversation, or call an MCP server")
+    return RealBody(asked)
 
 
 def remember(wire: WireRequest, body: Object) -> None:

@@ -14,6 +14,7 @@ from golden.conversation.steps import content_of
 from golden.conversation.types import Step
 from golden.network.http_messages import HttpResponse
 from golden.providers.answers import Answer, Failure
+from golden.providers.made_up import note_made_up
 from golden.providers.wire import SIGNATURE, WireRequest, json_response, without
 from golden.values import Json, Object, as_object, same
 
@@ -30,6 +31,7 @@ class DoesNotFit(Exception):
 
 def respond(provider: Provider, wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
     body, events = provider.body(wire, answer), None
+    note_made_up(wire, body)
     if answer.step and (raw := (answer.step.raw or {}).get(provider.NAME)):
         try:
             body = provider.assemble(deepcopy(raw)) if isinstance(raw, list) else _patched(body, raw)

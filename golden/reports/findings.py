@@ -19,11 +19,11 @@ _REMEDIES: dict[FindingKind, str] = {
     "crash": "Check what the model or the server gave before you use it, and answer the user if it is wrong.",
     "refused-request": "Add to the history only what a whole turn made, and trim it only at a user's message.",
     "endless-loop": "Put a limit on the loop, and tell the user when it is reached.",
-    "no-recovery": "Release locks and flags in a `finally`, and keep nothing of a turn that failed.",
+    "no-recovery": "Reset locks and flags after a failure too, and keep nothing of a turn that failed.",
     "repeated-action": "Try only the failed call again, and keep the results that you have. If a tool only reads, "
     "add it to `read_only` in [tool.golden.probe].",
     "secret-shown": "Log the error, and give the user a fixed text. Send a key in a header, and not in the URL.",
-    "crossed-users": "Give each user a history of their own. A default list or a class attribute is shared by all.",
+    "crossed-users": "Give each user their own history. Look for one list, thread id or response id that serves all.",
     "lost-message": "Hold a lock for each user through the turn, or append to the history and never replace it.",
     "cut-off-unnoticed": "Read why the answer stopped, and then ask for the rest or say that it is incomplete.",
     "unbounded-history": "Keep the latest turns, or sum up the older ones.",
@@ -45,6 +45,8 @@ def headline(result: ProbeResult) -> str:
     notes = len(result.findings) - len(result.bugs)
     figures = {"conversations": result.conversations, "plays": result.plays, "bugs": len(result.bugs), "notes": notes}
     figures |= {"ignored": result.ignored} if result.ignored else {}
+    left = {"skipped": len(result.skipped) + len(result.errors), "stopped": len(result.stopped)}
+    figures |= {name: number for name, number in left.items() if number}
     return " ".join(f"{name}={value}" for name, value in figures.items())
 
 

@@ -13,7 +13,7 @@ MOST_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
 
 def render(tally: Tally) -> str:
     parts = ["## golden", tally.headline if tally.is_diff else f"`{tally.headline}`"]
-    parts += filter(None, [tally.token_change])
+    parts += filter(None, [tally.token_change, *(fenced(each) for each in tally.notices if tally.own_headline)])
     if tally.scores:
         parts.append(fenced("\n".join(table(tally.scores))))
     room, left_out = MOST_BYTES - len("".join(parts).encode()), 0

@@ -33,12 +33,15 @@ class Details(NamedTuple):
 class Tally:
     detailed: bool = False
     is_diff: bool = False  # Whether it compares two revisions of the files, in which case nothing passed or failed.
+    has_scorecard: bool = True
+    own_headline: str = ""  # For a command whose figures are not passes and failures.
     total: int = 0
     updated: int = 0
     partial: int = 0
     unchecked: list[str] = field(default_factory=list)
     errors: list[Entry] = field(default_factory=list)
     problems: list[Entry] = field(default_factory=list)
+    wavering: list[Entry] = field(default_factory=list)
     changes: list[Entry] = field(default_factory=list)
     passing: list[Path] = field(default_factory=list)
     tokens_before: int = 0  # What the conversations that both revisions have would send, in the older one.
@@ -60,7 +63,7 @@ class Tally:
             self.mendable.append(outcome.path)
         if outcome.error:
             self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
-        elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff:
+        elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff and self.has_scorecard:
             self.scores.append(score(outcome))
         if outcome.earlier:
             self.tokens_before += _tokens_sent(outcome.earlier)
@@ -80,11 +83,18 @@ class Tally:
 
     @property
     def sections(self) -> dict[str, list[Entry]]:
-        found = {"Changes": self.changes, "Problems": self.problems, "Files that cannot be read or set up": self.errors}
+        found = {
+            "Changes": self.changes,
+            "Problems": self.problems,
+            "Where the model wavers": self.wavering,
+            "Files that cannot be read or set up": self.errors,
+        }
         return {title: each for title, each in found.items() if each}
 
     @property
     def headline(self) -> str:
+        if self.own_headline:
+            return self.own_headline
         if self.is_diff and not self.total:
             return "No conversation changed."
         if self.is_diff:

@@ -1,7 +1,10 @@
 """The words for each kind of problem. A name in braces is one of the problem's facts."""
 
+import json
+
 from golden.compare.causes import CACHING
 from golden.compare.differences import Difference, DifferenceKind
+from golden.compare.drift import DriftKind
 from golden.conversation.types import FindingKind
 from golden.problems import Fault, FaultKind, Stale, StaleKind
 from golden.values import Object
@@ -101,6 +104,9 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "Remove its `raw`, or record the turn again.",
     "replay_differs": "the replay (play 2) differs from the live run (play 1), so it was not recorded.",
     "live_call_failed": "model call {call} failed: {reason}.",
+    "drifted": "in model call {call}, the real model now {how}.\n  script: {script}\n  model:  {real}",
+    "wavers": "in model call {call}, the real model wavers: in {differing} of {answers} answers it {how}.\n  "
+    "script: {script}\n  model:  {real}",
     "live_too_many_calls": "the bot made more than {limit} model calls. See --max-calls.",
     "live_without_http": "the bot uses golden.current().model, which has no real model behind it.",
     "text_missing": _RULE + "{text!r} is not in {reply!r}.",
@@ -144,6 +150,16 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "loose_steps": "steps were added or removed, so they were not tied to their calls.",
     "script_only": "the script was written, without the replies.",
     "requests_rewritten": "the recorded requests are written differently.",
+}
+
+_DRIFTS: dict[DriftKind, str] = {
+    "other_tools": "calls other tools",
+    "other_arguments": "gives other arguments",
+    "talks": "talks where it acted",
+    "acts": "acts where it talked",
+    "other_output": "gives other structured output",
+    "gives_nothing": "refuses, or gives no answer",
+    "other_meaning": "says something else, by the judge",
 }
 
 # What each of the probe's checks sees.
@@ -209,7 +225,10 @@ def sighting(kind: FindingKind, facts: Object) -> str:
 
 def sentence(problem: Fault | Stale) -> str:
     facts = problem.facts
-    if problem.kind == "found":
+    if problem.kind in ("drifted", "wavers"):
+        facts = facts | {key: json.dumps(facts[key], ensure_ascii=False) for key in ("script", "real")}
+        facts["how"] = _DRIFTS[facts["how"]]
+    elif problem.kind == "found":
         facts = facts | {"seen": sighting(facts["kind"], facts["seen"])}
     clauses = {name: clause.format(facts[name]) if facts.get(name) else "" for name, clause in _CLAUSES.items()}
     return SENTENCES[problem.kind].format_map(facts | clauses | {"words": ", ".join(map(repr, facts.get("words", ())))})

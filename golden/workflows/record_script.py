@@ -2,17 +2,19 @@
 
 import itertools
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import UNSET
 
 from golden.checking import play_file, play_into, write
+from golden.compare.causes import with_pruned
 from golden.compare.live_run import from_live_run
 from golden.compare.outcome import Outcome
 from golden.compare.snapshot import compare
 from golden.config import config_for
+from golden.conversation.pruning import without_unused
 from golden.conversation.reading import File, load
 from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import Turn
@@ -27,24 +29,54 @@ from golden.values import Object
 
 async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
     """Ask for the turns that have no script, or for one turn."""
-    file = load(path)
-    turns = file.conversation.turns
-    if file.conversation.script is not None:
-        raise GoldenError(f"{path}: it has one script for the whole file. Give each turn its own, to record some.")
+    turns = (file := load(path)).conversation.turns
     if turn is not None and turn > len(turns):
         raise GoldenError(f"{path}: there is no turn {turn}; the last is {len(turns)}.")
     wanted = {turn} if turn else {number for number, each in enumerate(turns, 1) if each.script is None}
-    if not wanted:
+    if not wanted and file.conversation.script is None:
         raise GoldenError(f"{path}: every turn has a script, so there is nothing to record. Name one with --turn.")
-    if any(each.overlap for number in wanted for each in turns[number - 1 : number + 1]):
-        raise GoldenError(f"{path}: overlapping turns cannot be recorded. Record them without `overlap`, then add it.")
+    _check_can_record(file, wanted)
     return await _record(file, replace(live, record=wanted), [])
+
+
+async def record_from(path: Path, turn: int, call: int, live: Live) -> Outcome:
+    """Ask again for everything from this call on."""
+    file = load(path)
+    _check_can_record(file, wanted := range(turn, len(file.conversation.turns) + 1))
+    return await _record(file, replace(live, record=wanted, from_call=(turn, call)), [])
+
+
+async def lacks_a_script(path: Path) -> bool:
+    """Whether a turn has no script and may need one. A recorded turn in which the bot calls no model does not."""
+    conversation = (file := load(path)).conversation
+    bare = [turn for turn in conversation.turns if turn.script is None and conversation.script is None]
+    if not bare or any(turn.say is not UNSET and turn.reply is UNSET for turn in bare):
+        return bool(bare)
+    faults = (await play_file(file, config_for(path), Masks({}))).faults
+    return any(
+        each.kind in ("no_script", "new_call") and conversation.turns[(each.turn or 1) - 1].script is None
+        for each in faults
+    )
+
+
+def _check_can_record(file: File, wanted: Collection[int]) -> None:
+    if file.conversation.script is not None:
+        raise GoldenError("it has one script for the whole file. Give each turn its own, to record some.", file.path)
+    if any(each.overlap for number in wanted for each in file.conversation.turns[number - 1 : number + 1]):
+        raise GoldenError(
+            "overlapping turns cannot be recorded. Record them without `overlap`, then add it.", file.path
+        )
 
 
 async def record_chat(
     path: Path, keys: Object, typed: list[Object], ask: Callable[[PlayedTurn | None], Object | None], live: Live
 ) -> Outcome:
     """Record a new file from a chat. Each turn that `ask` gives is added to `typed`, so a failure loses none."""
+    config, file = config_for(path), draft(path, keys | {"turns": [{}]})
+    masks = Masks(config.settings.masks)
+    started = await play_file(file, config, masks, live=Live(0, record=()))  # So that nobody types for a broken bot.
+    if crashes := [each for each in started.faults if each.kind == "raised"]:
+        return Outcome(path, masks, problems=[*crashes])
     if (first := ask(None)) is None:
         raise GoldenError("nothing was said, so nothing was recorded.")
     typed.append(first)
@@ -63,7 +95,7 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     config = config_for(file.path)
     masks = Masks(config.settings.masks)
     real = await play_file(upgraded(file), config, masks, live=live)
-    ways = _ways_to_write(real, live, masks.hide_secrets(typed))
+    ways = _ways_to_write(real, live, file.conversation.turns, masks.hide_secrets(typed))
     if real.faults:
         finished = [
             edit | ({} if played.finished or "script" not in edit else {"script": UNSET})
@@ -75,6 +107,14 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
         """Play the file with these edits, offline, and say whether that is the conversation that was had."""
         outcome = Outcome(file.path)
         faults = await play_into(outcome, upgraded(with_turns(file, edits)))
+        if live.from_call and faults and all(each.kind in ("stub_unused", "stub_partly_used") for each in faults):
+            assert outcome.file
+            (outcome.file, pruned), faults, outcome.transcript.faults = (
+                without_unused(outcome.file, outcome.transcript),
+                [],
+                [],
+            )
+            outcome.changes = [*with_pruned([], pruned)]
         differences = list(from_live_run(real, outcome.transcript, with_calls=not live.keep_stubs))
         outcome.problems = [Fault("replay_differs"), *differences, *faults] if differences else [*faults]
         return outcome, not (differences or outcome.transcript.faults)
@@ -82,8 +122,9 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     outcome = await _shortest(ways, replay)
     assert outcome.file
     outcome.problems = outcome.problems or await write(outcome.file, outcome.transcript)
+    outcome.changes = [] if outcome.problems else outcome.changes
     if not outcome.problems:
-        outcome.changes = [*compare(outcome.file, outcome.transcript, whole=True)]
+        outcome.changes += [*compare(outcome.file, outcome.transcript, whole=True)]
     elif any(played.scripts for played in real.turns):  # These answers were paid for.
         save(
             without_recording(outcome.file, [number for number in range(1, len(real.turns) + 1) if live.covers(number)])
@@ -111,7 +152,7 @@ async def _shortest(
     return outcome
 
 
-def _ways_to_write(real: Transcript, live: Live, typed: list[Object]) -> list[list[Object]]:
+def _ways_to_write(real: Transcript, live: Live, turns: list[Turn], typed: list[Object]) -> list[list[Object]]:
     """List each different way to write what was real, the shortest first, as the keys to set in each turn."""
     ways: list[list[Object]] = []
     scripts = max(1, *(len(played.scripts) for played in real.turns))
@@ -119,8 +160,11 @@ def _ways_to_write(real: Transcript, live: Live, typed: list[Object]) -> list[li
     for script, stub in itertools.product(range(scripts), range(stubs)):
         edits: list[Object] = []
         for number, played, said in zip(itertools.count(1), real.turns, typed or itertools.repeat({}), strict=False):
-            kept: Object = {"script": played.scripts[script] if played.scripts else UNSET}
+            kept: Object = {"script": played.scripts[min(script, len(played.scripts) - 1)] if played.scripts else UNSET}
             kept |= {"stubs": played.stubs[stub]} if played.stubs else {}
+            if played.spare_notes:
+                notes = [each for each in (turns[number - 1].note, *played.spare_notes) if each is not None]
+                kept["note"] = notes if notes[1:] else notes[0]
             edits.append(said | (kept if live.covers(number) else {}))
         ways += [] if edits in ways else [edits]
     return ways

@@ -54,10 +54,14 @@ async def _connect(connect: Function, connector: Any, req: Any, traces: Any, tim
     return aiohttp.connector.Connection(connector, req.connection_key, protocol, loop)
 
 
-async def _send(connector: Any, req: Any, timeout: Any) -> HttpResponse:
+async def _send(connector: Any, req: Any, timeout: Any, body: bytes | None) -> HttpResponse:
     aiohttp = sys.modules["aiohttp"]
-    headers = {name: value for name, value in req.headers.items() if name.lower() != "transfer-encoding"}
-    options = {"data": await _body(req) or None, "ssl": req.ssl, "proxy": req.proxy, "allow_redirects": False}
+    headers = {
+        name: value
+        for name, value in req.headers.items()
+        if name.lower() not in ("transfer-encoding", "content-length")
+    }
+    options = {"data": body or await _body(req) or None, "ssl": req.ssl, "proxy": req.proxy, "allow_redirects": False}
     try:
         async with (
             aiohttp.ClientSession(connector=connector, connector_owner=False, timeout=timeout) as session,

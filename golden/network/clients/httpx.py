@@ -27,6 +27,17 @@ def _deliver(httpx: Any, request: Any, response: HttpResponse) -> Any:
     return httpx.Response(response.status, headers=response.headers, stream=_stream_type(httpx)(response))
 
 
+def _with_body(module: str, request: Any, body: bytes | None) -> Any:
+    if body is None:
+        return request
+    headers = {
+        name: value for name, value in request.headers.items() if name not in ("content-length", "transfer-encoding")
+    }
+    return sys.modules[module].Request(
+        request.method, request.url, headers=headers, content=body, extensions=request.extensions
+    )
+
+
 def _failed(module: str, error: Exception) -> HttpResponse:
     return HttpResponse(failure="timeout" if isinstance(error, sys.modules[module].TimeoutException) else "connect")
 
@@ -50,9 +61,9 @@ def _stream_type(httpx: Any) -> Any:
 
 
 def _handle(module: str, handle: Function, transport: Any, request: Any) -> Any:
-    def send() -> HttpResponse:
+    def send(body: bytes | None) -> HttpResponse:
         try:
-            with closing(handle(transport, request)) as real:
+            with closing(handle(transport, _with_body(module, request, body))) as real:
                 return HttpResponse(real.status_code, real.headers, [real.read()])
         except sys.modules[module].RequestError as error:
             return _failed(module, error)
@@ -62,9 +73,9 @@ def _handle(module: str, handle: Function, transport: Any, request: Any) -> Any:
 
 
 async def _handle_async(module: str, handle: Function, transport: Any, request: Any) -> Any:
-    async def send() -> HttpResponse:
+    async def send(body: bytes | None) -> HttpResponse:
         try:
-            async with aclosing(await handle(transport, request)) as real:
+            async with aclosing(await handle(transport, _with_body(module, request, body))) as real:
                 return HttpResponse(real.status_code, real.headers, [await real.aread()])
         except sys.modules[module].RequestError as error:
             return _failed(module, error)

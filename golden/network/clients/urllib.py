@@ -60,7 +60,7 @@ def deliver(response: HttpResponse, method: str) -> http.client.HTTPResponse:
 def _do_open(do_open: Function, handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
     send = partial(do_open, handler, http_class, req, **options)
     head = describe(req.get_method(), req.full_url, req.header_items(), req.timeout)
-    if (response := exchange_blocking(head, partial(_read_body, req), partial(read_whole, send))) is None:
+    if (response := exchange_blocking(head, partial(_read_body, req), partial(_send_whole, req, send))) is None:
         return send()
     try:
         parsed: Any = deliver(response, req.get_method())
@@ -68,6 +68,13 @@ def _do_open(do_open: Function, handler: Any, http_class: Any, req: Any, **optio
         raise sys.modules["urllib.error"].URLError(error) from None
     parsed.url, parsed.msg = req.full_url, parsed.reason
     return parsed
+
+
+def _send_whole(req: Any, send: Function, body: bytes | None) -> HttpResponse:
+    if body is not None:
+        req.data = body
+        req.add_unredirected_header("Content-length", str(len(body)))
+    return read_whole(send)
 
 
 def _read_body(req: Any) -> bytes:

@@ -25,12 +25,15 @@ def _make_request(make_request: Function, pool: Any, conn: Any, method: str, url
             options["body"] = as_bytes(options["body"])  # A stream can be read only once.
         return options.get("body") or b""
 
-    def send() -> Any:
-        wanted = {"preload_content": False, "decode_content": True, "response_conn": None}
+    def send(body: bytes | None) -> Any:
+        wanted: dict[str, Any] = {"preload_content": False, "decode_content": True, "response_conn": None}
+        if body is not None:
+            headers = {k: v for k, v in (options.get("headers") or {}).items() if str(k).lower() != "content-length"}
+            wanted |= {"body": body, "headers": headers}
         return make_request(pool, conn, method, url, **{k: wanted.get(k, v) for k, v in options.items()})
 
     head = describe(method, address, (options.get("headers") or {}).items(), timeout)
-    if (response := exchange_blocking(head, read_body, lambda: read_whole(send))) is None:
+    if (response := exchange_blocking(head, read_body, lambda body: read_whole(lambda: send(body)))) is None:
         return make_request(pool, conn, method, url, **options)
     try:
         parsed = deliver(response, method)
