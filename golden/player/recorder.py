@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from golden.bots.frameworks import FRAMEWORKS
+from golden.bots.frameworks import OUTPUT_TOOLS
 from golden.bots.replies import NotJson, lost_classes, to_reply
 from golden.clock.timeline import Clock
 from golden.conversation import steps
@@ -24,8 +24,6 @@ from golden.providers.answers import Answer
 from golden.state import Position, next_position, process
 from golden.tracebacks import Traceback
 from golden.values import Json, Object
-
-_OUTPUT_TOOLS = re.compile("|".join(each.output_tools for each in FRAMEWORKS if each.output_tools))
 
 
 class _Requested(NamedTuple):
@@ -180,7 +178,7 @@ class Recorder:
         is_json = answer.step is not None and answer.step.json is not UNSET
         for call, unmasked in zip(hidden.get("calls", ()), quoted.get("calls", ()), strict=True):
             is_watched = call["tool"] in self.transcript.watched
-            if not is_watched and _OUTPUT_TOOLS.fullmatch(call["tool"]):
+            if not is_watched and re.fullmatch(OUTPUT_TOOLS, call["tool"]):
                 self.transcript.output_tools.add(call["tool"])
             else:
                 self._requested.append(_Requested(self.number, call, unmasked, is_json and not is_watched))

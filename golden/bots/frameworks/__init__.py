@@ -5,3 +5,4 @@ from golden.providers import PROVIDERS
 
 FRAMEWORKS = [pydantic_ai.LIBRARY, openai_agents.LIBRARY, langchain.LIBRARY, litellm.LIBRARY]
 LIBRARIES = [*FRAMEWORKS, *(provider.SDK for provider in PROVIDERS)]
+OUTPUT_TOOLS = "|".join(each.output_tools for each in FRAMEWORKS if each.output_tools)

@@ -1,0 +1,150 @@
+"""Reads any value of a log, by asking each format in turn. To add a format, write its file and put it in `FORMATS`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+
+from golden.logs.formats import (
+    anthropic,
+    bedrock,
+    gemini,
+    langchain,
+    langfuse,
+    langsmith,
+    openai_chat,
+    openai_responses,
+    openinference,
+    opentelemetry,
+    pydantic_ai,
+)
+from golden.logs.messages import Message, Part, Role, Span, Text, Uncarried
+from golden.values import Json, at, parse
+
+_MODULES = (
+    pydantic_ai,
+    langchain,
+    openinference,
+    opentelemetry,
+    gemini,
+    openai_responses,
+    openai_chat,
+    anthropic,
+    bedrock,
+)
+FORMATS = [module.FORMAT for module in (*_MODULES, langfuse, langsmith)]
+
+_QUESTIONS = ("messages", "contents", "input")
+_ANSWERS = ("choices", "candidates", "generations", "output", "outputs", "response", "message", "completion", "answer")
+_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
+
+
+class LogReader:
+    def parts(self, content: Json) -> list[Part]:
+        found: list[Part] = []
+        for each in content if isinstance(content, list) else [content]:
+            if isinstance(each, str):
+                found.append(Text(each))
+            elif each is not None:
+                found += _known((format.part(each, self) for format in FORMATS), "part of a message", each)
+        return found
+
+    def result(self, content: Json) -> Json:
+        """Return a tool's result: its text if it is made of text parts, or else as it is."""
+        if isinstance(content, list) and content and all(isinstance(each, dict) for each in content):
+            with suppress(ValueError):
+                parts = self.parts(content)
+                if all(isinstance(each, Text | Uncarried) for each in parts) and any(
+                    "text" in each for each in content
+                ):
+                    return "\n".join(
+                        each.text if isinstance(each, Text) else f"({each.kind})"
+                        for each in parts
+                        if isinstance(each, Text | Uncarried)
+                    )
+        return "" if content is None else content
+
+    def messages(self, value: Json, role: Role | None = None) -> list[Message]:
+        """Read a message, a list of them, or a request or response that holds some. `role` is that of bare text."""
+        match value := from_text(value):
+            case None:
+                return []
+            case str(text) if role:
+                return [Message(role, [Text(text)])]
+            case ["user" | "assistant" | "system" as said_by, str(text)]:
+                return [Message(said_by, [Text(text)])]
+            case list():
+                return [message for each in value for message in self.messages(each, role)]
+            case dict() if (found := self.message(value)) is not None:
+                return found
+            case dict() if keys := [key for key in (*_QUESTIONS, *_ANSWERS) if value.get(key) is not None]:
+                return list(self._within(value, keys, role))
+        raise _unknown("message", value)
+
+    def message(self, value: Json) -> list[Message] | None:
+        return next((found for each in FORMATS if (found := each.message(value, self)) is not None), None)
+
+    def span(self, row: Json) -> Span | None:
+        return next((found for each in FORMATS if isinstance(row, dict) and (found := each.span(row, self))), None)
+
+    def _within(self, holder: Json, keys: list[str], role: Role | None) -> Iterator[Message]:
+        """A response may repeat its request, and offer several answers. Only its first answer is read."""
+        questions, answers = [key for key in keys if key in _QUESTIONS], [key for key in keys if key in _ANSWERS]
+        if role != "assistant" or not answers:
+            system = [holder[key] for key in _SYSTEM if holder.get(key)]
+            yield from [Message("system", [Text(text) for text in _texts(system)])] * bool(system)
+            for key in questions[:1]:
+                yield from self.messages(holder[key], role or ("user" if key != "messages" else None))
+        for key in answers[:1]:
+            answer = holder[key]
+            while key in ("choices", "candidates", "generations") and isinstance(answer, list) and answer:
+                answer = answer[0]
+            is_bare = key in ("candidates", "generations") and isinstance(answer, dict) and "message" not in answer
+            yield from self.messages(at(answer, "content") or at(answer, "text") if is_bare else answer, "assistant")
+
+
+def unpacked(row: Json) -> list[Json] | None:
+    return next((found for each in FORMATS if isinstance(row, dict) and (found := each.rows(row)) is not None), None)
+
+
+def is_message(value: Json) -> bool:
+    try:
+        return isinstance(value, dict) and LogReader().message(value) is not None
+    except ValueError:
+        return True  # It is one, though some part of it is not known.
+
+
+def from_text(value: Json) -> Json:
+    """Traces hold their payloads as JSON text. Other JSON, such as a structured answer, stays text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            first = parsed[0] if isinstance(parsed := parse(value), list) and parsed else parsed
+            first = first[0] if isinstance(first, list) and first else first
+            holds_messages = isinstance(first, dict) and any(
+                isinstance(first.get(key), list | dict) for key in (*_QUESTIONS, *_ANSWERS)
+            )
+            return parsed if holds_messages or is_message(first) else value
+    return value
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for item in (
+        value
+        if isinstance(value, list)
+        else map(value.get, ("parts", "text", "content"))
+        if isinstance(value, dict)
+        else ()
+    ):
+        yield from _texts(item)
+
+
+def _known[T](readings: Iterator[T | None], what: str, value: Json) -> T:
+    for each in readings:
+        if each is not None:
+            return each
+    raise _unknown(what, value)
+
+
+def _unknown(what: str, value: Json) -> ValueError:
+    return ValueError(f"this {what} is in no format that golden knows: {json.dumps(value, ensure_ascii=False)[:200]}")
