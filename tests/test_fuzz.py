@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from chat_logs import ANTHROPIC, OPENAI
+from chat_logs import ANTHROPIC, FORMATS, OPENAI
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import plays, stored, transcript_of
@@ -20,13 +20,14 @@ from golden.conversation.steps import written
 from golden.conversation.types import Step
 from golden.conversation.validation import validate
 from golden.conversation.writing import draft, rerecord
+from golden.logs.files import chats
+from golden.logs.turns import Project, conversation
 from golden.network.http_messages import HttpResponse
 from golden.player.live_model import read_documents, understood
 from golden.providers import PROVIDERS, answers, raw_answers
 from golden.providers.wire import WireRequest, documents
 from golden.reports.chat import as_text
 from golden.reports.text import describe_problems
-from golden.workflows import import_logs
 
 junk = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 3) | st.sampled_from(["", "...", "main", "text", "user", "assistant"]),
@@ -71,12 +72,15 @@ def test_a_damaged_recording_can_be_compared_shown_and_mended(turns, data):
             assert compare(rerecord(file, transcript), transcript) == []
 
 
-@given(st.sampled_from([OPENAI, ANTHROPIC]), st.data())
-def test_a_damaged_log_imports_or_is_refused(chat, data):
+@given(st.sampled_from([OPENAI, ANTHROPIC, *FORMATS.values()]), st.data())
+def test_a_damaged_log_imports_or_is_refused(tmp_path, log, data):
+    (path := tmp_path / "log.json").write_text(json.dumps(damaged(data, log)))
     with suppress(ValueError, GoldenError):
-        assert draft(
-            "chat.json", import_logs.conversation(damaged(data, chat), {"lookup": "lookup"})
-        ).conversation.turns
+        for chat in chats(path):
+            assert (
+                chat.error
+                or draft(path, conversation(chat.messages, Project({"weather": "weather"})).data).conversation.turns
+            )
 
 
 def wire(stream):

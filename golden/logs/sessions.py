@@ -41,8 +41,11 @@ def sessions(rows: list[_Row]) -> list[list[_Row]]:
     of_trace = {str(span.trace): str(span.session) for _, span in rows if span.trace and span.session}
     groups: dict[tuple[str, str], list[_Row]] = {}
     by_answer: dict[str, list[_Open]] = {}
-    for place, span in _distinct_calls(rows):
+    calls = list(_distinct_calls(rows))
+    served = _served_sessions([span for _, span in calls if span.trace and span.session])
+    for place, span in calls:
         session = span.session or of_trace.get(str(span.trace))
+        session = served.get(str(session), session)
         key = ("session", str(session)) if session else ("trace", str(span.trace or place))
         group = groups.setdefault(key, [])
         if not session:
@@ -55,6 +58,24 @@ def sessions(rows: list[_Row]) -> list[list[_Row]]:
         group.append((place, span))
     distinct = {id(group): group for group in groups.values() if group}
     return [sorted(group, key=lambda row: row[1].time or 0) for group in distinct.values()]
+
+
+def _served_sessions(spans: list[Span]) -> dict[str, str]:
+    """Map the session of each helper agent, which pydantic-ai gives one of its own, to the session that it served.
+
+    A helper's session lies within one trace. Sessions there with the same prompt are different people's, as in a batch.
+    """
+    traces, first_calls = dict[str, set[str]](), dict[str, dict[str, Span]]()
+    for span in spans:
+        traces.setdefault(str(span.session), set()).add(str(span.trace))
+        first_calls.setdefault(str(span.trace), {}).setdefault(str(span.session), span)
+    served: dict[str, str] = {}
+    for here in first_calls.values():
+        kinds = [_kind(span) for span in here.values()]
+        if not any(_is_among(kind, kinds[:number]) for number, kind in enumerate(kinds)):
+            main = max(here, key=lambda session: len(traces[session]))
+            served |= {session: main for session in here if len(traces[session]) == 1}
+    return served
 
 
 def _distinct_calls(rows: list[_Row]) -> Iterator[_Row]:

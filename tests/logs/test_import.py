@@ -67,7 +67,8 @@ def run(project):
 @pytest.mark.parametrize("log", LOGS)
 def test_logs_as_people_have_them(project, run, log):
     assert run(LOGS[log]).returncode == 0
-    assert project.read("conversations/my-log-001.json")["turns"] == TURNS
+    turns = project.read("conversations/my-log-001.json")["turns"]
+    assert (turns[0]["script"][0].pop("thinking", None), turns) == ("Hm." if log == "Anthropic" else None, TURNS)
 
 
 def test_an_imported_chat_records_and_passes_and_is_never_overwritten(project, run):

@@ -66,8 +66,8 @@ def _flat(value: Json, name: str) -> Iterator[tuple[str, Json]]:
         isinstance(value, list) and re.search(r"(messages|contents|tool_calls|tools)$", name)
     ):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            is_value = str(key).endswith(("arguments", "json_schema"))
-            yield from [(f"{name}.{key}", item)] if is_value else _flat(item, f"{name}.{key}".lstrip("."))
+            inner = f"{name}.{key}".lstrip(".")
+            yield from [(inner, item)] if inner.endswith(("arguments", "json_schema")) else _flat(item, inner)
     else:
         yield name, value
 
