@@ -24,6 +24,7 @@ class Provider:
     def __init__(self):
         self.steps, self.requests, self.most_at_once = [], [], 0
         self._at_once, self._ids = 0, itertools.count(700)
+        self.retry_after = {"retry-after-ms": 1}
         self.dribbles = False
         """Whether to pause inside each character of several bytes."""
         provider = self
@@ -43,7 +44,7 @@ class Provider:
                     zipped = "gzip" in self.headers.get("accept-encoding", "") and not provider.dribbles
                     content = gzip.compress(content) if zipped else content
                     self.send_response(status)
-                    headers = {"content-type": kind, "content-length": len(content), "retry-after-ms": 1}
+                    headers = {"content-type": kind, "content-length": len(content)} | provider.retry_after
                     for name, value in (headers | ({"content-encoding": "gzip"} if zipped else {})).items():
                         self.send_header(name, value)
                     self.end_headers()

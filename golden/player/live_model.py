@@ -129,7 +129,11 @@ class LiveModel(ScriptedModel):
         if not self._live.covers(self._recorder.number):
             return super()._answer(call, attempt)
         if call not in self._real_calls and (step := self._take_step(call, attempt)) and self._keeps(step, call):
-            self._script |= {call.queued: None} if call.queued and call.queued.number else {}
+            if call.queued and call.queued.number:
+                # The new script is not tied to its calls yet, and a standing step would take the place of a bare one.
+                if not step.when and (standing := standing_step(self._queue.standing, attempt.wire.body)):
+                    call.queued.step = step.replace(when=standing.when)
+                self._script[call.queued] = None
             return self._run(step, call, attempt)
         if attempt.key is None:
             return self._refuse(Fault("live_without_http", self._recorder.number))

@@ -339,6 +339,11 @@ def test_a_real_model_server(project):
             first = path.read_bytes()
             assert project.golden("record", str(path), "--turn", "1", **env).returncode == 0
             assert path.read_bytes() == first
+            assert "calls=1 drifted=0 wavering=0 not_compared=0" in project.golden("drift", **env).output
+            project.conversation(
+                {"say": "What is the capital of France?", "script": [{"json": {"city": "Rome"}}]}, file="other.json"
+            )
+            assert "gives other structured output" in project.golden("drift", "other.json", **env).output
         finally:
             server.terminate()
     assert project.golden("check").returncode == 0
