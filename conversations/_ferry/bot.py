@@ -2,7 +2,7 @@
 
 import json
 
-import openai
+lazy import openai
 
 TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"type": "object"}}}]
 KEPT = 10

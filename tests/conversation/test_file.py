@@ -141,7 +141,7 @@ def test_any_value_is_read_or_refused_cleanly(key, value):
 
 def test_the_schema_takes_the_examples_and_refuses_a_typo(project):
     schema = json.loads(project.golden("schema").stdout)
-    examples = list((ROOT / "conversations").rglob("*.json"))
+    examples = [path for path in (ROOT / "conversations").rglob("*.json") if path.parent.name != "_prompts"]
     assert examples
     for path in examples:
         jsonschema.validate(json.loads(path.read_bytes()), schema)

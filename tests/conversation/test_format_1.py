@@ -31,7 +31,8 @@ def hand_written(project):
 def test_they_pass_as_they_are_and_an_update_keeps_every_key_that_people_write(project, name):
     if name == "examples":
         project.examples()
-        shutil.rmtree(project.root / "conversations/_prompts")
+        for newer in ("_prompts", "_ferry"):
+            shutil.rmtree(project.root / "conversations" / newer)
     shutil.copytree(FILES / name, project.root / ("conversations" if name == "examples" else ""), dirs_exist_ok=True)
     before = hand_written(project)
     assert {json.loads(path.read_bytes())["format"] for path in before} == {1}

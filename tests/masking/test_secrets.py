@@ -42,7 +42,8 @@ def test_a_key_is_in_no_file_and_no_output_and_the_file_replays_with_another(pro
     assert all("ValueError: refused <WEATHER_API_KEY>" in output for output in outputs)
     files = [file.read_text("latin-1") for file in project.root.rglob("*") if file.is_file()]
     assert not any("1234567890" in text for text in outputs + files)
-    assert path.read_text().count("<WEATHER_API_KEY>") == 4
+    assert path.read_text().count("<WEATHER_API_KEY>") == 3
+    assert "<WEATHER_API_KEY>" in next(path.parent.glob("_prompts/*.json")).read_text()
     assert project.golden("check", str(path), WEATHER_API_KEY="another-made-up-0").returncode == 0
 
 
