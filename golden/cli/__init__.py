@@ -138,7 +138,7 @@ def drift(**options: Any) -> None:
 @click.option("--out", type=_PATH, required=True, metavar="DIR", help="The folder for the new files.")
 @_bot
 def import_(**options: Any) -> None:
-    """Turn chat logs, as JSON or JSON Lines, into conversations. Never overwrites."""
+    """Turn chat logs and traces, as JSON or JSON Lines, into conversations. Never overwrites."""
     _run("import", options)
 
 

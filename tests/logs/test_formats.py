@@ -150,3 +150,16 @@ def test_it_names_what_it_leaves_out_and_what_people_should_read_and_how_to_watc
     )
     assert "can hold it: server_tool_use, in 1 file: conversations/log-002.json" in output
     assert '\n    [tool.golden.tools]\n    weather = "bot:weather"\n' in output
+
+
+def test_an_observation_of_an_unknown_type_is_not_read_as_a_chat(read):
+    (error,) = read({"type": "generation", "traceId": "t", "input": [ASK], "output": ANSWER})
+    assert error.startswith("'generation' is no type of observation")
+
+
+def test_a_batch_in_one_trace_stays_several_chats(read):
+    def span(session, words):
+        sent, answer = ({"role": role, "content": words} for role in ("user", "assistant"))
+        return {"type": "GENERATION", "traceId": "t", "sessionId": session, "input": [sent], "output": answer}
+
+    assert read(span("a", "One"), span("b", "Two")) == [[{"say": each, "script": [each]}] for each in ("One", "Two")]

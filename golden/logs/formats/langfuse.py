@@ -10,6 +10,8 @@ _KINDS = ("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", 
 def _span(row: Object, reader: Reader) -> Span | None:
     session = row.get("session_id") or row.get("sessionId")
     if row.get("type") not in _KINDS:
+        if {"type", "input"} <= row.keys() and row.keys() & {"traceId", "sessionId"}:
+            raise ValueError(f"{row['type']!r} is no type of observation that golden knows: {', '.join(_KINDS)}.")
         is_trace = {"id", "timestamp"} <= row.keys() and row.keys() & {"session_id", "sessionId"} and "role" not in row
         return Span(session, row["id"]) if is_trace and "messages" not in row else None
     trace, parent = (
