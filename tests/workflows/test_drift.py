@@ -6,8 +6,12 @@ import sys
 import threading
 import time
 
+import msgspec
 import pytest
 from order_suite import STANDING, changed, recorded_suite, run, snapshot, update
+
+from golden.compare import drift as decisions
+from golden.conversation.types import Step
 
 BOTS = {
     "openai": """
@@ -234,4 +238,28 @@ def test_record_loads_the_bot_before_it_asks_for_a_line(project, provider, bot):
         result.returncode
         and "you:" not in result.output
         and ("missing" in result.output or "no index" in result.output)
+    )
+
+
+def calling(*numbers, tool="track"):
+    return {"tools": [{"tool": tool, "args": {"number": number}} for number in numbers]}
+
+
+@pytest.mark.parametrize(
+    ("scripted", "real", "kind"),
+    [
+        (calling(1, 2), calling(2.0, 1), "same"),
+        (calling(1), calling(True), "other_arguments"),
+        (calling(1), calling(1, 1), "other_tools"),
+        (calling(1), calling(1, tool="refund"), "other_tools"),
+        ({"text": "Hi."}, calling(1), "acts"),
+        ({"text": "Hi."}, {"text": " "}, "gives_nothing"),
+        ({"text": "Hi."}, {"refusal": "No."}, "gives_nothing"),
+        ({"json": {"a": 1, "b": 2}}, {"text": '{"b": 2, "a": 1}'}, "same"),
+        ({"json": {"a": 1}}, {"text": "One."}, "other_output"),
+    ],
+)
+def test_what_counts_as_another_decision(scripted, real, kind):
+    assert (
+        decisions.drift(*(decisions.decision(msgspec.convert(each, Step), None) for each in (scripted, real))) == kind
     )
