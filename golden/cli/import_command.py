@@ -23,6 +23,7 @@ from golden.reports.shortening import count, first
 from golden.reports.text import relative, safe
 
 _MOST_SHOWN = 20
+_LONGEST_ERROR = 300  # It is cut once secrets are hidden, since a part of one would not be known.
 
 
 def run(log: Path, *, out: Path, bot: str | None) -> int:
@@ -44,7 +45,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
                 )
             )
         except (ValueError, GoldenError) as error:
-            refused.append(f"{log}, {chat.place}: {project.hide(str(error))}")
+            refused.append(f"{log}, {chat.place}: {project.hide(str(error))[:_LONGEST_ERROR]}")
             continue
         written, unwatched = written + 1, unwatched | dict.fromkeys(imported.unwatched)
         found = [f"Left out, since no step or turn can hold it: {kind}" for kind in imported.left_out]

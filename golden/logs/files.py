@@ -88,18 +88,33 @@ def _rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
     first = next(_lines(text), (0, ""))[1]
     if not isinstance(whole := _parse(text), ValueError):
         del text
-        is_one = not isinstance(whole, list) or any(map(is_message, whole[:20]))
-        yield from (
-            row for n, item in enumerate([whole] if is_one else whole, 1) for row in _unpacked(f"row {n}", item)
-        )
+        items = whole if isinstance(whole, list) else [whole]
+        if isinstance(whole, list) and any(map(is_message, whole[:20])):
+            yield from _by_session(path, whole)
+        else:
+            yield from (row for n, item in enumerate(items, 1) for row in _unpacked(f"row {n}", item))
     elif len(objects := _BETWEEN_OBJECTS.split(text) if first.strip() == "{" else []) > 1:
         yield from (row for n, item in enumerate(objects, 1) for row in _unpacked(f"row {n}", _parse(item)))
     elif first.strip() in ("[", "{"):  # One value over many lines, and a broken one.
         raise GoldenError(f"{path}: {whole}")
     elif is_message(_parse(first)) and all(is_message(_parse(line)) for _, line in _lines(text)):
-        yield "row 1", [_parse(line) for _, line in _lines(text)]
+        yield from _by_session(path, [_parse(line) for _, line in _lines(text)])
     else:
         yield from (row for n, line in _lines(text) for row in _unpacked(f"line {n}", _parse(line)))
+
+
+def _by_session(path: Path, messages: list[Json]) -> Iterator[tuple[str, Json]]:
+    """A table of messages may hold many chats, which the first of these columns that it has tells apart."""
+    keys = (f"{name}{end}" for name in ("session", "conversation", "thread", "chat", "user") for end in ("_id", "Id"))
+    key = next((key for key in keys if any(at(each, key) is not None for each in messages)), "")
+    ids = [at(each, key) for each in messages]
+    is_mixed = len({str(id) for id in ids if id is not None}) > 1
+    if is_mixed and None in ids:
+        raise GoldenError(f"{path}, row {ids.index(None) + 1}: it has no {key}, so its chat is not known. Give it one.")
+    found: dict[str, tuple[str, list[Json]]] = {}
+    for number, (id, message) in enumerate(zip(ids, messages, strict=True), 1):
+        found.setdefault(str(id) if is_mixed else "", (f"row {number}", []))[1].append(message)
+    yield from found.values()
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, Protocol
 
-from golden.values import Json
+from golden.values import Json, at
+
+_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "reason")
+_STOPS = frozendict(
+    length=("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"),
+    filtered=("content_filter", "content_filtered", "guardrail_intervened", "safety", "prohibited_content"),
+)
 
 
 class Text(NamedTuple):
@@ -43,6 +49,7 @@ class Message:
     time: float | None = None
     is_piece: bool = False  # Whether the format gives one answer as several of these.
     error: str | None = None  # For an answer that never came.
+    stop: str | None = None  # As a step has it, for an answer that was cut off or filtered.
     is_aside: bool = False  # Whether it answers a side call, such as a guardrail's.
     request: Json = None  # What is known of the request that it answers: texts, and `tools`.
 
@@ -63,6 +70,7 @@ class Span:
     output: list[Message] = field(default_factory=list)
     tools: Json = None
     error: str | None = None
+    user: Json = None
 
 
 class Reader(Protocol):
@@ -82,6 +90,16 @@ class Format(NamedTuple):
     message: Callable[[Json, Reader], list[Message] | None] = lambda value, reader: None
     span: Callable[[Json, Reader], Span | None] = lambda value, reader: None
     rows: Callable[[Json], list[Json] | None] = lambda value: None  # Unpacks an export that holds several rows.
+
+
+def with_stop(messages: list[Message], holder: Json) -> list[Message]:
+    """Mark the closing answer, if the object that holds it says that it stopped early."""
+    for place in (holder, *(at(holder, key) for key in ("incomplete_details", "generation_info"))):
+        for reason in (str(at(place, key)).lower() for key in _STOP_KEYS):
+            stop = next((stop for stop, reasons in _STOPS.items() if reason in reasons), None)
+            if stop and messages and messages[-1].role == "assistant":
+                messages[-1].stop = stop
+    return messages
 
 
 def seconds_of(moment: Json) -> float | None:

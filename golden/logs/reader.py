@@ -17,7 +17,7 @@ from golden.logs.formats import (
     opentelemetry,
     pydantic_ai,
 )
-from golden.logs.messages import Message, Part, Role, Span, Text, Uncarried
+from golden.logs.messages import Message, Part, Role, Span, Text, Uncarried, with_stop
 from golden.values import Json, at, parse
 
 _MODULES = (
@@ -33,7 +33,7 @@ _MODULES = (
 )
 FORMATS = [module.FORMAT for module in (*_MODULES, langfuse, langsmith)]
 
-_QUESTIONS = ("messages", "contents", "input")
+_QUESTIONS = ("messages", "contents", "input", "request")
 _ANSWERS = ("choices", "candidates", "generations", "output", "outputs", "response", "message", "completion", "answer")
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 
@@ -75,9 +75,9 @@ class LogReader:
             case list():
                 return [message for each in value for message in self.messages(each, role)]
             case dict() if (found := self.message(value)) is not None:
-                return found
+                return with_stop(found, value)
             case dict() if keys := [key for key in (*_QUESTIONS, *_ANSWERS) if value.get(key) is not None]:
-                return list(self._within(value, keys, role))
+                return with_stop(list(self._within(value, keys, role)), value)
         raise _unknown("message", value)
 
     def message(self, value: Json) -> list[Message] | None:
@@ -99,7 +99,8 @@ class LogReader:
             while key in ("choices", "candidates", "generations") and isinstance(answer, list) and answer:
                 answer = answer[0]
             is_bare = key in ("candidates", "generations") and isinstance(answer, dict) and "message" not in answer
-            yield from self.messages(at(answer, "content") or at(answer, "text") if is_bare else answer, "assistant")
+            content = at(answer, "content") or at(answer, "text") if is_bare else answer
+            yield from with_stop(self.messages(content, "assistant"), answer)
 
 
 def unpacked(row: Json) -> list[Json] | None:
@@ -147,4 +148,4 @@ def _known[T](readings: Iterator[T | None], what: str, value: Json) -> T:
 
 
 def _unknown(what: str, value: Json) -> ValueError:
-    return ValueError(f"this {what} is in no format that golden knows: {json.dumps(value, ensure_ascii=False)[:200]}")
+    return ValueError(f"this {what} is in no format that golden knows: {json.dumps(value, ensure_ascii=False)}")

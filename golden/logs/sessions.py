@@ -40,7 +40,8 @@ def sessions(rows: list[_Row]) -> list[list[_Row]]:
     """Group the model calls, each group in order of time."""
     of_trace = {str(span.trace): str(span.session) for _, span in rows if span.trace and span.session}
     groups: dict[tuple[str, str], list[_Row]] = {}
-    by_answer: dict[str, list[_Open]] = {}
+    users = {str(span.trace): span.user for _, span in rows if span.trace and span.user}
+    open_chats: dict[str, dict[str, list[_Open]]] = {}  # By user, and then by their latest answer.
     calls = list(_distinct_calls(rows))
     served = _served_sessions([span for _, span in calls if span.trace and span.session])
     for place, span in calls:
@@ -49,6 +50,7 @@ def sessions(rows: list[_Row]) -> list[list[_Row]]:
         key = ("session", str(session)) if session else ("trace", str(span.trace or place))
         group = groups.setdefault(key, [])
         if not session:
+            by_answer = open_chats.setdefault(str(span.user or users.get(str(span.trace))), {})
             if (earlier := _continued_by(span, by_answer)) is not None and earlier is not group:
                 earlier += group
                 group.clear()
@@ -106,6 +108,9 @@ def _hashes(messages: list[Message]) -> set[int]:
 def chat_of(spans: list[Span], remarks: list[str]) -> list[Message]:
     """Return the messages of one session, each once. `remarks` gets what a person should know of it."""
     main = _main_calls(spans)
+    traces = {str(span.trace) for span in spans if id(span) in main}
+    if any(span.trace and str(span.trace) not in traces for span in spans):
+        remarks.append("a trace has side calls alone, so a turn that a guardrail stopped may be missing")
     chat: list[Message] = []
     asides: list[Span] = []
     earlier: Span | None = None
@@ -135,7 +140,7 @@ def _main_calls(spans: list[Span]) -> set[int]:
         before = by_answer.get(next(answers, ""))
         runs.append(_Run(before.length + 1 if before else 1, span, before))
         by_answer |= {_key(each): runs[-1] for each in span.output[-1:]}
-    longest = max(runs, key=_weight)
+    longest = runs[max(range(len(runs)), key=lambda n: _weight(runs[n], spans[max(n - 2, 0) : n + 3]))]
     kinds, run = dict[Features, None](), longest.before
     while run:
         kinds[_kind(run.last)], run = None, run.before
@@ -144,10 +149,12 @@ def _main_calls(spans: list[Span]) -> set[int]:
     return {id(span) for span in spans if _is_among(_kind(span), list(kinds))}
 
 
-def _weight(run: _Run) -> tuple[int, bool, bool, int]:
-    """Of runs of one length, the main one is likeliest to have a history, tools and a long answer."""
+def _weight(run: _Run, nearby: list[Span]) -> tuple[int, ...]:
+    """Of runs of one length, the main one is likeliest to have a history, tools, bare words and a long answer."""
+    words, others = _last_words(run.last.input or []), [_last_words(each.input or []) for each in nearby]
+    is_quoted = any(words and words != other and words in other for other in others)
     has_history = any(each.role == "assistant" for each in run.last.input or ())
-    return run.length, has_history, bool(run.last.tools), sum(len(each.text()) for each in run.last.output)
+    return run.length, has_history, bool(run.last.tools), is_quoted, sum(len(each.text()) for each in run.last.output)
 
 
 def _new_messages(span: Span, earlier: Span | None, chat: list[Message], remarks: list[str]) -> list[Message]:
@@ -208,6 +215,7 @@ def _answer(span: Span, *, is_aside: bool) -> Message:
         "assistant",
         answers[-1].parts if answers else [],
         error=None if answers else span.error,
+        stop=answers[-1].stop if answers else None,
         is_aside=is_aside,
         request=request,
     )

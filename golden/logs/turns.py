@@ -51,7 +51,8 @@ class _Turn:
     time: float | None
     said: list[str] = field(default_factory=list)
     script: list[Json] = field(default_factory=list)
-    results: list[tuple[str, list[str], Object]] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    results: dict[int, tuple[str, list[str], Object]] = field(default_factory=dict)  # By the `id` of each call.
     left_out: list[str] = field(default_factory=list)
     has_answer: bool = False
     awaits_answer: bool = True
@@ -68,7 +69,9 @@ class _Turn:
                 f"In the log, this turn also has what is not text: {', '.join(dict.fromkeys(self.left_out))}."
             )
         keys["script"] = [*self.script, _NO_ANSWER] if self.awaits_answer else self.script
-        return keys | ({"stubs": steps.stubs(self.results)} if self.results else {})
+        # A log has results as they came in, but stubs are taken in the order of the calls.
+        results = [self.results[id(call)] for call in self.calls if id(call) in self.results]
+        return keys | ({"stubs": steps.stubs(results)} if results else {})
 
 
 def conversation(chat: list[Message], project: Project) -> Imported:
@@ -76,17 +79,17 @@ def conversation(chat: list[Message], project: Project) -> Imported:
     turns: list[_Turn] = []
     greeting, unwatched, system = list[str](), dict[str, None](), list[str]()
     unanswered: list[Call] = []
+    caller: _Turn | None = None  # The turn that made those calls.
     for message in joined_pieces(chat):
         if message.role == "system":
             system.append(message.text(between="\n"))
             continue
         for result in (part for part in message.parts if isinstance(part, Result)):
             call = _answered_by(result, unanswered)
-            if turns and result.outcome != "not run" and not re.fullmatch(project.output_tools, call.name):
+            if caller and result.outcome != "not run" and not re.fullmatch(project.output_tools, call.name):
                 if key := project.watched.get(call.name):
-                    turns[-1].results.append(
-                        (key, list(strings(project.hide(as_object(call.args)))), project.hide(_stub(result)))
-                    )
+                    texts = list(strings(project.hide(as_object(call.args))))
+                    caller.results[id(call)] = (key, texts, project.hide(_stub(result)))
                 else:
                     unwatched[call.name] = None
         left_out = [part.kind for part in message.parts if isinstance(part, Uncarried)]
@@ -96,10 +99,12 @@ def conversation(chat: list[Message], project: Project) -> Imported:
             turns[-1].said.append(project.hide(message.text(between="\n")))
         elif message.role == "assistant":
             calls = [part for part in message.parts if isinstance(part, Call)]
-            unanswered = unanswered if message.is_aside or not calls else calls
+            if calls and not message.is_aside:
+                unanswered, caller = [*calls], turns[-1] if turns else None
             if not turns:
                 greeting.append(project.hide(message.text()))
                 continue
+            turns[-1].calls += calls
             step = _step(message, calls, project)
             turns[-1].script += _written(step, message.request, [*system, *turns[-1].said], project)
             if not message.is_aside:
@@ -133,7 +138,7 @@ def _answered_by(result: Result, unanswered: list[Call]) -> Call:
     by_name = (call for call in unanswered if None in (result.id, call.id) and result.name in (None, call.name))
     if (call := next(by_id, None) or next(by_name, None)) is None:
         raise ValueError("a tool's result answers no call of the message before it.")
-    unanswered.remove(call)
+    unanswered[:] = [each for each in unanswered if each is not call]
     return call
 
 
@@ -154,7 +159,9 @@ def _step(answer: Message, calls: list[Call], project: Project) -> Step:
     match made:
         case [(name, dict(args))] if re.fullmatch(project.output_tools, name):
             return Step(json=args)
-    return steps.step(said or refusal, made, thinking=thinking.strip(), refused=bool(refusal and not said))
+    return steps.step(
+        said or refusal, made, thinking=thinking.strip(), stop=answer.stop, refused=bool(refusal and not said)
+    )
 
 
 def _written(step: Step, request: Json, texts: list[str], project: Project) -> list[Json]:

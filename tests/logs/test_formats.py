@@ -5,6 +5,7 @@ import json
 import pytest
 from chat_logs import ANSWER, ARGS, ASK, CALL, FORMATS, RESULT
 
+from golden import GoldenError
 from golden.logs.files import chats
 from golden.logs.turns import Project, conversation
 
@@ -163,3 +164,59 @@ def test_a_batch_in_one_trace_stays_several_chats(read):
         return {"type": "GENERATION", "traceId": "t", "sessionId": session, "input": [sent], "output": answer}
 
     assert read(span("a", "One"), span("b", "Two")) == [[{"say": each, "script": [each]}] for each in ("One", "Two")]
+
+
+def message(role, words, **keys):
+    return {"role": role, "content": words, **keys}
+
+
+def test_results_that_came_out_of_order_go_to_their_own_calls(read):
+    calls = [{"id": n, "function": {"name": "weather", "arguments": {"day": n}}} for n in (1, 2)]
+    results = [message("tool", f"day {n}", tool_call_id=n) for n in (2, 1)]
+    ((turn,),) = read([ASK, message("assistant", None, tool_calls=calls), *results, ANSWER])
+    assert turn["stubs"] == {"weather": [{"returns": "day 1"}, {"returns": "day 2"}]}
+
+
+@pytest.mark.parametrize("key", ["session_id", "conversationId", "user_id"])
+def test_a_table_of_messages_is_split_into_its_chats(read, key):
+    rows = [message(role, f"{role} {name}", **{key: name}) for role in ("user", "assistant") for name in "ab"]
+    assert read(*rows) == read(rows) == [[{"say": f"user {name}", "script": [f"assistant {name}"]}] for name in "ab"]
+    with pytest.raises(GoldenError, match=f"row 5: it has no {key}"):
+        read(*rows, ANSWER)
+
+
+def test_calls_of_different_users_are_never_joined(read):
+    def call(user, *sent):
+        return {"type": "GENERATION", "userId": user, "input": sent, "output": ANSWER}
+
+    found = read(call("ana", ASK), call("bob", ASK), call("bob", ASK, ANSWER, message("user", "I am Bob")))
+    assert list(map(len, found)) == [1, 2]
+
+
+def test_a_guardrails_wording_is_not_taken_for_the_users(read):
+    def call(system, words, answer):
+        sent = [message("system", system), message("user", words)]
+        return {"type": "GENERATION", "sessionId": "s", "input": sent, "output": answer}
+
+    found = read(call("Guard us", "Is this safe? hi", "That is quite safe"), call("Sell books", "hi", "Hello"))
+    assert found == [[{"say": "hi", "script": ["That is quite safe", "Hello"]}]]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"request": {"messages": [ASK]}, "response": {"choices": [{"message": ANSWER, "finish_reason": "length"}]}},
+        {"messages": [ASK], "output": {"message": ANSWER}, "stopReason": "max_tokens"},
+        {"input": [ASK], "output": [ANSWER], "incomplete_details": {"reason": "max_output_tokens"}},
+        {"contents": [ASK], "candidates": [{"content": ANSWER, "finishReason": "MAX_TOKENS"}]},
+        [ASK, {"type": "ai", "content": "Cold.", "response_metadata": {"stop_reason": "max_tokens"}}],
+        {
+            "attributes": {
+                "gen_ai.input.messages": [ASK],
+                "gen_ai.output.messages": [ANSWER | {"finish_reason": "length"}],
+            }
+        },
+    ],
+)
+def test_an_answer_that_was_cut_off_says_so(read, row):
+    assert read(row)[0][0]["script"] == [{"text": "Cold.", "stop": "length"}]

@@ -29,7 +29,7 @@ TURNS = [
             {"text": "One moment.", "tools": [{"tool": "lookup", "args": {"order": n}} for n in ("A1", "B2")]},
             "A1 is shipped.",
         ],
-        "stubs": {"lookup": [{"when": "B2", "returns": ""}, {"when": "A1", "returns": "shipped\ntoday"}]},
+        "stubs": {"lookup": [{"when": "A1", "returns": "shipped\ntoday"}, {"when": "B2", "returns": ""}]},
     },
     {
         "say": "And\n\nC3?",

@@ -1,7 +1,7 @@
 """LangChain's messages, as `messages_to_dict`, `dumpd` and `model_dump` write them."""
 
 from golden.logs.formats.openai_chat import call_of
-from golden.logs.messages import Call, Format, Message, Part, Reader, Result, Text, Uncarried
+from golden.logs.messages import Call, Format, Message, Part, Reader, Result, Text, Uncarried, with_stop
 from golden.values import Json, at
 
 
@@ -48,11 +48,8 @@ def _message(message: Json, reader: Reader) -> list[Message] | None:
                 each for each in reader.parts(content) if not (calls and isinstance(each, Call))
             ]  # They are in both.
             refusal = at(fields, "additional_kwargs", "refusal")
-            return [
-                Message(
-                    "assistant", [*parts, *calls, *([Text(refusal, "refusal")] if isinstance(refusal, str) else ())]
-                )
-            ]
+            parts += [*calls, *([Text(refusal, "refusal")] if isinstance(refusal, str) else ())]
+            return with_stop([Message("assistant", parts)], fields.get("response_metadata"))
     return None
 
 

@@ -8,17 +8,19 @@ _KINDS = ("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", 
 
 
 def _span(row: Object, reader: Reader) -> Span | None:
-    session = row.get("session_id") or row.get("sessionId")
+    session, user = row.get("session_id") or row.get("sessionId"), row.get("user_id") or row.get("userId")
     if row.get("type") not in _KINDS:
         if {"type", "input"} <= row.keys() and row.keys() & {"traceId", "sessionId"}:
             raise ValueError(f"{row['type']!r} is no type of observation that golden knows: {', '.join(_KINDS)}.")
         is_trace = {"id", "timestamp"} <= row.keys() and row.keys() & {"session_id", "sessionId"} and "role" not in row
-        return Span(session, row["id"]) if is_trace and "messages" not in row else None
+        return Span(session, row["id"], user=user) if is_trace and "messages" not in row else None
     trace, parent = (
         row.get("trace_id") or row.get("traceId"),
         row.get("parent_observation_id") or row.get("parentObservationId"),
     )
-    span = Span(session, trace, row.get("id"), parent, seconds_of(row.get("start_time") or row.get("startTime")))
+    span = Span(
+        session, trace, row.get("id"), parent, seconds_of(row.get("start_time") or row.get("startTime")), user=user
+    )
     if row["type"] == "GENERATION":
         if row.get("input") is None:
             raise ValueError("this generation has no `input`. Export it with its input and output.")
@@ -48,7 +50,8 @@ def _rows(export: Object) -> list[Json] | None:
     ):
         rows = export.get(key) or holder.get(key)
         if isinstance(rows, list) and rows and all(isinstance(each, dict) for each in rows):
-            return [each | {"sessionId": each.get("sessionId") or session} for each in rows]
+            given = {"sessionId": session, "userId": holder.get("userId") or holder.get("user_id")}
+            return [each | {key: each.get(key) or value for key, value in given.items()} for each in rows]
     return None
 
 

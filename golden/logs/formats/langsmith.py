@@ -13,6 +13,7 @@ def _span(run: Object, reader: Reader) -> Span | None:
     span = Span(
         session, run.get("trace_id"), run.get("id"), run.get("parent_run_id"), seconds_of(run.get("start_time"))
     )
+    span.user = at(metadata, "user_id")
     if run["run_type"] in ("llm", "chat_model"):
         span.input = reader.messages(at(run, "inputs", "prompts") or run.get("inputs"), "user")
         span.output = reader.messages(run.get("outputs") or None, "assistant")

@@ -48,7 +48,7 @@ def call_of(call: Json) -> Call:
     """Some loggers leave out the `function` round the name and the arguments."""
     function = at(call, "function") or call
     if not isinstance(name := at(function, "name"), str):
-        raise ValueError(f"a tool call has no name: {str(call)[:200]}")
+        raise ValueError(f"a tool call has no name: {call}")
     return Call(call.get("id") or None, name, function.get("arguments", function.get("args")))
 
 

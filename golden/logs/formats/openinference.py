@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from golden.logs.formats.opentelemetry import as_json, attributes, bare_span
-from golden.logs.messages import Format, Message, Reader, Span
+from golden.logs.messages import Format, Message, Reader, Span, with_stop
 from golden.values import Json, Object, at
 
 
@@ -20,7 +20,7 @@ def _span(row: Object, reader: Reader) -> Span | None:
         if not at(llm, "input_messages"):
             raise ValueError("this model call has no `llm.input_messages`. Have the instrumentation keep its inputs.")
         span.input, span.output = (_messages(at(llm, key), reader) for key in ("input_messages", "output_messages"))
-        for message in span.output:
+        for message in with_stop(span.output, llm):
             message.is_piece = True  # Each item of a Responses answer is a message of its own.
         span.tools = [as_json(at(each, "tool", "json_schema")) for each in _listed(at(llm, "tools"))]
     return span

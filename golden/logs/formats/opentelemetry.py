@@ -74,7 +74,15 @@ def bare_span(row: Object) -> Span:
         row.get("status_message"),
     ]
     error = " ".join(map(str, filter(None, about))) or "error" if status in (2, "ERROR", "STATUS_CODE_ERROR") else None
-    return Span(found.get("session.id"), trace, id, parent, time, error=error)
+    return Span(
+        found.get("session.id"),
+        trace,
+        id,
+        parent,
+        time,
+        error=error,
+        user=found.get("user.id") or found.get("enduser.id"),
+    )
 
 
 def attributes(row: Object) -> Object:
@@ -94,9 +102,7 @@ def as_json(value: Json) -> Json:
         try:
             return parse(value)
         except ValueError, RecursionError:
-            raise ValueError(
-                f"this is not whole JSON, perhaps since the exporter cut it short: ...{value[-60:]}"
-            ) from None
+            raise ValueError(f"this is not whole JSON, perhaps since the exporter cut it short: {value}") from None
     return value
 
 
