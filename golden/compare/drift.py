@@ -9,7 +9,7 @@ from golden.conversation.types import Step
 from golden.values import Json, as_object, fingerprint, parse
 
 type DriftKind = Literal[
-    "other_tools", "other_arguments", "talks", "acts", "other_output", "gives_nothing", "other_meaning"
+    "other_tools", "other_arguments", "talks", "acts", "other_output", "gives_nothing", "stops_early", "other_meaning"
 ]
 
 
@@ -20,6 +20,7 @@ class Decision(NamedTuple):
     output: Json
     text: str
     is_blank: bool  # A refusal, or an empty answer.
+    stops_early: bool
 
     @property
     def shown(self) -> Json:
@@ -32,15 +33,16 @@ def decision(step: Step, output_tool: str | None) -> Decision:
     output, text = step.json, (step.said or step.refusal or "").strip()
     with suppress(ValueError, RecursionError):
         output = parse(text) if output is UNSET and text.startswith(("{", "[")) else output
-    return Decision(
-        calls, UNSET if calls else output, text, step.refusal is not None or not (calls or text or output is not UNSET)
-    )
+    is_blank = step.refusal is not None or not (calls or text or output is not UNSET)
+    return Decision(calls, UNSET if calls else output, text, is_blank, step.stop in ("length", "filtered"))
 
 
 def drift(scripted: Decision, real: Decision) -> DriftKind | Literal["same", "other_words"]:
     """Calls made at once have no order. Only a judge can say whether other words have another meaning."""
     if real.is_blank:
         return "gives_nothing"
+    if real.stops_early:
+        return "stops_early"
     if bool(scripted.calls) != bool(real.calls):
         return "acts" if real.calls else "talks"
     if sorted(tool for tool, _ in scripted.calls) != sorted(tool for tool, _ in real.calls):

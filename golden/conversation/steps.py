@@ -83,7 +83,10 @@ def stubs(results: list[tuple[str, list[str], Object]]) -> Object:
 
 
 def distinguish(calls: list[list[str]]) -> list[str | None]:
-    """Choose a `when` for each call: a line of its texts that is in no other call's."""
+    """Choose a `when` for each call: a line of its texts that is in no other call's.
+
+    Secrets must be hidden already, since a long line is cut, and a part of a secret is not known for one.
+    """
     joined = ["\n".join(texts) for texts in calls]
 
     def own(number: int) -> str | None:

@@ -12,6 +12,7 @@ from golden.config import Settings
 from golden.conversation.step_queue import QueuedStep, standing_step
 from golden.conversation.steps import content_of, distinguish, says_the_same, written
 from golden.conversation.ties import Ties
+from golden.conversation.times import seconds
 from golden.conversation.transcript import Outgoing, PlayedTurn
 from golden.conversation.types import Script, Step, Turn
 from golden.network.http_messages import Forward, HttpResponse
@@ -23,7 +24,7 @@ from golden.providers.answers import Answer, StepResult
 from golden.providers.fit import misfit
 from golden.providers.made_up import real_body
 from golden.providers.wire import documents
-from golden.values import Json, strings, to_bytes
+from golden.values import Json, at, strings, to_bytes
 
 _LONGEST_PAUSE = 60
 
@@ -64,13 +65,14 @@ class _RealCall:
     standing: Step | None = None  # The standing step that would answer it in a replay.
     is_as_standing: bool = False  # Whether the real model said just what that does.
 
-    note: Json = None  # That of the step which it replaces.
+    replaces: Step = field(default_factory=lambda: Step(text=""))  # Its note and latency are a person's, and stay.
 
     def ways_to_write(self, when: str | None) -> list[Json]:
         """Return each version as a file has it. The shortest is None if a standing step makes it needless."""
         when = when or (self.standing.when if self.standing else None)
-        ways = [written(step.replace(note=self.note), when) for step in self.versions]
-        return [None, *ways[1:]] if self.is_as_standing and self.note is None else ways
+        note, latency = self.replaces.note, self.replaces.latency
+        ways = [written(step.replace(note=note, latency=latency), when) for step in self.versions]
+        return [None, *ways[1:]] if self.is_as_standing and note is None and not latency else ways
 
 
 class LiveModel(ScriptedModel):
@@ -89,7 +91,7 @@ class LiveModel(ScriptedModel):
     def end_turn(self) -> None:
         super().end_turn()
         answered = [real for real in self._real_calls.values() if real.versions]
-        whens = distinguish([real.texts if real.overlaps else [] for real in answered])
+        whens = distinguish(self._recorder.hide_secrets([real.texts if real.overlaps else [] for real in answered]))
         ways = {real: real.ways_to_write(when) for real, when in zip(answered, whens, strict=True)}
         left = self._queue.unused if self._live.from_call and self._live.covers(self._recorder.number) else []
         parts = [
@@ -140,7 +142,9 @@ class LiveModel(ScriptedModel):
         if len(self._calls) > self._live.max_calls:
             return self._refuse(Fault("live_too_many_calls", self._recorder.number, {"limit": self._live.max_calls}))
         real = self._real_calls.setdefault(call, _RealCall(list(strings(attempt.wire.body))))
-        self._script[real], real.note = None, call.queued.step.note if call.queued and call.queued.number else None
+        self._script[real] = None
+        if call.queued and call.queued.number:
+            real.replaces = call.queued.step
         self._in_flight.append(real)
         if len(self._in_flight) > 1:
             for each in self._in_flight:
@@ -162,8 +166,10 @@ class LiveModel(ScriptedModel):
 
     def _on_response(self, real: _RealCall, call: Call, attempt: Attempt, response: HttpResponse) -> HttpResponse:
         clock = self._recorder.clock
-        # A recording keeps no latency, so its bot must not see any.
-        response = replace(response, delay=0) if clock.real or not self._live.is_run else response
+        if not self._live.is_run:  # A recording keeps no real latency, so its bot must not see any.
+            response = replace(response, delay=seconds(real.replaces.latency))
+        elif clock.real:
+            response = replace(response, delay=0)
         with self._recorder.lock:
             self._in_flight.remove(real)
             try:
@@ -205,8 +211,10 @@ def read_documents(response: HttpResponse) -> list[Json]:
         raise ValueError(f"the server answered {response.status}: {' '.join(body.decode(errors='replace').split())}")
     found: list[Json] = documents(body)
     for document in found:
-        if isinstance(document, dict) and document.get("error"):
-            raise ValueError(f"the server reported {document['error']!r}")
+        # A router, such as OpenRouter, reports the failure of the model behind it in a choice.
+        for each in (document, *(at(document, "choices") or ())):
+            if error := at(each, "error") or (at(each, "finish_reason") == "error" and "an error"):
+                raise ValueError(f"the server reported {error!r}")
     return found
 
 

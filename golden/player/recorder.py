@@ -138,7 +138,9 @@ class Recorder:
 
     def keep_stub(self, key: str, texts: list[str], stub: Object, *, exact: Object | None = None) -> None:
         """Keep a real result as a stub. `exact` has its body unparsed, for a bot that reads the response as text."""
-        self._results.append(((self.clock.elapsed, next_position()), (key, texts, [stub, exact or stub])))
+        self._results.append(
+            ((self.clock.elapsed, next_position()), (key, self.hide_secrets(texts), [stub, exact or stub]))
+        )
 
     def trace(self, name: str, /, **data: Json) -> Object:
         step = {"name": name, "turn": self.number}

@@ -159,6 +159,7 @@ _DRIFTS: dict[DriftKind, str] = {
     "acts": "acts where it talked",
     "other_output": "gives other structured output",
     "gives_nothing": "refuses, or gives no answer",
+    "stops_early": "is cut off, or filtered",
     "other_meaning": "says something else, by the judge",
 }
 

@@ -127,7 +127,7 @@ class DriftRun:
             with understood():
                 step = question.provider.step_of(question.provider.assemble(read_documents(response)))
         except ValueError as error:
-            question.failure = str(error)[:300]
+            question.failure = str(error)
             return
         self.tokens += step.usage.input + step.usage.output if step.usage else question.tokens
         question.answers.append(decision(step, None))
@@ -137,8 +137,9 @@ class DriftRun:
         question, outcome = call.question, found.outcome
         assert question
         if question.failure:
-            facts = {"call": call.number, "reason": question.failure}
-            outcome.problems.append(Fault("live_call_failed", call.turn, facts, key=question.failure[:40]))
+            reason = outcome.masks.hide_secrets(question.failure)[:300]  # Cut first, a key would not be known.
+            facts = {"call": call.number, "reason": reason}
+            outcome.problems.append(Fault("live_call_failed", call.turn, facts, key=reason[:40]))
             return
         kinds = [await _judged(call, answer, outcome) for answer in question.answers]
         differing = [(kind, answer) for kind, answer in zip(kinds, question.answers, strict=True) if kind != "same"]

@@ -123,6 +123,7 @@ def test_one_change_of_mind_is_one_cause_and_only_its_conversations_are_recorded
             "Looks it up",
             {"text": "At the depot.", "note": "Spare"},
         )
+        second["script"] = [{"text": "Welcome.", "latency": "20s"}]
         second["script"].insert(0, {"error": "RateLimit", "times": 1, "note": "Busy"})
         project.write(name, json.dumps(data))
     update(project)
@@ -140,7 +141,10 @@ def test_one_change_of_mind_is_one_cause_and_only_its_conversations_are_recorded
         "Spare",
         {"max_calls": 2},
     )
-    assert second["script"] == [{"error": "RateLimit", "times": 1, "note": "Busy"}, "Welcome."]
+    assert second["script"] == [
+        {"error": "RateLimit", "times": 1, "note": "Busy"},
+        {"text": "Welcome.", "latency": "20s"},
+    ]
     run(project, "check")
     drift(project, provider, code=0)
 
@@ -256,6 +260,7 @@ def calling(*numbers, tool="track"):
         ({"text": "Hi."}, {"text": " "}, "gives_nothing"),
         ({"text": "Hi."}, {"refusal": "No."}, "gives_nothing"),
         ({"json": {"a": 1, "b": 2}}, {"text": '{"b": 2, "a": 1}'}, "same"),
+        ({"text": "Hi."}, {"text": "Hi.", "stop": "length"}, "stops_early"),
         ({"json": {"a": 1}}, {"text": "One."}, "other_output"),
     ],
 )
@@ -263,3 +268,16 @@ def test_what_counts_as_another_decision(scripted, real, kind):
     assert (
         decisions.drift(*(decisions.decision(msgspec.convert(each, Step), None) for each in (scripted, real))) == kind
     )
+
+
+def test_no_part_of_a_key_is_shown_where_a_long_error_is_cut(project, provider):
+    recorded_suite(project, 1)
+    provider.steps = lambda body: (400, "text/plain", b"made-up-live-key-1" * 100)
+    assert "made" not in json.dumps(drift(project, provider, code=2))
+
+
+def test_a_failure_behind_a_router_is_a_failure(project, provider):
+    recorded_suite(project, 1)
+    choice = {"message": {"role": "assistant", "content": "At the"}, "finish_reason": "error"}
+    provider.steps = lambda body: (200, "application/json", json.dumps({"choices": [choice]}).encode())
+    assert drift(project, provider, code=2)["failed"] == 3
