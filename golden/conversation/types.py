@@ -145,6 +145,7 @@ class Stub(Strict, omit_defaults=True):
     returns: Any = UNSET
     error: Text | Annotated[int, Meta(ge=400, le=599)] | None = None
     status: Annotated[int, Meta(ge=200, le=599)] | None = None
+    headers: dict[str, str] | None = None
     latency: Duration = 0
     when: Text | None = None
     note: Any = None
@@ -154,6 +155,11 @@ class Stub(Strict, omit_defaults=True):
             raise ValueError("a stub has either 'returns' or 'error'. Give it one of them")
         if self.error is not None and self.status is not None:
             raise ValueError("a stub cannot have both 'error' and 'status'. Make the status the error")
+        for name, value in (self.headers or {}).items():
+            if not re.fullmatch(r"[\w-]+: [ -~]*", f"{name}: {value}", re.ASCII):
+                raise ValueError(f"the header {name!r} is not one line of ASCII. Percent-encode the rest")
+            if name.lower() in ("content-length", "content-encoding", "transfer-encoding"):
+                raise ValueError(f"the header {name!r} follows from the body. Remove it")
         seconds(self.latency)
 
 
@@ -166,14 +172,15 @@ def is_url_stub(key: str) -> bool:
 
 def check_stubs(stubs: Stubs) -> None:
     for key, value in stubs.items():
-        if not re.fullmatch(r"[^\s/]+|([A-Za-z]+|\*) +(https?://|\*)\S*", key):
+        if not re.fullmatch(r"[^\s/]+|([A-Za-z]+|\*) +(https?://|\*).*(?<!\s)", key):
             raise ValueError(f"the stub {key!r} names no tool or request. Write a request like 'GET https://host/*'")
         for stub in value if isinstance(value, list) else [value]:
             if is_url_stub(key) and isinstance(stub.error, str) and stub.error not in ERROR_NAMES:
                 remedy = suggestion(stub.error, list(ERROR_NAMES)).rstrip(".")
                 raise ValueError(f"the stub {key!r} has the unknown error {stub.error!r}. {remedy}")
-            if not is_url_stub(key) and stub.status is not None:
-                raise ValueError(f"the stub {key!r} is for a function, which has no 'status'. Remove it")
+            if not is_url_stub(key) and (stub.status or stub.headers):
+                field = "status" if stub.status else "headers"
+                raise ValueError(f"the stub {key!r} is for a function, which has no {field!r}. Remove it")
 
 
 class ExpectedCall(Strict):

@@ -40,17 +40,21 @@ class Dispatcher:
     def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
         """Answer a request from the script or a stub. None lets it go to its host, if the guard allows that."""
         is_websocket = "upgrade" in request.headers
-        if (provider := _provider(request)) and (wire := self._parse(request)) and (wire := provider.recognise(wire)):
+        key = self._stubber.key_for(request.method, request.url)
+        # Files of release 0.1.0 had to stub Ollama's `generate`, and such a stub still answers.
+        provider = None if key and key.endswith("/generate") else _provider(request)
+        if provider and (wire := self._parse(request)) and (wire := provider.recognise(wire)):
             return self._from_model(provider, wire, request)
-        if key := self._stubber.key_for(request.method, request.url):
+        if key:
             return url_stubs.answer(self._recorder, self._stubber, key, request)
         if self._live_run and _is_for_a_model(request) and not is_websocket:
             return Forward(lambda response: response)
         ending = max(filter(request.path.endswith, _SIDE_CALLS), key=len, default=None)
         if ending and (wire := self._parse(request)) and (side := _SIDE_CALLS[ending](wire)):
-            if side.embedded:
-                self._recorder.note_call(side.embedded)
+            if side.recorded:
+                self._recorder.note_call(side.recorded)
             return json_response(side.response)
+        self._stubber.note_unmatched(request.method, request.url)
         if self._stubber.keeping and not is_websocket:
             return Forward(partial(url_stubs.keep, self._recorder, request))
         if self._live_run and not is_websocket:  # It wants real models, so `allow_hosts` alone decides.

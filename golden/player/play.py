@@ -102,6 +102,7 @@ class Play:
             self.model = Improviser(recorder, config.settings, probing.planned)
         self.model.has_optional_endings = bool(nevers(conversation))
         recorder.is_for_probe = probing is not None or self.model.has_optional_endings
+        self.is_live_run = live.is_run
         self.refuses_commands = probing is not None and not probing.allows_real
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         self.errors = errors = BotErrors(conversation, recorder, self.model, self.stubber)
@@ -130,6 +131,8 @@ class Play:
         """Set up the environment and the patches, and make this the play of all the code that is started inside."""
         config, project, is_program = self._config, self.project, terminal.is_program(self._bot)
         early_reads.check(config)
+        if is_program and "{tmp}" in str(self._bot):
+            self._masks.replace(project.scratch.tmp(), "<tmp>")
         # A path that the file already has is ordinary text, such as a link to "/app".
         self._masks.replace_paths(machine_paths(config.root), unless_in=fingerprint(self._conversation))
         project.note_bot(None if is_program else self._bot)

@@ -7,9 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import cast
+from urllib.parse import unquote, unquote_plus
 
 from golden.conversation.types import ERROR_NAMES, Stub, Stubs, is_url_stub
 from golden.player.recorder import Recorder
+from golden.player.url_decoding import readable_url
 from golden.problems import Fault
 from golden.providers.answers import failure
 from golden.values import Object
@@ -51,10 +53,14 @@ class Stubber:
         """Find the first key that matches a request. A pattern with no query matches whatever the request's is."""
         for key in (key for supplies in self._levels() for key in supplies if is_url_stub(key)):
             wanted, pattern = key.split(None, 1)
-            if wanted.upper() in ("*", method) and _glob(pattern).fullmatch(url if "?" in pattern else _bare(url)):
+            compared = url if "?" in pattern else url.partition("?")[0]
+            if wanted.upper() in ("*", method) and _matches(pattern, compared):
                 return key
-        self._unmatched = f"{method} {_bare(url)}"
         return None
+
+    def note_unmatched(self, method: str, url: str) -> None:
+        """Remember a request that nothing answered, since an unused stub may have been meant for it."""
+        self._unmatched = f"{method} {url}"
 
     def has(self, key: str) -> bool:
         return any(key in supplies for supplies in self._levels())
@@ -88,7 +94,8 @@ class Stubber:
             values = range(len(supply.value) if isinstance(supply.value, list) else 1)
             if left := [position for position in values if position not in supply.used]:
                 (self._recorder.turn if turn else self._recorder.transcript).unused.stubs[key] = left
-            facts = {"stub": key, "unmatched": self._unmatched if is_url_stub(key) else None}
+            unmatched = self._unmatched if is_url_stub(key) else None
+            facts = {"stub": key, "unmatched": unmatched and readable_url(self._recorder.hide_secrets(unmatched))}
             if not supply.used:
                 yield Fault("stub_unused", turn, facts)
             elif left:
@@ -117,8 +124,11 @@ def _supplies(stubs: Stubs) -> dict[str, _Supply]:
     return {key: _Supply(value) for key, value in stubs.items()}
 
 
-def _bare(url: str) -> str:
-    return url.partition("?")[0]
+def _matches(pattern: str, url: str) -> bool:
+    """A pattern may spell the URL as it is sent, as `called` records it, or wholly decoded."""
+    address, mark, query = url.partition("?")
+    spellings = (url, readable_url(url), unquote(address) + mark + unquote_plus(query))
+    return any(map(_glob(pattern).fullmatch, spellings))
 
 
 @lru_cache(maxsize=256)

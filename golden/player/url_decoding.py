@@ -23,7 +23,7 @@ def decoded(entry: Object, hide: Callable[[Json], Json]) -> Object:
             return text
         return "".join(part if n % 2 else hide(part) for n, part in enumerate(_PLACEHOLDER.split(plain)))
 
-    found = entry | {"http": shown(entry["http"], _url(entry["http"]))}
+    found = entry | {"http": shown(entry["http"], readable_url(entry["http"]))}
     with suppress(KeyError, ValueError):
         pairs = parse_qsl(entry["form"], keep_blank_values=True, strict_parsing=True, errors="strict")
         encoded = (field.partition("=")[2] for field in entry["form"].split("&"))
@@ -34,7 +34,7 @@ def decoded(entry: Object, hide: Callable[[Json], Json]) -> Object:
     return found
 
 
-def _url(text: str) -> str:
+def readable_url(text: str) -> str:
     address, mark, query = text.partition("?")
     return _unescaped(address, "/?#%@:") + mark + _unescaped(query.replace("+", " "), "&=#%")
 

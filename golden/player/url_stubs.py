@@ -12,6 +12,7 @@ from golden.network.allowed_hosts import is_chosen_by_system
 from golden.network.http_messages import HttpRequest, HttpResponse
 from golden.player.recorder import Recorder
 from golden.player.stubs import Stubber
+from golden.player.url_decoding import readable_url
 from golden.providers import messages
 from golden.providers.answers import Failure, failure
 from golden.providers.wire import json_response
@@ -28,6 +29,7 @@ _NOT_THE_BOTS = re.compile(
     """,
     re.VERBOSE,
 )
+_KEPT_HEADERS = ("location", "link", "retry-after")  # They say where the bot goes next, and when.
 _USUAL_TYPES = ("application/x-www-form-urlencoded", "application/octet-stream", "multipart/form-data", "text/plain")
 
 
@@ -41,7 +43,8 @@ def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest)
     if request.timeout is not None and delay > request.timeout:
         stubber.has_failed = True
         return HttpResponse(delay=request.timeout, failure="timeout")
-    return replace(_stubbed(stub), delay=delay)
+    response, given = _stubbed(stub), {name.lower(): value for name, value in (stub.headers or {}).items()}
+    return replace(response, headers={**response.headers, **given}, delay=delay)
 
 
 def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
@@ -69,6 +72,8 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
     if not response.failure:
         stub = {"returns": b"".join(response.chunks).decode(errors="replace")}
         stub |= {} if response.status == 200 else {"status": response.status}
+        kept = {name.lower(): value for name, value in response.headers.items() if name.lower() in _KEPT_HEADERS}
+        stub |= {"headers": kept} if kept and "".join(kept.values()).isascii() else {}
     url = urlsplit(request.url)
     texts = [*(value for _, value in parse_qsl(url.query)), *strings(_readable(request))]
     # A secret in the address would be hidden in the file, and the pattern would then match nothing.
@@ -77,7 +82,7 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
         address = re.sub(r"<\w+>", "*", hidden)
     texts = [text for text in texts if recorder.hide_secrets(text) == text]
     parsed = stub | ({"returns": _as_json(stub["returns"])} if "returns" in stub else {})
-    recorder.keep_stub(f"{request.method} {address}", texts, parsed, exact=stub)
+    recorder.keep_stub(f"{request.method} {readable_url(address).rstrip()}", texts, parsed, exact=stub)
     return replace(response, delay=0)
 
 

@@ -1,7 +1,11 @@
-"""Ollama's own chat endpoint. Its tool calls have no ids, and it streams unless told not to."""
+"""Ollama's own endpoints. Its tool calls have no ids, and it streams unless told not to.
+
+`generate` is read as a chat of one message. Its answer has `response` and `thinking` where a chat's has a `message`.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from golden.conversation import steps
@@ -19,18 +23,45 @@ from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_re
 from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, merge, without
 from golden.values import Json, Object, at
 
-PATHS: tuple[str, ...] = ("/api/chat",)
+PATHS: tuple[str, ...] = ("/api/chat", "/api/generate")
 NAME, REFUSALS, ERRORS, CODES = "ollama", refusals.TABLE, dict[str, tuple[int, str]](), dict[int, str]()
 HAS_TEXT_ARGUMENTS = False
 _DURATIONS = {"total_duration": 3 * 10**8} | dict.fromkeys(
     ("load_duration", "prompt_eval_duration", "eval_duration"), 10**8
 )
-ENVELOPE: tuple[str, ...] = ("model", "created_at", "prompt_eval_count", "eval_count", *_DURATIONS)
+ENVELOPE: tuple[str, ...] = ("model", "created_at", "context", "prompt_eval_count", "eval_count", *_DURATIONS)
 INCIDENTAL: Object = {"role": None}
 
 
 def recognise(wire: WireRequest) -> WireRequest | None:
-    return wire if "model" in wire.body and isinstance(wire.body.get("messages"), list) else None
+    asked = wire.body
+    if _is_generate(wire):
+        if not ("model" in asked and asked.get("prompt")):
+            return None
+        system = [{"role": "system", "content": asked["system"]}] if asked.get("system") else []
+        user = filled({"role": "user", "content": asked["prompt"], "images": asked.get("images")})
+        return replace(wire, body=without(asked, "system", "prompt", "images") | {"messages": [*system, user]})
+    return wire if "model" in asked and isinstance(asked.get("messages"), list) else None
+
+
+def _is_generate(wire: WireRequest) -> bool:
+    return wire.path.endswith("/generate")
+
+
+def _made_up_context(answers: int) -> list[int]:
+    return list(range(1, answers + 1))
+
+
+def _message_of(body: Object) -> Object:
+    if "response" in body:
+        return filled({"content": body["response"], "thinking": body.get("thinking")})
+    return body.get("message") or {}
+
+
+def _holding(wire: WireRequest, message: Object) -> Object:
+    if _is_generate(wire):
+        return filled({"response": message.get("content") or "", "thinking": message.get("thinking")})
+    return {"message": message}
 
 
 def streams(wire: WireRequest) -> bool:
@@ -85,7 +116,10 @@ def _read_calls(tool_calls: Json) -> list[tuple[Json, Object]] | None:
 def body(wire: WireRequest, answer: Answer) -> Object:
     calls = [{"function": {"name": call.name, "arguments": call.args}} for call in answer.tool_calls]
     message = filled({"role": "assistant", "content": answer.text, "thinking": answer.thinking, "tool_calls": calls})
-    made: Object = {"model": wire.body["model"], "created_at": "2025-01-06T09:00:00Z", "done": True, "message": message}
+    made: Object = {"model": wire.body["model"], "created_at": "2025-01-06T09:00:00Z", "done": True}
+    made |= _holding(wire, message)
+    if _is_generate(wire) and not wire.body.get("raw"):  # A bot that goes on sends this back, in place of a history.
+        made["context"] = _made_up_context(len(wire.body.get("context") or ()) + 1)
     made["done_reason"] = "length" if answer.stop_reason == "length" else "stop"
     made |= {"prompt_eval_count": answer.usage.input, "eval_count": answer.usage.output}
     if wire.is_format_1:
@@ -94,14 +128,14 @@ def body(wire: WireRequest, answer: Answer) -> Object:
 
 
 def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | None) -> Iterator[Object]:
-    message, blank = body["message"], {"role": "assistant", "content": ""}
+    message, blank = _message_of(body), {"role": "assistant", "content": ""}
     deltas = [{"thinking": message["thinking"]}] if message.get("thinking") else []
     deltas += [{"content": piece} for piece in answer.pieces(message.get("content") or "")]
     deltas += filter(None, [without(message, "role", "content", "thinking")])
     head = {"model": body.get("model"), "created_at": body.get("created_at"), "done": False}
-    yield from (head | {"message": blank | delta} for delta in deltas)
+    yield from (head | _holding(wire, blank | delta) for delta in deltas)
     if not breaks:
-        yield body | {"message": blank}
+        yield without(body, "thinking") | _holding(wire, blank)
     elif breaks.status:
         yield {"error": breaks.message}
 
@@ -111,7 +145,9 @@ def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
 
 
 def for_real(wire: WireRequest) -> RealBody:
-    return RealBody(wire.body)
+    if (context := wire.body.get("context")) and context == _made_up_context(len(context)):
+        return RealBody(without(wire.as_sent, "context"), "only the real model can give the `context` that it needs")
+    return RealBody(wire.as_sent)
 
 
 def remember(wire: WireRequest, body: Object) -> None:
@@ -132,7 +168,7 @@ def assemble(documents: list[Json]) -> Object:
 
 
 def step_of(body: Object) -> Step:
-    message = body.get("message") or {}
+    message = _message_of(body)
     return steps.step(
         message.get("content") or "",
         [(call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls") or ()],
@@ -143,7 +179,7 @@ def step_of(body: Object) -> Step:
 
 
 def piece_of(event: Object) -> Json:
-    return (event.get("message") or {}).get("content")
+    return _message_of(event).get("content")
 
 
 def _embed(wire: WireRequest) -> SideCall | None:
@@ -163,6 +199,8 @@ def _embeddings(wire: WireRequest) -> SideCall | None:
 
 
 def _text_of(answer: Any) -> Any:
+    if isinstance(generated := getattr(answer, "response", None), str):
+        return generated
     text = openai_chat.text_of(message := getattr(answer, "message", answer))
     return message if text is None else text
 

@@ -17,7 +17,7 @@ from golden.providers.fit import Demands, any_tool
 from golden.providers.made_up import RealBody
 from golden.providers.messages import History
 from golden.providers.refusals import openai_chat as refusals
-from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
+from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts, moderate
 from golden.providers.wire import (
     DONE,
     WireRequest,
@@ -317,7 +317,7 @@ def text_of(answer: Any) -> Any:
     return None
 
 
-SIDE_CALLS: SideCalls = {"/embeddings": answer_embeddings}
+SIDE_CALLS: SideCalls = {"/embeddings": answer_embeddings, "/moderations": moderate}
 SDK = Library(
     ("openai.",),
     user_agent=r"(Async)?(Azure)?OpenAI/",

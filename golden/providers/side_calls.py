@@ -1,4 +1,4 @@
-"""What the providers share for embeddings and token counts. These take no step, and depend on the request alone."""
+"""Embeddings, moderation and token counts. These take no step, and depend on the request alone."""
 
 import math
 import re
@@ -12,13 +12,18 @@ from golden.providers.wire import WireRequest, without
 from golden.values import Json, Object, fingerprint, strings
 
 _MOST_DIMENSIONS = 16384
+_HARMS = (
+    *("harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent"),
+    *("self-harm", "self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors"),
+    *("violence", "violence/graphic"),
+)
 # Scripts that are written without spaces are taken a character at a time.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 
 
 class SideCall(NamedTuple):
     response: Object
-    embedded: Object | None = None  # What to record, for an embedding.
+    recorded: Object | None = None  # Its entry in `called`, if what it is asked matters.
 
 
 type SideCalls = dict[str, Callable[[WireRequest], SideCall | None]]
@@ -41,6 +46,21 @@ def input_texts(given: Json) -> list[Json]:
 
 def embedding_record(texts: list[Json], settings: Object) -> Object:
     return {"embed": texts} | dict(sorted(messages.digest_blobs(without(settings, "embed")).items()))
+
+
+def moderate(wire: WireRequest) -> SideCall | None:
+    """Find nothing wrong. Each text of a list gets a result, but a list of parts is one input."""
+    if (asked := wire.body.get("input")) is None:
+        return None
+    result = {
+        "flagged": False,
+        "categories": dict.fromkeys(_HARMS, False),
+        "category_scores": dict.fromkeys(_HARMS, 0.0),
+        "category_applied_input_types": dict.fromkeys(_HARMS, ("text",)),
+    }
+    count = len(asked) if isinstance(asked, list) and all(isinstance(each, str) for each in asked) else 1
+    response = {"id": "modr-0", "model": wire.body.get("model", "omni-moderation-latest"), "results": [result] * count}
+    return SideCall(response, messages.digest_blobs({"moderate": asked} | without(wire.body, "input", "moderate")))
 
 
 def token_counter(key: str, **more: str) -> Callable[[WireRequest], SideCall]:

@@ -12,7 +12,7 @@ from golden.values import Json, Object, to_bytes
 
 DONE: Object = {"[DONE]": True}  # It stands for the line that ends one of OpenAI's streams, which is not JSON.
 _GROWING = {"content", "refusal", "reasoning", "reasoning_content", "thinking", "text", "summary", "arguments"}
-_GROWING |= {"partial_json", "signature", "data", "transcript"}
+_GROWING |= {"partial_json", "signature", "data", "transcript", "response"}
 SIGNATURE = "Z29sZGVu"  # Base64, since Google's SDK decodes it.
 
 

@@ -95,6 +95,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "as a test imports it: read it in the turn, or mask it. If the date is fixed, write it in the file's `note`.",
     "unknown_model_call": "the bot called {method}" + _NO_ANSWER + 'Stub it as "{method} *{path}".',
     "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
+    "model_in_child_process": "the bot uses the Claude Agent SDK, which calls its model from a child process "
+    "that golden cannot see into. Name the function that uses it in [tool.golden.tools], and stub that.",
     "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
     "while several were being checked. Check them one at a time, or start the thread with the bot.",
     "request_refused": "the provider would refuse model call {call}, by its rule {name!r}: {error}\n  "

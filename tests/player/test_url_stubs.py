@@ -1,0 +1,67 @@
+"""How a URL's stub is matched, and the headers of its response."""
+
+import httpx
+import pytest
+
+from golden import GoldenError, check
+
+pytestmark = pytest.mark.anyio
+
+
+def fetching(listener, path, **options):
+    return lambda text: httpx.get(listener.url + path, **options).text
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "*/Port Érin:2?filter[port]=a b&c",
+        "*/Port Érin%3A2?filter[port]=a b%26c",
+        "*/Port%20%C3%89rin%3A2?filter%5Bport%5D=*",
+        "*/Port Érin:2",
+    ],
+)
+async def test_a_pattern_matches_however_it_is_spelled(project, listener, pattern):
+    bot = fetching(listener, "/Port Érin%3A2", params={"filter[port]": "a b&c"})
+    assert await project.replies(bot, "a", stubs={f"GET {pattern}": {"returns": "ok"}}) == ["ok"]
+
+
+async def test_a_request_that_no_stub_matches_is_named_with_its_query_and_no_secret(project, listener, monkeypatch):
+    monkeypatch.setenv("PORTS_API_KEY", "made/up+key=12345")
+    bot = fetching(listener, "/ports", params={"name": "Érin", "k": "made/up+key=12345"})
+    problems = await project.refused(bot, "a", stubs={"GET */ports?name=Oslo*": {"returns": "ok"}})
+    assert "/ports?name=Érin&k=<PORTS_API_KEY>" in problems and "12345" not in problems
+
+
+@pytest.mark.parametrize("client", ["httpx", "requests", "urllib.request"])
+async def test_a_stubs_headers_reach_the_client(project, listener, client):
+    module, url = pytest.importorskip(client), listener.url + "/old"
+
+    def say(text):
+        if client == "urllib.request":
+            return module.urlopen(url).headers["content-type"]
+        return module.get(url, **({"follow_redirects": True} if client == "httpx" else {})).headers["content-type"]
+
+    stubs = {
+        "GET */old": {"returns": "", "status": 302, "headers": {"Location": "/new"}},
+        "GET */new": {"returns": "<p>", "headers": {"Content-Type": "text/html"}},
+    }
+    assert await project.replies(say, "a", stubs=stubs) == ["text/html"]
+
+
+@pytest.mark.parametrize("headers", [{"Link": "a\r\nb: c"}, {"Location": "/é"}, {"Content-Length": "1"}])
+async def test_a_header_that_no_server_could_send_is_refused(project, headers):
+    path = project.conversation("a", stubs={"GET */a": {"returns": "", "headers": headers}})
+    with pytest.raises(GoldenError, match=f"the header '{next(iter(headers))}'"):
+        await check(path, bot=str)
+
+
+def test_a_recorded_stub_is_decoded_and_keeps_where_to_go_next(project, provider):
+    bot = "import httpx, os\ndef say(text): return httpx.get(os.environ['UP'] + '/Port Érin').headers['link']"
+    project.configure(bot=bot)
+    project.conversation("a")
+    provider.steps, provider.retry_after = [(200, "text/plain", b"ok")], {"Link": "</2>", "Set-Cookie": "a=b"}
+    result = project.golden("record", "conversations/chat.json", "--stubs", UP=provider.url)
+    assert project.read()["turns"][0].get("stubs") == {
+        f"GET {provider.url}/Port Érin": {"returns": "ok", "headers": {"link": "</2>"}}
+    }, result.output
