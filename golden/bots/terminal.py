@@ -51,10 +51,17 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
 
 class Program:
     def __init__(
-        self, command: str, root: Path, clock: Clock, on_exit: Callable[[], None], on_print: Callable[[], None]
+        self,
+        command: str,
+        root: Path,
+        tmp: str,
+        clock: Clock,
+        on_exit: Callable[[], None],
+        on_print: Callable[[], None],
     ) -> None:
         self._clock, self._on_exit, self._on_print = clock, on_exit, on_print
-        self._module, self._argv = _parse(command, root)
+        self._module, argv = _parse(command, root)
+        self._argv = [each.replace("{tmp}", tmp) for each in argv]
         self._typed: queue.Queue[bytes] = queue.Queue()
         self._stopped: queue.Queue[BaseException | None] = queue.Queue()
         self._printed = bytearray()

@@ -76,8 +76,9 @@ class Loader:
         if terminal.is_program(bot):
             self.undo.enter_context(project_modules.forgetting_modules(root))
             on_exit = partial(self._recorder.note_call, {"exit": 0})
+            tmp = self._project.scratch.tmp() if "{tmp}" in str(bot) else ""
             bot = program = terminal.Program(
-                str(bot), root, self._recorder.clock, on_exit, partial(self._recorder.note, "printed")
+                str(bot), root, tmp, self._recorder.clock, on_exit, partial(self._recorder.note, "printed")
             )
         await self._import([bot] if isinstance(bot, str) else [], driver, is_forgotten=bool(program))
         for kept in self._config.settings.keep:

@@ -114,3 +114,18 @@ async def test_what_it_prints_before_it_fails_is_its_reply(project):
     assert await project.replies("chat.py", {"say": "a", "expect": {"raises": "SystemExit"}}) == ["Traceback: oops"]
     rules = {"raises": "SystemExit", "excludes": "Traceback"}
     assert "'excludes' fails" in await project.refused("chat.py", {"say": "a", "expect": rules})
+
+
+def test_a_program_gets_an_empty_folder_of_its_own_in_its_arguments(project):
+    source = """
+        import sys
+        while input():
+            with open(sys.argv[1], "a") as notes:
+                print(sys.argv[1], notes.tell(), notes.write("x"))
+    """
+    project.write("chat.py", source)
+    project.configure('bot = "chat.py {tmp}/notes.txt"')
+    project.conversation("a", "b")
+    for args in (["--update"], []):
+        assert (result := project.golden("check", *args)).returncode == 0, result.output
+    assert [turn["reply"] for turn in project.read()["turns"]] == ["<tmp>/notes.txt 0 1", "<tmp>/notes.txt 1 1"]
