@@ -47,4 +47,4 @@ def test_a_reply_that_mentions_allow_hosts_brings_no_hint_about_stubs(project):
     project.configure(bot="def say(text): return 'See allow_hosts'")
     project.conversation({"say": "a", "expect": {"contains": "b"}})
     output = project.golden("record", "conversations/chat.json").output
-    assert ("Nothing was written." in output, "--stubs" in output) == (True, False)
+    assert ("Nothing was written to conversations/chat.json." in output, "--stubs" in output) == (True, False)
