@@ -1,11 +1,14 @@
 """Writes steps and stubs as a person would have."""
 
+import re
+
 import msgspec
 
 from golden.conversation.types import Step
 from golden.values import Json, Object, as_object, same
 
 _LONGEST_WHEN = 80
+_LINE_END_OR_SECRET = re.compile(r"\n|<[\w:]+>")  # A call has the secret itself, so a `when` cannot have its name.
 _ORDER = (
     "when",
     "thinking",
@@ -91,7 +94,7 @@ def distinguish(calls: list[list[str]]) -> list[str | None]:
 
     def own(number: int) -> str | None:
         others = "\n".join(joined[:number] + joined[number + 1 :])
-        lines = (line[:_LONGEST_WHEN] for text in calls[number] for line in text.split("\n"))
+        lines = (line[:_LONGEST_WHEN] for text in calls[number] for line in _LINE_END_OR_SECRET.split(text))
         return next((line for line in lines if line.strip() and line not in others), None) if others else None
 
     return [own(number) for number in range(len(calls))]

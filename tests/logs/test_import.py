@@ -137,3 +137,10 @@ def test_an_image_is_left_out_with_a_note(project):
     assert project.golden("import", "log.json", "--out", "conversations").returncode == 0
     (turn,) = project.read("conversations/log-001.json")["turns"]
     assert (turn["say"], "not text" in turn["note"]) == ("What is it?", True)
+
+
+def test_no_part_of_a_key_is_shown_where_a_long_row_is_cut(project):
+    project.configure()
+    project.write("log.jsonl", json.dumps({"text": "made-up-live-key-1" * 100}))
+    result = project.golden("import", "log.jsonl", "--out", "conversations", OPENAI_API_KEY="made-up-live-key-1")
+    assert result.returncode == 2 and "<OPENAI_API_KEY>" in result.output and "made" not in result.output

@@ -65,3 +65,16 @@ def test_a_recorded_stub_is_decoded_and_keeps_where_to_go_next(project, provider
     assert project.read()["turns"][0].get("stubs") == {
         f"GET {provider.url}/Port Érin": {"returns": "ok", "headers": {"link": "</2>"}}
     }, result.output
+
+
+def test_no_part_of_a_key_is_in_the_when_of_a_recorded_stub(project, provider):
+    bot = """
+        import os
+        def look(text): return "ok"
+        def say(text): return [look(word * 70 + os.environ["OPENAI_API_KEY"]) for word in "ab"]
+    """
+    project.configure('tools = {look = "bot:look"}', bot)
+    project.conversation("a")
+    result = project.golden("record", "conversations/chat.json", "--stubs", **provider.env)
+    assert result.returncode == 0 and "made-up" not in result.output + str(project.read())
+    assert [stub["when"] for stub in project.read()["turns"][0]["stubs"]["look"]] == ["a" * 70, "b" * 70]
