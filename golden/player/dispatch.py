@@ -40,12 +40,10 @@ class Dispatcher:
     def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
         """Answer a request from the script or a stub. None lets it go to its host, if the guard allows that."""
         is_websocket = "upgrade" in request.headers
-        key = self._stubber.key_for(request.method, request.url)
-        # Files of release 0.1.0 had to stub Ollama's `generate`, and such a stub still answers.
-        provider = None if key and key.endswith("/generate") else _provider(request)
+        provider = None if self._has_stub_for_generate(request) else _provider(request)
         if provider and (wire := self._parse(request)) and (wire := provider.recognise(wire)):
             return self._from_model(provider, wire, request)
-        if key:
+        if key := self._stubber.key_for(request.method, request.url):
             return url_stubs.answer(self._recorder, self._stubber, key, request)
         if self._live_run and _is_for_a_model(request) and not is_websocket:
             return Forward(lambda response: response)
@@ -69,6 +67,11 @@ class Dispatcher:
         """Record a request that really goes to its host. Format 1 did not, so it is left out for such a file."""
         if self._recorder.format > 1:
             self._recorder.note_call(url_stubs.describe_real(self._recorder, request))
+
+    def _has_stub_for_generate(self, request: HttpRequest) -> bool:
+        """Files of release 0.1.0 had to stub Ollama's `generate`, and such a stub still answers it."""
+        key = request.path.endswith("/generate") and self._stubber.key_for(request.method, request.url)
+        return bool(key and key.endswith("/generate"))
 
     def _parse(self, request: HttpRequest) -> WireRequest | None:
         with suppress(UnicodeDecodeError):
