@@ -60,7 +60,7 @@ def chats(path: Path) -> Iterator[Chat]:
 
 @contextmanager
 def _noting_error(chat: Chat) -> Iterator[None]:
-    """A log may hold anything anywhere, so a value of a kind that its format does not allow is the log's error too."""
+    """Store an error from reading the chat in `chat.error`. A value of the wrong type in the log counts as one."""
     try:
         yield
     except ValueError as error:
@@ -104,7 +104,7 @@ def _rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
 
 
 def _by_session(path: Path, messages: list[Json]) -> Iterator[tuple[str, Json]]:
-    """A table of messages may hold many chats, which the first of these columns that it has tells apart."""
+    """Split a flat list of messages into chats, by the session, conversation, thread, chat or user id of each."""
     keys = (f"{name}{end}" for name in ("session", "conversation", "thread", "chat", "user") for end in ("_id", "Id"))
     key = next((key for key in keys if any(at(each, key) is not None for each in messages)), "")
     ids = [at(each, key) for each in messages]

@@ -106,7 +106,7 @@ def _note(args: Any, options: Object, caller: FrameType) -> Object | None:
 
 
 def _may_act(caller: FrameType) -> bool:
-    """Whether a command is the project's, or a package's such as an MCP server. Python's own change nothing."""
+    """Whether a command might change something. Only those that Python's own modules run are known not to."""
     modules = (module for frame in callers(caller) if _is_another_library(module := module_of(frame)))
     return next(modules, "").partition(".")[0] not in ("platform", "ctypes", "uuid", "multiprocessing")
 
