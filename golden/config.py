@@ -14,9 +14,10 @@ from typing import Literal, get_args
 from msgspec import field
 lazy from dotenv import dotenv_values
 
+from golden.conversation import mcp_servers
 from golden.conversation.prompts import folder as prompts
 from golden.conversation.times import seconds
-from golden.conversation.types import Duration, FindingKind, Step, Strict, Stubs, check_stubs
+from golden.conversation.types import MCP, Duration, FindingKind, Step, Strict, Stubs, check_stubs
 from golden.conversation.validation import validate
 from golden.errors import GoldenError
 from golden.state import HOME
@@ -93,7 +94,7 @@ class Settings(Strict):
             if not is_code_name(name):
                 raise ValueError(f"{name!r} in 'keep' names no variable. Write it like 'shop.bot:_model'")
         for place in self.omit_args:
-            if not place.startswith(tuple(f"{tool}." for tool in self.tools)):
+            if not place.startswith((MCP, *(f"{tool}." for tool in self.tools))):
                 raise ValueError(
                     f"{place!r} in 'omit_args' names no argument of a watched tool. Write it like 'TOOL.ARG'"
                 )
@@ -125,6 +126,10 @@ class Config:
     def prompt_folder(self) -> prompts.PromptFolder:
         folders = (path for path in self.paths if path.suffix.lower() != ".json")
         return prompts.PromptFolder(next((path / prompts.NAME for path in folders), None))
+
+    @property
+    def mcp_folder(self) -> Path | None:
+        return self.prompt_folder.path and self.prompt_folder.path.with_name(mcp_servers.NAME)
 
     def bot_named(self, name: str | None) -> str:
         """Return where the bot with this name is defined, or the default bot if there is no name."""

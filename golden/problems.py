@@ -18,7 +18,8 @@ type FaultKind = (
     | Literal["new_call", "call_gone", "name_changed", "tool_not_offered", "tool_not_allowed", "tool_forced"]
     | Literal["args_against_schema", "json_against_schema", "not_told", "told_forbidden", "argument_unknown"]
     | Literal["standing_step_too_wide"]
-    | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
+    | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type", "stub_misspelled"]
+    | Literal["mcp_stub_missing", "mcp_answer_missing", "mcp_file_unreadable"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
     | Literal["write_refused", "folder_refused", "opened_before_play", "attach_unknown"]
     | Literal[
@@ -34,6 +35,7 @@ type FaultKind = (
 type StaleKind = (
     Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
     | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten", "script_only", "loose_steps"]
+    | Literal["server_stored"]
 )
 
 REACHING_OUT = ("host_not_allowed", "write_refused", "folder_refused", "opened_before_play", "command_refused")

@@ -41,6 +41,7 @@ class Scope:
     play: Play | None = None
     clock: Clock | None = None  # None while the code is on real time.
     real_network: bool = False  # True while golden itself calls a real model or judge.
+    in_mcp_transport: bool = False  # True for the code that starts a real MCP server, or talks to one.
     turn: int = 0  # Which of several overlapping turns the code works for, if it is one of those.
     branch: Position = ()  # With `counter`, this gives `next_position`.
     counter: Iterator[int] | None = None

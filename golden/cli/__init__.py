@@ -109,7 +109,7 @@ def show(**options: Any) -> None:
 @main.command()
 @click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="PATH...")
 @click.option("--turn", type=_COUNT, metavar="N", help="Ask for this turn alone, though it has a script.")
-@click.option("--stubs", is_flag=True, help="Keep what watched tools and outside HTTP give, as stubs.")
+@click.option("--stubs", is_flag=True, help="Keep what watched tools, MCP servers and outside HTTP give.")
 @_max_calls
 @_bot
 def record(**options: Any) -> None:

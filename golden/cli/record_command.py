@@ -37,7 +37,8 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
             return report_recordings([playing(record_file(file, turn, live))], keeps_stubs=stubs)
         if turn is not None:
             raise click.UsageError("--turn is for one file.")
-        outcomes = playing(_record_each(list(dict.fromkeys(each for path in paths for each in find(path))), live))
+        files = list(dict.fromkeys(each for path in paths for each in find(path)))
+        outcomes = playing(_record_each(files, live, always=paths if stubs else ()))
         if not outcomes:
             click.echo("Every turn has the script that it needs, so there was nothing to record.")
         return report_recordings(outcomes, keeps_stubs=stubs)
@@ -56,12 +57,15 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
     return report_recordings([outcome], keeps_stubs=stubs, is_new=True)
 
 
-async def _record_each(files: list[Path], live: Live) -> list[Outcome]:
+async def _record_each(files: list[Path], live: Live, *, always: tuple[Path, ...]) -> list[Outcome]:
+    """A file that has its scripts is played only for its stubs, and only if it is named, since its tools really run."""
     outcomes = []
     with progress(len(files), shown=True) as advance:
         for path in files:
             with Outcome(path).noting_error() as failed:
-                outcomes += [await record_file(path, None, live)] if await lacks_a_script(path) else []
+                outcomes += (
+                    [await record_file(path, None, live)] if path in always or await lacks_a_script(path) else []
+                )
             outcomes += [failed] * bool(failed.error)
             advance()
     return outcomes

@@ -30,6 +30,10 @@ def render_prompt(prompt: Object) -> str:
     return _visible(_prompt(prompt))
 
 
+def render_value(value: Json) -> str:
+    return _visible(_value(value))
+
+
 def _visible(text: str) -> str:
     return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
 

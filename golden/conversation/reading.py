@@ -43,7 +43,7 @@ def find(path: Path) -> list[Path]:
 
 
 def json_files(config: Config) -> list[Path]:
-    """Return each JSON file under `paths` once, ignored ones too. The shared prompts are left out."""
+    """Return each JSON file under `paths` once, ignored ones too. Shared prompts and MCP servers are left out."""
     paths = (
         each
         for path in config.paths
@@ -52,7 +52,7 @@ def json_files(config: Config) -> list[Path]:
     )
     found: dict[str, Path] = {}
     for path in sorted(paths, key=lambda path: not config.covers(path)):
-        if path.parent != config.prompt_folder.path:
+        if path.parent not in (config.prompt_folder.path, config.mcp_folder):
             found.setdefault(os.path.realpath(path), path)
     return list(found.values())
 

@@ -14,6 +14,7 @@ from golden.conversation.words import words
 from golden.values import suggestion
 
 FORMAT: Final = 2
+MCP: Final = "mcp:"  # How the name of an MCP server's tool begins, in `stubs` and in `called`.
 _ADDED_IN_2 = {
     "after_model_calls",
     "self",
@@ -172,7 +173,7 @@ def is_url_stub(key: str) -> bool:
 
 def check_stubs(stubs: Stubs) -> None:
     for key, value in stubs.items():
-        if not re.fullmatch(r"[^\s/]+|([A-Za-z]+|\*) +(https?://|\*).*(?<!\s)", key):
+        if not re.fullmatch(r"[^\s/]+|mcp:\S+|([A-Za-z]+|\*) +(https?://|\*).*(?<!\s)", key):
             raise ValueError(f"the stub {key!r} names no tool or request. Write a request like 'GET https://host/*'")
         for stub in value if isinstance(value, list) else [value]:
             if is_url_stub(key) and isinstance(stub.error, str) and stub.error not in ERROR_NAMES:

@@ -71,18 +71,19 @@ def decide(plays: list[Play], request: HttpRequest) -> HttpResponse | Forward | 
         for play in plays:
             play.recorder.report("call_from_shared_thread")
         return refused
+    is_for_mcp = scope.get().in_mcp_transport and not plays[0].dispatcher.claims(request)  # Recorded as its calls.
     if is_over := plays[0] not in process.plays:  # The caller is a thread that has outlived it, or an exit handler.
         if plays[0].dispatcher.claims(request):
             return refused
         refused = HttpResponse(403)  # A library would try again after a lost connection, and hold up the exit.
-    elif len(plays) == 1 and (response := plays[0].dispatcher.answer(request)):
+    elif len(plays) == 1 and not is_for_mcp and (response := plays[0].dispatcher.answer(request)):
         return response
     # The socket guard would see only a proxy, or nothing at all if the client has a connection open already.
     url = urlsplit(request.url)
     address = f"{request.method} {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-    if is_refused(*request.host_and_port, request=address):
+    if is_refused(*request.host_and_port, request=address, protocol="mcp" if is_for_mcp else ""):
         return refused
-    if not is_over and guarded_plays() and active_clock():
+    if not is_over and not is_for_mcp and guarded_plays() and active_clock():
         plays[0].dispatcher.note_sent(request)
     return None
 

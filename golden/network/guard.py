@@ -21,7 +21,7 @@ def guarded_plays() -> list[Play]:
     return [] if scope.get().real_network else responsible_plays()
 
 
-def is_refused(host: str, port: int | None, *, request: str = "", grpc: bool = False) -> bool:
+def is_refused(host: str, port: int | None, *, request: str = "", protocol: str = "") -> bool:
     """Whether the caller may not reach this address, which is then a fault. With no port, it is a Unix socket."""
     plays = guarded_plays()
     if not plays or any(play.hosts.allows(host, port) for play in plays):
@@ -30,12 +30,12 @@ def is_refused(host: str, port: int | None, *, request: str = "", grpc: bool = F
         return False
     entry = join_address(host, port).replace("\0", "@")
     for play in plays:
-        play.recorder.report("host_not_allowed", address=request or entry, entry=entry, grpc=grpc)
+        play.recorder.report("host_not_allowed", address=request or entry, entry=entry, protocol=protocol)
     return True
 
 
-def check_connection(host: str, port: int | None, *, grpc: bool = False) -> None:
-    if is_refused(host, port, grpc=grpc):
+def check_connection(host: str, port: int | None, *, protocol: str = "") -> None:
+    if is_refused(host, port, protocol=protocol):
         raise ConnectionRefusedError(f"golden refused a connection to {join_address(host, port)}")
 
 

@@ -16,10 +16,10 @@ _POSTGRES_SOCKET_FOLDERS = ("/var/run/postgresql", "/tmp")  # Which of them libp
 @patch(*(f"grpc:{api}{kind}_channel" for api in ("", "aio.") for kind in ("secure", "insecure")), guard=True)
 def _grpc_channel(open_channel: Function, target: str, *args: Any, **kwargs: Any) -> Any:
     if target.startswith("unix"):
-        check_connection(re.sub(r"^unix:(//)?", "", target).replace("unix-abstract:", "@"), None, grpc=True)
+        check_connection(re.sub(r"^unix:(//)?", "", target).replace("unix-abstract:", "@"), None, protocol="grpc")
     else:
         host, port = split_address(re.sub(r"^(.*/|ipv[46]:|dns:)", "", target))
-        check_connection(host, port or 443, grpc=True)
+        check_connection(host, port or 443, protocol="grpc")
     return open_channel(target, *args, **kwargs)
 
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 lazy from importlib import metadata
 
 from golden.errors import GoldenError
+from golden.patching.code_swap import Hook, watched
 from golden.patching.import_hook import on_import
 from golden.state import process
 
@@ -74,6 +75,16 @@ def patch[F: Function](*targets: str, optional: bool = False, guard: bool = Fals
 def substitute(target: str, make: Function, *, optional: bool = False, guard: bool = False) -> None:
     """Have `module:attribute`, which need not be a function, replaced by what `make` returns for the original."""
     process.patches.registered.setdefault(target.partition(":")[0], []).append(Patch(target, make, optional, guard))
+
+
+def intercept(target: str, hook: Hook, *, optional: bool = False) -> None:
+    """Send the calls of `module:function` to a hook, even from code that imported it by name before the play."""
+
+    def watch(function: Any) -> Any:
+        process.patches.undo.enter_context(watched(function, hook))
+        return function
+
+    substitute(target, watch, optional=optional)
 
 
 def patched_caller() -> FrameType:

@@ -19,7 +19,7 @@ from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
 from golden.config import Config, is_code_name
 from golden.conversation.times import DEFAULT_START, instant, seconds
-from golden.conversation.types import Conversation, is_url_stub
+from golden.conversation.types import MCP, Conversation, is_url_stub
 from golden.errors import GoldenError
 from golden.isolation import project_modules
 from golden.isolation.project_state import ProjectState
@@ -50,7 +50,7 @@ def check_names(conversation: Conversation, config: Config) -> None:
     known = list(config.settings.tools)
     for stubs in (config.settings.stubs, conversation.stubs, *(turn.stubs for turn in conversation.turns)):
         for key in stubs:
-            if not is_url_stub(key) and key not in known:
+            if not is_url_stub(key) and not key.startswith(MCP) and key not in known:
                 raise GoldenError(f"the stub {key!r} is not a name in [tool.golden.tools]. {suggestion(key, known)}")
     for name in config.settings.allow_requests:
         if name not in (known := sorted({rule.name for each in PROVIDERS for rule in each.REFUSALS.rules})):

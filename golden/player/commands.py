@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 from weakref import ref
@@ -14,7 +15,7 @@ from golden.clock.workers import UnknownWait
 from golden.frames import callers, deciding_frame, is_library, module_of
 from golden.masking import secrets
 from golden.patching import Function, patch, patched_caller
-from golden.state import active_clock, current_play, next_position, process
+from golden.state import active_clock, current_play, next_position, process, scope
 from golden.values import Json, Object
 
 _HIDES_ITS_MODEL = "claude_agent_sdk."  # Its child process would call the real model, unseen.
@@ -82,7 +83,7 @@ rebind("os:system", _system)
 
 def _note(args: Any, options: Object, caller: FrameType) -> Object | None:
     """Record a command, unless a library is running it. Return the entry."""
-    play = current_play()
+    play = None if scope.get().in_mcp_transport else current_play()
     if play and not play.is_live_run and any(module_of(each).startswith(_HIDES_ITS_MODEL) for each in callers(caller)):
         play.recorder.report("model_in_child_process")
         raise PermissionError("golden refused to start the Claude Agent SDK's process")
@@ -95,8 +96,7 @@ def _note(args: Any, options: Object, caller: FrameType) -> Object | None:
     entry = {"command": list(map(_readable, args)) if isinstance(args, list) else _readable(args)}
     if (folder := os.path.abspath(options.get("cwd") or ".")) != process.environment.folder:
         entry["in"] = _readable(folder)
-    given = {os.fsdecode(name): os.fsdecode(value) for name, value in (options.get("env") or {}).items()}
-    if changed := {name: value for name, value in sorted(given.items()) if _is_the_bots_choice(name, value)}:
+    if changed := chosen_variables(options.get("env") or {}):
         entry["env"] = changed
     if isinstance(source := getattr(options.get("stdin"), "name", None), str):
         entry["input_file"] = source
@@ -109,6 +109,11 @@ def _may_act(caller: FrameType) -> bool:
     """Whether a command might change something. Only those that Python's own modules run are known not to."""
     modules = (module for frame in callers(caller) if _is_another_library(module := module_of(frame)))
     return next(modules, "").partition(".")[0] not in ("platform", "ctypes", "uuid", "multiprocessing")
+
+
+def chosen_variables(variables: Mapping[Any, Any]) -> dict[str, str]:
+    given = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+    return {name: value for name, value in sorted(given.items()) if _is_the_bots_choice(name, value)}
 
 
 def _is_the_bots_choice(name: str, value: str) -> bool:

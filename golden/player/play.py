@@ -35,7 +35,7 @@ from golden.isolation.writes import WritablePaths
 from golden.masking.masks import Masks
 from golden.masking.paths import machine_paths
 from golden.network.allowed_hosts import AllowedHosts
-from golden.player import logged_errors, printing  # noqa: F401  (they register patches)
+from golden.player import logged_errors, mcp, printing  # noqa: F401  (they register patches)
 from golden.player.bot_errors import BotErrors, class_names, is_the_bots
 from golden.player.bot_setup import Loader, check_names, classes_of, new_clock, start_limit
 from golden.player.commands import Command
@@ -92,7 +92,7 @@ class Play:
         probing: Probing | None,
     ) -> None:
         self._conversation, self._bot, self._live = conversation, bot, live
-        self._config, self._masks = config, masks
+        self.config, self._masks = config, masks
         self._turns, self._timeout = list(conversation.turns), seconds(config.settings.timeout)
         self.clock = new_clock(config, conversation.start)
         self.recorder = recorder = Recorder(self.clock, masks, conversation.played_format)
@@ -102,7 +102,7 @@ class Play:
             self.model = Improviser(recorder, config.settings, probing.planned)
         self.model.has_optional_endings = bool(nevers(conversation))
         recorder.is_for_probe = probing is not None or self.model.has_optional_endings
-        self.is_live_run = live.is_run
+        self.is_live_run, self.keeps_stubs = live.is_run, live.keep_stubs
         self.refuses_commands = probing is not None and not probing.allows_real
         self.stubber = Stubber(recorder, config.settings.stubs, conversation.stubs)
         self.errors = errors = BotErrors(conversation, recorder, self.model, self.stubber)
@@ -118,6 +118,7 @@ class Play:
             FileTimes(self.clock, self.project.scratch.holds),
         )
         self.commands: dict[int, Command] = {}  # By the id of each process.
+        self.mcp_schemas: dict[str, Json] = {}  # That of the output of each MCP tool that a server has listed.
         self.omitted_args = recorder.transcript.omitted_args = config.settings.omit_args
         self.bot_classes: tuple[type, ...] = ()
         self._state = WatchedState(self, config) if config.settings.state and recorder.format > 1 else None
@@ -129,7 +130,7 @@ class Play:
     @asynccontextmanager
     async def entered(self) -> AsyncIterator[Play]:
         """Set up the environment and the patches, and make this the play of all the code that is started inside."""
-        config, project, is_program = self._config, self.project, terminal.is_program(self._bot)
+        config, project, is_program = self.config, self.project, terminal.is_program(self._bot)
         early_reads.check(config)
         if is_program and "{tmp}" in str(self._bot):
             self._masks.replace(project.scratch.tmp(), "<tmp>")
@@ -154,7 +155,7 @@ class Play:
     def is_served_by_this_thread(self) -> bool:
         """Whether the caller's thread, which the play did not start, is running the project's code beside it."""
         frames = callers(sys._getframe()) if threading.get_ident() != self._thread else []
-        return any(is_project_code(frame.f_code.co_filename, self._config.root) for frame in frames)
+        return any(is_project_code(frame.f_code.co_filename, self.config.root) for frame in frames)
 
     async def play_turns(self, driver: Driver) -> None:
         self.clock.streams.note_main_task()
@@ -163,7 +164,7 @@ class Play:
         try:
             owner, found = await self._loader.load(self._bot, driver)
             async with AsyncExitStack() as exits:
-                self.clock.allow(start_limit(self._config) if isinstance(found, terminal.Program) else self._timeout)
+                self.clock.allow(start_limit(self.config) if isinstance(found, terminal.Program) else self._timeout)
                 builder = Builder(driver, exits, deepcopy(self._conversation.options))
                 self.bot_classes = classes_of(owner, found)
                 bot = await bots.build(found, owner, builder)
@@ -217,9 +218,8 @@ class Play:
         self.recorder.begin_turn()
         self.model.begin_turn(turn)
         is_live = self._live.covers(self.recorder.number)
-        self.stubber.begin_turn(
-            turn.stubs, keeping=is_live and self._live.keep_stubs, live=is_live or isinstance(self.model, Improviser)
-        )
+        keeping = self.keeps_stubs and (is_live or not self._live.record)
+        self.stubber.begin_turn(turn.stubs, keeping=keeping, live=is_live or isinstance(self.model, Improviser))
 
     def _join(self, turn: Turn) -> None:
         self.recorder.join_turn()

@@ -196,6 +196,11 @@ class Recorder:
             exact = [position for position in found if self._requested[position].call["args"] == args]
             return self._requested.pop((exact or found)[-1]).unmasked if found else None
 
+    def requested_as(self, tool: str) -> list[str]:
+        """Return the names by which the model may have called an MCP tool. A framework may put its server's first."""
+        names = [each.call["tool"] for each in self._requested]
+        return [tool] if tool in names else [name for name in names if re.fullmatch(rf".+[\W_]{re.escape(tool)}", name)]
+
     def note_tool_results(self, request: Request) -> None:
         """Trace each tool whose result this request sends back. A watched tool that ran is ticked off already."""
         results: list[Object] = []

@@ -62,6 +62,9 @@ class Stubber:
         """Remember a request that nothing answered, since an unused stub may have been meant for it."""
         self._unmatched = f"{method} {url}"
 
+    def keys(self) -> list[str]:
+        return [key for supplies in self._levels() for key in supplies]
+
     def has(self, key: str) -> bool:
         return any(key in supplies for supplies in self._levels())
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import UNSET
 
-from golden.conversation.types import FindingKind, Step, Stub, ToolStep
+from golden.conversation.types import MCP, FindingKind, Step, Stub, ToolStep
 from golden.player.improviser import PlannedTurn
 from golden.probe.baseline import Baseline, PlainTurn, Plan, Spot, edited
 from golden.probe.checks import LONG_CHAT, user_keys, words_of
@@ -91,9 +91,14 @@ def _faulty_step(name: str, baseline: Baseline, users: Users) -> Plans:
                 yield (place, is_first), _with_trouble(baseline, turn, troubled, f"model call {number} {name}")
 
 
+_MCP_ERROR = Stub(error="Error executing the tool.")
+
+
 def _failing_stub(baseline: Baseline, users: Users) -> Plans:
     for turn in (each for each in baseline.turns if each.can_vary):
+        mcp_tools = [tool for tool in turn.tools if tool.startswith(MCP)]
         failures = [(tool, Stub(error="ConnectionError"), f"the tool {tool!r} fails") for tool in turn.tools]
+        failures += [(tool, _MCP_ERROR, f"the tool {tool!r} answers with an error") for tool in mcp_tools]
         failures += [(url, Stub(error=500), f"{url} answers 500") for url in turn.urls]
         failures += [(url, Stub(error="ConnectionError"), f"{url} cannot be reached") for url in turn.urls]
         for key, stub, how in failures:

@@ -79,8 +79,15 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "stub_unused": "the stub {stub!r} was never called" + _SPARE_STUB,
     "stub_partly_used": "the stub {stub!r} has {left} of its values left over" + _SPARE_STUB,
     "stub_wrong_type": "the stub for {function} does not fit its return type: {reason}",
-    "host_not_allowed": "the bot tried to reach {address}{grpc}, which a replay does not allow. "
-    "Stub it, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
+    "stub_misspelled": "the stub {stub!r} names no tool of the server's, so the call of {meant!r} was stopped. "
+    "Correct the stub's name.",
+    "mcp_stub_missing": "the bot called an MCP tool that has no stub, and the server does not run, since {file} stands "
+    "in for it. Add the stub {stub!r}, or take it from the real server with `golden record --stubs FILE`.",
+    "mcp_answer_missing": "the bot asked an MCP server for {request}, and {file}, which stands in for it, has no "
+    "answer. Take one from the real server with `golden record --stubs FILE`.",
+    "mcp_file_unreadable": "{reason}",
+    "host_not_allowed": "the bot tried to reach {address}, which a replay does not allow. "
+    "{way_round}, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
     "write_refused": "the bot tried to change {path}, a real file, which a play does not allow. " + _POINT_AT_TMP,
     "folder_refused": "the bot tried to change {path}, by making that folder, which a play does not allow. If it is "
     "only for a SQLite database, make it yourself, and commit a .gitkeep in it. " + _POINT_AT_TMP,
@@ -150,6 +157,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "prompt_not_recorded": "the prompt {prompt!r} is not recorded.",
     "prompt_unused": "the prompt {prompt!r} is recorded, but the bot did not use it.",
     "loose_steps": "steps were added or removed, so they were not tied to their calls.",
+    "server_stored": "{file} now stands in for an MCP server, in every conversation. Commit it.",
     "script_only": "the script was written, without the replies.",
     "requests_rewritten": "the recorded requests are written differently.",
 }
@@ -185,7 +193,12 @@ _SIGHTINGS: dict[FindingKind, str] = {
 _CLAUSES = {
     "later": ", nor were the {} after it",
     "unmatched": " No stub matched {}.",
-    "grpc": " (gRPC, which cannot be stubbed; choose the client's REST transport)",
+}
+
+# What to do about a host that is not allowed, by the protocol, where a URL stub is not the way.
+_WAYS_ROUND = {
+    "grpc": "gRPC cannot be stubbed by URL. Choose the client's REST transport, stub the function that makes the call",
+    "mcp": "Store this MCP server with `golden record --stubs FILE`",
 }
 
 # What a heading calls the thing that differs. Any other kind is called by its own name.
@@ -233,5 +246,7 @@ def sentence(problem: Fault | Stale) -> str:
         facts["how"] = _DRIFTS[facts["how"]]
     elif problem.kind == "found":
         facts = facts | {"seen": sighting(facts["kind"], facts["seen"])}
+    elif problem.kind == "host_not_allowed":
+        facts = facts | {"way_round": _WAYS_ROUND.get(facts.get("protocol", ""), "Stub it")}
     clauses = {name: clause.format(facts[name]) if facts.get(name) else "" for name, clause in _CLAUSES.items()}
     return SENTENCES[problem.kind].format_map(facts | clauses | {"words": ", ".join(map(repr, facts.get("words", ())))})

@@ -13,7 +13,7 @@ from golden.config import Config, config_for
 from golden.conversation.reading import File, load
 from golden.conversation.ties import ties_of
 from golden.conversation.transcript import Transcript
-from golden.conversation.types import Conversation, FindingKind
+from golden.conversation.types import MCP, Conversation, FindingKind
 from golden.conversation.writing import draft, save, upgraded
 from golden.errors import GoldenError
 from golden.masking.masks import Masks
@@ -29,7 +29,17 @@ from golden.values import Json, fingerprint
 type Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
 
 _COOL_DOWN = "20m"  # A bot may rest this long after a failure on purpose.
-_UNJUDGED = ("too_slow", "endless_sleeping", "false_timeout", "no_script", "no_step", "raw_does_not_fit", *REACHING_OUT)
+_UNJUDGED = (
+    "too_slow",
+    "endless_sleeping",
+    "false_timeout",
+    "no_script",
+    "no_step",
+    "raw_does_not_fit",
+    "mcp_stub_missing",
+    "mcp_answer_missing",
+    *REACHING_OUT,
+)
 _STORY_TURNS = 4
 
 
@@ -246,7 +256,9 @@ def _gaps(baselines: list[Baseline]) -> dict[Gap, list[str]]:
         for gap in filter(missing.__getitem__, missing):
             gaps.setdefault(gap, []).append(first.config.bot_named(first.conversation.bot))
         watched = {*settings.tools, *(code.replace(":", ".").rpartition(".")[2] for code in settings.tools.values())}
-        if unwatched := {tool for each in turns for spot in each.spots for tool in spot.tools} - watched:
+        of_mcp = tuple(tool.removeprefix(MCP) for each in turns for tool in each.tools if tool.startswith(MCP))
+        called = {tool for each in turns for spot in each.spots for tool in spot.tools if not tool.endswith(of_mcp)}
+        if unwatched := called - watched:
             gaps["not_watched"] = sorted({*gaps.get("not_watched", ()), *unwatched})
     return gaps
 

@@ -6,20 +6,22 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
+from golden.bots.frameworks import LIBRARIES
 from golden.checking import play_file, play_into, write
 from golden.compare.causes import with_pruned
 from golden.compare.live_run import from_live_run
 from golden.compare.outcome import Outcome
 from golden.compare.snapshot import compare
-from golden.config import config_for
+from golden.config import Config, config_for
+from golden.conversation import mcp_servers
 from golden.conversation.pruning import without_unused
 from golden.conversation.reading import File, load
 from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import Turn
 from golden.conversation.validation import validate
-from golden.conversation.writing import draft, save, upgraded, with_turns, without_recording
+from golden.conversation.writing import draft, in_style_of, replace_file, save, upgraded, with_turns, without_recording
 from golden.errors import GoldenError
 from golden.masking.masks import Masks
 from golden.player.live_model import Live
@@ -28,11 +30,13 @@ from golden.values import Object
 
 
 async def record_file(path: Path, turn: int | None, live: Live) -> Outcome:
-    """Ask for the turns that have no script, or for one turn."""
+    """Ask for the turns that have no script, or for one turn. If there is none, only stubs can be recorded."""
     turns = (file := load(path)).conversation.turns
     if turn is not None and turn > len(turns):
         raise GoldenError(f"{path}: there is no turn {turn}; the last is {len(turns)}.")
     wanted = {turn} if turn else {number for number, each in enumerate(turns, 1) if each.script is None}
+    if not wanted and live.keep_stubs:
+        return await _record(file, replace(live, record=()), [])
     if not wanted and file.conversation.script is None:
         raise GoldenError(f"{path}: every turn has a script, so there is nothing to record. Name one with --turn.")
     _check_can_record(file, wanted)
@@ -94,7 +98,7 @@ async def record_chat(
 async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     config = config_for(file.path)
     masks = Masks(config.settings.masks)
-    real = await play_file(upgraded(file), config, masks, live=live)
+    real = await play_file(upgraded(file), config if live.record else _with_dummy_keys(config), masks, live=live)
     ways = _ways_to_write(real, live, file.conversation.turns, masks.hide_secrets(typed))
     if real.faults:
         finished = [
@@ -102,6 +106,8 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
             for edit, played in zip(ways[0], real.turns, strict=True)
         ]
         return Outcome(file.path, masks, with_turns(file, finished), real, [*real.faults])
+
+    stored = _store_servers(config, real)
 
     async def replay(edits: list[Object]) -> tuple[Outcome, bool]:
         """Play the file with these edits, offline, and say whether that is the conversation that was had."""
@@ -130,7 +136,26 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
             without_recording(outcome.file, [number for number in range(1, len(real.turns) + 1) if live.covers(number)])
         )
         outcome.changes = [Stale("script_only")]
+    outcome.changes += stored
     return outcome
+
+
+def _with_dummy_keys(config: Config) -> Config:
+    """Where no model is asked, its client still wants a key. A real one is not replaced."""
+    keys = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
+    return replace(config, settings=structs.replace(config.settings, env=keys | config.settings.env))
+
+
+def _store_servers(config: Config, real: Transcript) -> list[Stale]:
+    """Write what each MCP server answered, and say which files changed."""
+    changes = []
+    for server, answers in real.mcp_answers.items():
+        if config.mcp_folder:
+            path, text, before = mcp_servers.with_answers(config.mcp_folder, server, answers)
+            if (content := in_style_of(before, text)) != before:
+                replace_file(path, content, before)
+                changes.append(Stale("server_stored", None, {"file": f"{mcp_servers.NAME}/{path.name}"}))
+    return changes
 
 
 async def _shortest(
@@ -160,11 +185,12 @@ def _ways_to_write(real: Transcript, live: Live, turns: list[Turn], typed: list[
     for script, stub in itertools.product(range(scripts), range(stubs)):
         edits: list[Object] = []
         for number, played, said in zip(itertools.count(1), real.turns, typed or itertools.repeat({}), strict=False):
-            kept: Object = {"script": played.scripts[min(script, len(played.scripts) - 1)] if played.scripts else UNSET}
+            steps = played.scripts[min(script, len(played.scripts) - 1)] if played.scripts else UNSET
+            kept: Object = {"script": steps} if live.covers(number) else {}
             kept |= {"stubs": played.stubs[stub]} if played.stubs else {}
             if played.spare_notes:
                 notes = [each for each in (turns[number - 1].note, *played.spare_notes) if each is not None]
                 kept["note"] = notes if notes[1:] else notes[0]
-            edits.append(said | (kept if live.covers(number) else {}))
+            edits.append(said | kept)
         ways += [] if edits in ways else [edits]
     return ways

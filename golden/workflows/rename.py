@@ -8,6 +8,7 @@ import tomlkit
 from golden.config import Config
 from golden.conversation.prompts.renames import Rename, named_tools
 from golden.conversation.reading import File, json_files, load
+from golden.conversation.types import MCP
 from golden.conversation.writing import in_style_of, replace_file, save, with_edit
 from golden.errors import GoldenError
 from golden.values import Json, Object, at, suggestion
@@ -96,6 +97,11 @@ def _tool_names(data: Object) -> set[str]:
 
 def _rename_in(holder: Object, wanted: Rename) -> int:
     """Rename in a file's, a turn's or the configuration's own keys, and return how often."""
+    of_mcp = Rename(MCP + wanted.tool, wanted.argument, wanted.new if wanted.argument else MCP + wanted.new)
+    return _rename_tool_in(holder, wanted) + _rename_tool_in(holder, of_mcp)
+
+
+def _rename_tool_in(holder: Object, wanted: Rename) -> int:
     count = 0 if wanted.argument else _rename_key(holder.get("stubs"), wanted)
     for items, has_names in _lists_of_calls(holder):
         for position, item in enumerate(items):

@@ -1,0 +1,74 @@
+"""Converts between a stub and the JSON-RPC response to a call of an MCP tool."""
+
+import json
+
+from msgspec import UNSET
+
+from golden.conversation.types import ERROR_NAMES, Stub
+from golden.providers.answers import failure
+from golden.values import Json, Object, as_object, at, same
+
+INTERNAL_ERROR = -32603
+_ENVELOPE = ("resultType", "ttlMs", "cacheScope")  # These depend on the version of the protocol.
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+_BLOCK_KEYS = frozendict(text="text", image="data", audio="data", resource="resource", resource_link="uri")
+
+
+def response_of(stub: Stub, schema: Json) -> Object:
+    """Return `result` or `error`, as a server would. `schema` is that of the tool's output, if it declares one."""
+    if stub.error is not None and (isinstance(stub.error, int) or stub.error in ERROR_NAMES):
+        return {"error": {"code": INTERNAL_ERROR, "message": failure(stub.error).message}}
+    if stub.error is not None:
+        return {"result": {"content": [_text(stub.error)], "isError": True}}
+    value = stub.returns
+    if at(value, "jsonrpc") == "2.0" and isinstance(at(value, "error"), dict):
+        return {"error": value["error"]}
+    if _is_whole_result(value):
+        return {"result": value}
+    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    return {"result": {"content": [_text(text)], **_structured(value, schema)}}
+
+
+def stub_of(response: Object, schema: Json) -> Object:
+    """Return the shortest stub that gives this real response again."""
+    if "error" in response:
+        return {"returns": {"jsonrpc": "2.0", "error": response["error"]}}
+    result = without_envelope(response["result"])
+    result = {key: value for key, value in result.items() if (key, value) != ("isError", False)}
+    text = at(next(iter(result.get("content") or ()), None), "text")
+    shorter = [{"returns": as_object(text)}, {"returns": text}, {"error": text}] if text else []
+    is_exact = (same(response_of(_as_stub(each), schema), {"result": result}) for each in shorter)
+    return next((each for each, fits in zip(shorter, is_exact, strict=True) if fits), {"returns": result})
+
+
+def without_envelope(result: Object) -> Object:
+    meta = {key: value for key, value in (result.get("_meta") or {}).items() if key != SERVER_INFO}
+    bare = {key: value for key, value in result.items() if key not in (*_ENVELOPE, "_meta")}
+    return bare | ({"_meta": meta} if meta else {})
+
+
+def _as_stub(written: Object) -> Stub:
+    return Stub(written.get("returns", UNSET), written.get("error"))
+
+
+def _text(text: str) -> Object:
+    return {"type": "text", "text": text}
+
+
+def _is_whole_result(value: Json) -> bool:
+    blocks = at(value, "content")
+    return (
+        isinstance(blocks, list)
+        and value.keys() <= {"content", "structuredContent", "isError", "_meta"}
+        and all(isinstance(each, dict) and _BLOCK_KEYS.get(str(each.get("type"))) in each for each in blocks)
+    )
+
+
+def _structured(value: Json, schema: Json) -> Object:
+    """A Python server puts whatever is not an object under the key `result`, and its schema says so."""
+    if schema is None:
+        return {}
+    is_wrapped = list(at(schema, "properties") or ()) == ["result"]
+    if is_wrapped and not (isinstance(value, dict) and list(value) == ["result"]):
+        return {"structuredContent": {"result": value}}
+    return {"structuredContent": as_object(value)}

@@ -1,0 +1,204 @@
+"""Stands between an MCP client and a server in another process, or in place of a server whose answers are stored.
+
+A transport is a context manager that gives the client two streams of JSON-RPC messages. The client gets golden's
+instead. A stubbed call never comes this far, so a call that does is one with no stub.
+"""
+
+import math
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
+from copy import deepcopy
+from functools import partial
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import anyio
+
+from golden.conversation import mcp_servers
+from golden.conversation.types import MCP
+from golden.errors import GoldenError
+from golden.masking.masks import Masks
+from golden.masking.paths import machine_paths
+from golden.network.allowed_hosts import is_chosen_by_system
+from golden.patching import intercept
+from golden.player.commands import chosen_variables
+from golden.player.mcp.results import INTERNAL_ERROR, SERVER_INFO, stub_of, without_envelope
+from golden.state import current_play, scope, scoped
+from golden.values import Object, at, fingerprint, strings
+
+if TYPE_CHECKING:
+    from golden.player.play import Play
+
+_VERSION = (
+    "io.modelcontextprotocol/protocolVersion"  # Since 2026-07-28 each request has this, and there is no handshake.
+)
+_GREETINGS = ("initialize", "server/discover")
+
+
+def _transport(function: FunctionType, arguments: Object, open_real: Callable[[], Any]) -> Any:
+    if (play := current_play()) is None or scope.get().in_mcp_transport:
+        return open_real()
+    given, named = arguments.values()  # Those of the wrapper that `asynccontextmanager` makes.
+    server = _describe(play, given[0] if given else named.get("server") or named["url"])
+    gives_session_id = "streamable" in function.__name__ and not hasattr(sys.modules["mcp"], "Client")  # In mcp 1.
+    return _Connection(play, server).opened(open_real, [lambda: None] * gives_session_id)
+
+
+intercept("mcp.client.stdio:stdio_client", _transport)
+intercept("mcp.client.sse:sse_client", _transport)
+intercept("mcp.client.streamable_http:streamable_http_client", _transport, optional=True)  # Since mcp 1.24.
+intercept("mcp.client.streamable_http:streamablehttp_client", _transport, optional=True)  # In mcp 1.
+
+
+def _describe(play: Play, target: Any) -> str:
+    """Name a server by its URL, or by its command and variables, in words that are the same on every machine."""
+    if isinstance(target, str):
+        url = urlsplit(target)
+        is_chosen = url.port and is_chosen_by_system(url.hostname or "", url.port)
+        text = target.replace(f":{url.port}", ":<port>", 1) if is_chosen else target
+    else:
+        program = re.sub(r"(?<=^python)[\d.]*(\.exe)?$", "", os.path.basename(target.command))
+        variables = [f"{name}={value}" for name, value in chosen_variables(target.env or {}).items()]
+        text = " ".join([*variables, program, *target.args, *([f"(in {target.cwd})"] if target.cwd else [])])
+    masks = Masks.of_environment(play.config.settings.masks)
+    masks.replace_paths(machine_paths(play.config.root) | {play.project.scratch.tmp(): "<tmp>"}, unless_in="")
+    return str(masks.hide(text))
+
+
+class _Connection:
+    def __init__(self, play: Play, server: str) -> None:
+        self._play, self._server = play, server
+        self._stored: mcp_servers.ServerFile | None = None
+        self._asked: dict[object, Object] = {}  # The requests that the real server has yet to answer, by their ids.
+        self._to_client, self._client_reads = anyio.create_memory_object_stream[Any](math.inf)
+        self._client_writes, self._from_client = anyio.create_memory_object_stream[Any](math.inf)
+
+    @asynccontextmanager
+    async def opened(self, open_real: Callable[[], Any], extras: list[Any]) -> AsyncIterator[tuple[Any, ...]]:
+        play, to_server = self._play, None
+        async with AsyncExitStack() as exits:
+            for stream in (self._to_client, self._client_reads, self._client_writes, self._from_client):
+                exits.enter_context(stream)
+            self._stored = None if play.keeps_stubs else self._find_stored()
+            with self._outside():
+                if not self._stored:
+                    from_server, to_server, *extras = await (real := open_real()).__aenter__()
+                    exits.push_async_exit(partial(self._close, real))
+                tasks = await exits.enter_async_context(anyio.create_task_group())
+                exits.callback(tasks.cancel_scope.cancel)
+                tasks.start_soon(self._pass_requests, to_server)
+                if to_server:
+                    tasks.start_soon(self._pass_responses, from_server)
+            yield self._client_reads, self._client_writes, *extras
+
+    def _outside(self) -> AbstractContextManager[None]:
+        return scoped(in_mcp_transport=True, real_network=self._play.keeps_stubs)
+
+    async def _close(self, real: Any, *error: Any) -> Any:
+        with self._outside():  # It may send a last request.
+            return await real.__aexit__(*error)
+
+    def _find_stored(self) -> mcp_servers.ServerFile | None:
+        try:
+            return mcp_servers.find(self._play.config.mcp_folder, self._server)
+        except GoldenError as error:  # The bot may catch it.
+            self._play.recorder.report("mcp_file_unreadable", reason=str(error))
+            raise
+
+    async def _pass_requests(self, to_server: Any) -> None:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), self._to_client:
+            async for message in self._from_client:
+                request = _as_json(message)
+                is_request = "id" in request and "method" in request
+                if is_request and (response := self._own_response(request)):
+                    self._to_client.send_nowait(_as_message({"jsonrpc": "2.0", "id": request["id"], **response}))
+                elif to_server:
+                    self._asked |= {request["id"]: request} if is_request else {}
+                    await to_server.send(message)
+
+    async def _pass_responses(self, from_server: Any) -> None:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), self._to_client:
+            async for message in from_server:
+                response = {} if isinstance(message, Exception) else _as_json(message)
+                if "method" not in response and (request := self._asked.pop(response.get("id"), None)):
+                    self._keep(request, response)
+                self._to_client.send_nowait(message)
+
+    def _own_response(self, request: Object) -> Object | None:
+        """Answer a request that must not go to the real server."""
+        recorder, key, version = self._play.recorder, _key(request), at(request, "params", "_meta", _VERSION)
+        file = self._stored and f"{mcp_servers.NAME}/{self._stored.path.name}"
+        if request["method"] == "tools/call" and file:
+            recorder.ran_out = True
+            recorder.report("mcp_stub_missing", stub=_stub_key(request), file=file)
+        elif request["method"] == "tools/call" and self._play.refuses_commands:
+            recorder.report("command_refused", command=_stub_key(request))
+        elif not self._stored:
+            return None
+        elif stored := self._stored.stored.answers.get(recorder.hide_secrets(key)):
+            return (
+                {"error": stored["error"]} if "error" in stored else {"result": _in_version(request, stored, version)}
+            )
+        elif key in ("ping", "logging/setLevel"):
+            return {"result": _in_version(request, {}, version)}
+        else:
+            recorder.report("mcp_answer_missing", request=key, file=file)
+        return {"error": {"code": INTERNAL_ERROR, "message": "golden cannot answer this request."}}
+
+    def _keep(self, request: Object, response: Object) -> None:
+        play, params = self._play, request.get("params") or {}
+        if request["method"] == "tools/call":
+            if play.stubber.keeping:
+                stub = stub_of(response, play.mcp_schemas.get(params["name"]))
+                play.recorder.keep_stub(_stub_key(request), list(strings(params.get("arguments"))), stub)
+        elif play.keeps_stubs and not ("error" in response and request["method"] in _GREETINGS):
+            answer = {"error": response["error"]} if "error" in response else _for_any_version(request, response)
+            answers = play.recorder.transcript.mcp_answers.setdefault(self._server, {})
+            answers |= play.recorder.hide_secrets({_key(request): answer})
+
+
+def _key(request: Object) -> str:
+    if request["method"] in _GREETINGS:
+        return "initialize"
+    params = {name: value for name, value in (request.get("params") or {}).items() if name != "_meta" and value}
+    has_params = params and request["method"] != "logging/setLevel"
+    return f"{request['method']} {fingerprint(params)}" if has_params else str(request["method"])
+
+
+def _stub_key(request: Object) -> str:
+    return f"{MCP}{request['params']['name']}"
+
+
+def _for_any_version(request: Object, response: Object) -> Object:
+    """Take out of a result what depends on the version of the protocol, so that the file outlasts an upgrade."""
+    result = response["result"]
+    if request["method"] not in _GREETINGS:
+        return without_envelope(result)
+    info = result.get("serverInfo") or at(result, "_meta", SERVER_INFO) or {"name": "", "version": ""}
+    return {"serverInfo": info} | {key: result[key] for key in ("instructions", "capabilities") if result.get(key)}
+
+
+def _in_version(request: Object, stored: Object, version: str | None) -> Object:
+    """Put back what `_for_any_version` took out, in the version that the client speaks."""
+    result = {"capabilities": {}} | deepcopy(stored) if request["method"] in _GREETINGS else deepcopy(stored)
+    if request["method"] == "initialize":
+        return result | {"protocolVersion": request["params"]["protocolVersion"]}
+    if request["method"] == "server/discover":
+        result |= {"supportedVersions": [version], "_meta": {SERVER_INFO: result.pop("serverInfo", None)}}
+    return result | ({"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} if version else {})
+
+
+def _as_json(message: Any) -> Object:
+    found: Object = message.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
+    return found
+
+
+def _as_message(data: Object) -> Any:
+    types = sys.modules["mcp.types"]
+    message = (types.JSONRPCError if "error" in data else types.JSONRPCResponse).model_validate(data)
+    is_mcp_1 = isinstance(types.JSONRPCMessage, type)  # Where it is a class that wraps the message, and not a union.
+    return sys.modules["mcp.shared.message"].SessionMessage(types.JSONRPCMessage(message) if is_mcp_1 else message)
