@@ -95,15 +95,7 @@ async def examine(
         faults = [each for each in faults if each not in left_over]
         differences = compare(file, outcome.transcript, whole=update and not faults)
         if faults:
-            causes = {each.cause for each in faults}
-            outcome.problems = [
-                *(
-                    each
-                    for each in differences
-                    if (not update or each.kind == "prompts_unreadable") and each.cause not in causes
-                ),
-                *faults,
-            ]
+            outcome.problems = [*_beside(faults, differences, update=update), *faults]
             return outcome
         if left_over:
             file, removed = without_unused(file, outcome.transcript)
@@ -118,6 +110,20 @@ async def examine(
         else:
             outcome.changes = [*changes]
     return outcome
+
+
+def _beside(faults: list[Fault], differences: list[Difference | Stale], *, update: bool) -> list[Difference | Stale]:
+    """Choose the differences to show with faults. In an update, only those that may explain one are of interest.
+
+    Where a step went unused, the reply may be the text of an error that the bot caught.
+    """
+    causes, unused = {each.cause for each in faults}, {each.turn for each in faults if each.kind == "step_unused"}
+    shown = (each for each in differences if each.cause not in causes)
+    return [
+        each
+        for each in shown
+        if not update or each.kind == "prompts_unreadable" or (each.kind == "reply" and each.turn in unused)
+    ]
 
 
 def _outdated(file: File) -> list[Stale]:

@@ -13,7 +13,9 @@ type FaultKind = (
     Literal["raised", "raised_in_background", "ignored_cancellation", "reply_not_json", "request_not_json"]
     | Literal["too_slow", "endless_sleeping", "endless_failures", "deadlock", "cancelled", "reserved_span"]
     | Literal["endless_calls", "cannot_overlap", "nothing_to_hang_up_on", "command_refused", "found"]
-    | Literal["model_in_child_process", "turn_does_not_fit", "program_ended", "program_given_keywords"]
+    | Literal[
+        "model_in_child_process", "model_on_own_sockets", "turn_does_not_fit", "program_ended", "program_given_keywords"
+    ]
     | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
     | Literal["new_call", "call_gone", "name_changed", "tool_not_offered", "tool_not_allowed", "tool_forced"]
     | Literal["args_against_schema", "json_against_schema", "not_told", "told_forbidden", "argument_unknown"]

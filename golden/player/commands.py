@@ -15,10 +15,10 @@ from golden.clock.workers import UnknownWait
 from golden.frames import callers, deciding_frame, is_library, module_of
 from golden.masking import secrets
 from golden.patching import Function, patch, patched_caller
+from golden.player.unseen_models import check_command
 from golden.state import active_clock, current_play, next_position, process, scope
 from golden.values import Json, Object
 
-_HIDES_ITS_MODEL = "claude_agent_sdk."  # Its child process would call the real model, unseen.
 _PASSING_ON = ("subprocess.", "os.", "asyncio.", "anyio.", "trio.", "outcome.", "concurrent.", "threading.", "golden.")
 
 
@@ -84,9 +84,7 @@ rebind("os:system", _system)
 def _note(args: Any, options: Object, caller: FrameType) -> Object | None:
     """Record a command, unless a library is running it. Return the entry."""
     play = None if scope.get().in_mcp_transport else current_play()
-    if play and not play.is_live_run and any(module_of(each).startswith(_HIDES_ITS_MODEL) for each in callers(caller)):
-        play.recorder.report("model_in_child_process")
-        raise PermissionError("golden refused to start the Claude Agent SDK's process")
+    check_command(caller)
     if play and active_clock() and play.refuses_commands and not play.recorder.is_muted and _may_act(caller):
         name = _readable(args[0] if isinstance(args, list) and args else args)
         play.recorder.report("command_refused", command=str(name))

@@ -104,6 +104,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
     "model_in_child_process": "the bot uses the Claude Agent SDK, which calls its model from a child process "
     "that golden cannot see into. Name the function that uses it in [tool.golden.tools], and stub that.",
+    "model_on_own_sockets": "the bot uses DSPy's own HTTP client, which golden cannot answer. "
+    'Make its model with dspy.LM(…, engine="litellm", cache=False).',
     "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
     "while several were being checked. Check them one at a time, or start the thread with the bot.",
     "request_refused": "the provider would refuse model call {call}, by its rule {name!r}: {error}\n  "
