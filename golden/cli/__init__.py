@@ -22,6 +22,9 @@ _keyword = click.option("-k", "keyword", metavar="TEXT", help="Only conversation
 _max_calls = click.option(
     "--max-calls", type=_COUNT, default=20, metavar="N", help="Model calls that a turn may make.  [default: 20]"
 )
+_jobs = click.option(
+    "-j", "--jobs", type=_COUNT, metavar="N", help="Play on N processes.  [default: the cores, where that pays]"
+)
 _bot = click.option("--bot", metavar="NAME", help="For a new file: a name from [tool.golden.bots].")
 
 
@@ -51,6 +54,8 @@ def main() -> None:
 @click.option("--update", is_flag=True, help="Re-record what differs, and print what changed.")
 @click.option("--prune", is_flag=True, help="With --update: also remove the steps and stubs that go unused.")
 @_keyword
+@_jobs
+@click.option("--watch", is_flag=True, help="Check again each time a file of the project is saved.")
 @click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Play each N times, to show what varies.")
 @click.option("--live", is_flag=True, help="Play against the real model, and check the rules alone.")
 @click.option(
@@ -80,6 +85,7 @@ def review(**options: Any) -> None:
 @main.command()
 @_paths
 @_keyword
+@_jobs
 @click.option("--save", type=_PATH, metavar="DIR", help="Write a short conversation for each bug, as a test.")
 @click.option("--allow-real", is_flag=True, help="Also repeat what reaches an allowed host or file, or a command.")
 @_json

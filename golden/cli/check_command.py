@@ -1,6 +1,7 @@
 """`golden check`."""
 
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
@@ -8,13 +9,15 @@ import click
 
 from golden.checking import Repeat, examine, examine_live
 from golden.cli.hash_seeds import OtherSeeds
-from golden.cli.output import A_LONG_RUN, Reports, playing, progress
-from golden.cli.selection import select
+from golden.cli.output import A_LONG_RUN, Reports, playing, printing_aside, progress
+from golden.cli.selection import process_count, select
 from golden.compare.outcome import Outcome
 from golden.errors import GoldenError
 from golden.reports.summary import describe_tidying
 from golden.reports.tally import Tally
 from golden.reports.text import printable, relative
+from golden.runner.workers import Workers
+lazy from golden.cli import watching
 lazy from golden.conversation.prompts.tidying import tidy
 
 
@@ -24,6 +27,8 @@ def run(
     update: bool,
     prune: bool,
     keyword: str | None,
+    jobs: int | None,
+    watch: bool,
     repeat: int,
     live: bool,
     min_pass_rate: float | None,
@@ -37,26 +42,58 @@ def run(
         raise click.UsageError("--prune is part of an update: golden check --update --prune")
     if min_pass_rate is not None and not live:
         raise click.UsageError("--min-pass-rate is for --live. In a replay, every conversation must pass.")
-    reports = Reports(**targets)
-    tally = Tally(detailed=reports.need_details)
-    files = select(paths, keyword, tally)
-    playing(
-        _live(files, tally, repeat, concurrency, max_calls) if live else _replay(files, tally, update, prune, repeat)
-    )
-    if not tally.total:
-        raise GoldenError("nothing to check: a live run checks only rules, and no file has any. Add an `expect`.")
-    if update:
-        tally.notices += describe_tidying(tidy(tally.passing))
-    reports.deliver(tally)
-    return 2 if tally.errors else 0 if tally.passed / tally.total >= (min_pass_rate or 1) else 1
+    if watch and (live or update):
+        raise click.UsageError("--watch only checks, offline. Run --update or --live by itself.")
+    if live and jobs:
+        raise click.UsageError("-j is for replays. For a live run, use --concurrency.")
+
+    def check_once() -> int:
+        reports = Reports(**targets)
+        tally = Tally(detailed=reports.need_details)
+        files = select(paths, keyword, tally)
+        if live:
+            playing(_live(files, tally, repeat, concurrency, max_calls))
+        else:
+            _replay(files, tally, _Replay(update, prune, repeat, tally.detailed), jobs)
+        if not tally.total:
+            raise GoldenError("nothing to check: a live run checks only rules, and no file has any. Add an `expect`.")
+        if update:
+            tally.notices += describe_tidying(tidy(tally.passing))
+        reports.deliver(tally)
+        return 2 if tally.errors else 0 if tally.passed / tally.total >= (min_pass_rate or 1) else 1
+
+    return watching.run(check_once, written=[each for each in targets.values() if each]) if watch else check_once()
 
 
-async def _replay(files: list[Path], tally: Tally, update: bool, prune: bool, repeat: int) -> None:
-    with progress(len(files), shown=len(files) * repeat >= A_LONG_RUN) as advance, closing(OtherSeeds()) as seeds:
-        for file in files:
-            again = Repeat(repeat, seeds.play_again)
-            tally.add(await examine(file, update=update, prunes=prune, repeat=again, by_command=True))
+@dataclass
+class _Replay:
+    """Checks one file, in whichever process, and gives a tally of it alone."""
+
+    update: bool
+    prune: bool
+    repeat: int
+    detailed: bool
+    seeds: OtherSeeds = field(default_factory=OtherSeeds)
+
+    async def __call__(self, file: Path) -> Tally:
+        tally, again = Tally(detailed=self.detailed), Repeat(self.repeat, self.seeds.play_again)
+        tally.add(await examine(file, update=self.update, prunes=self.prune, repeat=again, by_command=True))
+        return tally
+
+
+def _replay(files: list[Path], tally: Tally, job: _Replay, jobs: int | None) -> None:
+    count = min(process_count(jobs or (1 if job.repeat > 1 else None), files), len(files) or 1)
+    shown = len(files) * job.repeat >= A_LONG_RUN
+    with closing(job.seeds), Workers(count, printing_aside) as workers, progress(len(files), shown=shown) as advance:
+        for found in workers.map(job, files):
+            _add_to(tally, found)
             advance()
+
+
+def _add_to(tally: Tally, other: Tally) -> None:
+    for name, value in vars(other).items():
+        if value and type(value) in (int, list):
+            setattr(tally, name, getattr(tally, name) + value)
 
 
 async def _live(files: list[Path], tally: Tally, repeat: int, concurrency: int, max_calls: int) -> None:

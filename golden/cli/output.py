@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -35,9 +35,13 @@ def say(text: Styled, *, err: bool = False) -> None:
 
 
 def playing[T](work: Coroutine[Any, Any, T]) -> T:
-    """Run the work. What the bot prints meanwhile goes to standard error, so that it cannot end up in a report."""
-    with closing(Runner()) as runner, redirect_stdout(sys.stderr), patching.installed():
+    with closing(Runner()) as runner, printing_aside(), patching.installed():
         return runner.run(work)
+
+
+def printing_aside() -> AbstractContextManager[Any]:
+    """Send what the bot prints to standard error, so that it cannot end up in a report."""
+    return redirect_stdout(sys.stderr)
 
 
 @contextmanager

@@ -2,27 +2,41 @@
 
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import click
 
-from golden.cli.output import Reports, playing, progress
-from golden.cli.selection import select
+from golden.cli.output import Reports, progress
+from golden.cli.selection import process_count, select
 from golden.reports import findings
 from golden.reports.tally import Tally
+from golden.runner.workers import Workers
 from golden.workflows.probing import Probe
+
+_PLAYS_FOR_EACH = 5  # Roughly, for a small suite.
 
 
 def run(
-    paths: tuple[Path, ...], *, keyword: str | None, save: Path | None, allow_real: bool, **targets: str | None
+    paths: tuple[Path, ...],
+    *,
+    keyword: str | None,
+    jobs: int | None,
+    save: Path | None,
+    allow_real: bool,
+    **targets: str | None,
 ) -> int:
-    reports, probe = Reports(**targets), Probe(allows_real=allow_real)
+    reports, bar = Reports(**targets), partial(progress, shown=True, stream=sys.stderr)
     if save and save.exists() and not save.is_dir():
         raise click.UsageError("--save takes a folder.")
     files = select(paths, keyword, bad_paths := Tally())
-    playing(_probe(probe, files, save))
+    count = (jobs or 1) if allow_real else process_count(jobs, files * _PLAYS_FOR_EACH)
+    with Workers(count, _silenced) as workers:
+        (probe := Probe(workers, bar, allows_real=allow_real)).run(files)
+        if save:
+            probe.save(save)
     result = probe.result
     blocks = [*bad_paths.blocks(), *map(findings.describe, result.findings)]
     closing = [*findings.left_out(result), *_next_step(probe, save), findings.headline(result)]
@@ -32,14 +46,12 @@ def run(
     return 2 if bad_paths.errors or result.errors or has_nothing else int(bool(result.bugs))
 
 
-async def _probe(probe: Probe, files: list[Path], save: Path | None) -> None:
+@contextmanager
+def _silenced() -> Iterator[None]:
     """A bot prints and logs much about the faults that it is given, and all of that is dropped."""
-    bar = partial(progress, shown=True, stream=sys.stderr)
     nowhere = open(os.devnull, "w")  # noqa: SIM115  (a logger that the bot makes meanwhile keeps it)
     with redirect_stdout(nowhere), redirect_stderr(nowhere):
-        await probe.run(files, bar)
-        if save:
-            await probe.save(save)
+        yield
 
 
 def _next_step(probe: Probe, save: Path | None) -> list[str]:

@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from golden.compare.outcome import Outcome
-from golden.config import Config, nearest
+from golden.config import Config, config_for, nearest
 from golden.conversation.reading import find, load
 from golden.errors import GoldenError
 from golden.reports.tally import Tally
 from golden.reports.text import relative
+from golden.runner.workers import default_count
 
 
 def project() -> Config:
@@ -31,6 +32,16 @@ def select(paths: tuple[Path, ...], keyword: str | None, tally: Tally) -> list[P
         reason = f"no conversation's path or name has {keyword!r}" if files else "`paths` in [tool.golden] is empty"
         raise GoldenError(f"nothing to check: {reason}.")
     return chosen
+
+
+def process_count(jobs: int | None, files: list[Path]) -> int:
+    """Return how many processes are to play the files: as many as were asked for, or else as many as pay."""
+    if jobs:
+        return jobs
+    try:
+        return default_count(len(files), [config_for(file).settings for file in {f.parent: f for f in files}.values()])
+    except GoldenError:  # Each file reports it.
+        return 1
 
 
 def _matches(file: Path, keyword: str) -> bool:

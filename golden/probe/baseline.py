@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,9 @@ from msgspec import UNSET, structs
 
 from golden.config import Config
 from golden.conversation.calls import Outline
-from golden.conversation.transcript import BotKind, Exchange, PlayedTurn, Prompt, Transcript
+from golden.conversation.transcript import BotKind, Exchange, PlayedTurn, Transcript
 from golden.conversation.types import FORMAT, Conversation, FindingKind, Turn
 from golden.player.improviser import KnownCall, PlannedTurn, rounds_of
-from golden.values import Json
 
 
 class Spot(NamedTuple):
@@ -75,27 +75,28 @@ class Places:
 
     def __init__(self) -> None:
         self._kinds: list[Outline] = []
-        self._latest: Prompt = {}
 
-    def outline(self, exchange: Exchange, say: Json) -> Outline:
-        """Each request has its own copy of the prompt. Equal ones share the first, since a whole suite's are kept."""
-        self._latest = self._latest if self._latest == exchange.request.prompt else exchange.request.prompt
-        return Outline.of(replace(exchange.request, prompt=self._latest), say)
+    def assign(self, baseline: Baseline) -> Baseline:
+        """Add to the place of each spot, which is at first only its lines of code, the number of its kind of prompt."""
+        for turn in baseline.turns:
+            turn.spots[:] = [each._replace(place=(each.place, self._kind(each.call.outline))) for each in turn.spots]
+        return baseline
 
-    def of(self, exchange: Exchange, outline: Outline) -> Hashable:
+    def _kind(self, outline: Outline) -> int:
         outline = replace(outline)  # So that what it works out for the comparison is not kept.
         kind = next((number for number, each in enumerate(self._kinds) if outline.is_like(each)), len(self._kinds))
         self._kinds += [outline] * (kind == len(self._kinds))
-        return exchange.lines, kind
+        return kind
 
 
-def baseline_of(
-    path: Path, config: Config, conversation: Conversation, transcript: Transcript, places: Places
-) -> Baseline:
+def baseline_of(path: Path, config: Config, conversation: Conversation, transcript: Transcript) -> Baseline:
     """A stub of any turn answers in every turn, so that no variation reaches what it stands for."""
     exchanges = [each for played in transcript.turns for each in played.exchanges]
+    for earlier, later in pairwise(exchanges):  # Equal prompts become one object, since a whole suite's are kept.
+        if later.request.prompt == earlier.request.prompt:
+            later.request = replace(later.request, prompt=earlier.request.prompt)
     turns = [
-        _plain_turn(number, turn, played, [each for each in exchanges if each.turn == number], transcript, places)
+        _plain_turn(number, turn, played, [each for each in exchanges if each.turn == number], transcript)
         for number, (turn, played) in enumerate(zip(conversation.turns, transcript.turns, strict=True), 1)
     ]
     stubs = {key: stub for turn in conversation.turns for key, stub in turn.stubs.items()}
@@ -118,14 +119,14 @@ def edited(planned: PlannedTurn, **changes: object) -> PlannedTurn:
 
 
 def _plain_turn(
-    number: int, turn: Turn, played: PlayedTurn, exchanges: list[Exchange], transcript: Transcript, places: Places
+    number: int, turn: Turn, played: PlayedTurn, exchanges: list[Exchange], transcript: Transcript
 ) -> PlainTurn:
     """What the script got wrong on purpose is left out, so that a variation's own fault is the only one."""
     spots = []
     for exchange in exchanges:
         if exchange.answer is None or (step := exchange.given[-1]).is_fault:
             continue
-        messages, outline = exchange.request.messages, places.outline(exchange, turn.say)
+        messages, outline = exchange.request.messages, Outline.of(exchange.request, turn.say)
         names = [call["tool"] for call in exchange.answer.get("calls", ())]
         acts = bool(step.calls(None)) and not transcript.output_tools.issuperset(names)
         call = KnownCall(outline, rounds_of(messages), step.replace(when=None, note=None), acts)
@@ -135,9 +136,7 @@ def _plain_turn(
             else ()
         )
         follows, tools = tuple(sorted({each["tool"] for each in before})), tuple(sorted(set(names))) if acts else ()
-        spots.append(
-            Spot(call, places.of(exchange, outline), follows, tools, exchange.streams, exchange.has_text_arguments)
-        )
+        spots.append(Spot(call, exchange.lines, follows, tools, exchange.streams, exchange.has_text_arguments))
     known = [spot.call for spot in spots]
     bare = Turn(turn.say, turn.with_, turn.wait, [each.step for each in known], turn.stubs)
     tools_run = [each["tool"] for each in played.called if "tool" in each] + [

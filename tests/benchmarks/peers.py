@@ -112,11 +112,11 @@ ANSWERS = [
 class Provider(BaseHTTPRequestHandler):
     """What the cassettes are recorded from."""
 
-    served = 0
+    answers, served = ANSWERS, 0
 
     def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))
-        status, body = ANSWERS[Provider.served % len(ANSWERS)]
+        status, body = self.answers[Provider.served % len(self.answers)]
         Provider.served += 1
         self.send_response(status)
         self.send_header("content-type", "application/json")
@@ -158,7 +158,7 @@ def prepare(folder, name, count):
     (folder / "conversations").mkdir()
     for n in range(count):
         shutil.copy(SUPPORT / "order.json", folder / f"conversations/{n}.json")
-    return [*pytest, "golden.pytest_plugin"] if "pytest" in name else ["-m", "golden", "check"]
+    return [*pytest, "golden.pytest_plugin"] if "pytest" in name else ["-m", "golden", "check", "-j", "1"]
 
 
 def main():

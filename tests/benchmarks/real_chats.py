@@ -3,6 +3,7 @@
 import json
 from itertools import cycle, product
 from pathlib import Path
+from random import Random
 
 from projects import GOLDEN, project, run
 
@@ -12,18 +13,66 @@ POLICY = pathlib.Path("policy.txt").read_text()
 TOOLS = json.loads(pathlib.Path("tools.json").read_text())
 RESULTS = json.loads(pathlib.Path("results.json").read_text())
 class Bot:
-    def __init__(self, user):
-        self.user, self.history, self.results = user, [], iter(RESULTS[user])
+    def __init__(self, user, client=None):
+        self.user, self.history, self.results, self.client = user, [], iter(RESULTS[user]), client or openai.OpenAI()
     def say(self, text):
         system = {"role": "system", "content": POLICY.replace("USER", self.user).replace("DATE", str(datetime.date.today()))}
         self.history.append({"role": "user", "content": text})
         while True:
-            answer = openai.OpenAI().chat.completions.create(model="gpt-4o", tools=TOOLS, messages=[system, *self.history]).choices[0].message
+            answer = self.client.chat.completions.create(model="gpt-4o", tools=TOOLS, messages=[system, *self.history]).choices[0].message
             self.history.append(answer)
             if not answer.tool_calls:
                 return answer.content
             self.history += [{"role": "tool", "tool_call_id": call.id, "content": next(self.results, "")} for call in answer.tool_calls]
 """
+
+
+def made_up_chats(log):
+    """Write 30 chats of the size of real ones: a prompt of 6 kB, 13 tools, and about twelve model calls in each."""
+    draw = Random(0)
+    words = [
+        "the",
+        "a",
+        "your",
+        "flight",
+        "booking",
+        "refund",
+        "seat",
+        "bag",
+        "policy",
+        "must",
+        "please",
+        "change",
+        "cancel",
+        "member",
+        "fare",
+        "date",
+        "I",
+        "can",
+        "for",
+    ]
+
+    def text(length):
+        return " ".join(draw.choices(words, k=length)).capitalize() + "."
+
+    prompt, chats = "\n".join(f"- {text(17)}" for _ in range(68)), []
+    for _ in range(30):
+        messages = [{"role": "system", "content": prompt}]
+        for _ in range(draw.randint(3, 10)):
+            messages.append({"role": "user", "content": text(22)})
+            for _ in range(draw.choice([0, 0, 1, 1, 2])):
+                id, arguments = f"c{len(messages)}", {"booking": f"B{draw.randrange(9999)}", "seats": 2, "why": text(4)}
+                call = {"name": f"tool_{draw.randrange(13)}", "arguments": json.dumps(arguments)}
+                result = [
+                    {"flight": f"F{draw.randrange(999)}", "price": draw.randrange(900), "note": text(9)}
+                    for _ in range(7)
+                ]
+                messages.append({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": call}]})
+                messages.append({"role": "tool", "tool_call_id": id, "content": json.dumps({"flights": result})})
+            messages.append({"role": "assistant", "content": "\n\n".join([text(40), text(25)])})
+        chats.append(json.dumps({"messages": messages}))
+    log.write_text("\n".join(chats))
+    return log
 
 
 def schema_of(value, name=None):

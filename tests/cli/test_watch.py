@@ -1,0 +1,108 @@
+"""`golden check --watch`, as a process that is edited around."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="it forks only on Linux"), pytest.mark.timeout(120)]
+
+
+@contextmanager
+def watching(project, *args):
+    """Yield a function that waits for a round whose last line has some text, and returns that round's output."""
+    command = [sys.executable, "-m", "golden", "check", "--watch", *args]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(project.root / ".venv/site-packages"), *sys.path])}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env) as running:
+
+        def verdict(wanted):
+            lines = []
+            for line in running.stdout:
+                lines.append(line)
+                if line.startswith("total=") and wanted in "".join(lines):
+                    return "".join(lines)
+                lines = [] if line.startswith("total=") else lines
+            raise AssertionError("".join(lines))
+
+        try:
+            yield verdict
+        finally:
+            running.send_signal(signal.SIGINT)
+            assert running.wait(30) == 130
+
+
+def library(project, source):
+    project.write(".venv/site-packages/library.py", source)
+
+
+def test_each_round_has_the_saved_code_files_and_settings(project):
+    project.configure(
+        'env = {NAME = "Ann"}', "import os, words\ndef say(text): return words.HELLO + os.environ['NAME']"
+    )
+    project.write("words.py", "HELLO = open('hello.txt').read()")
+    project.write("hello.txt", "Hi ")
+    project.conversation({"say": "a", "reply": "Hi Ann"})
+    with watching(project, "--html", "report.html") as verdict:
+        verdict("passed=1")
+        project.write("hello.txt", "Yo ")
+        verdict("'Yo Ann'")
+        project.write("words.py", "HELLO = 'Hi '")
+        verdict("passed=1")
+        project.write("words.py", "HELLO = 'Ho '")
+        verdict("'Ho Ann'")
+        project.write("words.py", "HELLO = (")
+        verdict("SyntaxError")
+        project.write("words.py", "HELLO = 'Hi '")
+        project.conversation({"say": "a", "reply": "Hi Ann"}, file="conversations/new/one.json")
+        verdict("total=2 passed=2")
+        project.edit("pyproject.toml", '"Ann"', "Ann")
+        verdict("not valid TOML")
+        project.edit("pyproject.toml", "Ann", '"Bob"')
+        verdict("'Hi Bob'")
+
+
+def test_a_library_stays_imported_and_keeps_none_of_the_projects_code(project):
+    library(project, "import os\nPROCESS, MODE = os.getpid(), os.environ['MODE']")
+    project.write(".venv/site-packages/plugins.py", "import words")
+    project.write("words.py", "HELLO = 'one'")
+    bot = "import os\nos.environ['MODE'] = 'set'\nimport library, plugins\n"
+    project.configure(
+        bot=bot + "def say(text): return [library.PROCESS == os.getpid(), library.MODE, plugins.words.HELLO]"
+    )
+    project.conversation({"say": "a", "reply": [True, "set", "one"]})
+    with watching(project) as verdict:
+        verdict("passed=1")
+        project.write("words.py", "HELLO = 'two'")
+        assert "false" in verdict("two").lower()
+
+
+def test_a_library_is_guarded_when_it_is_imported_ahead(project, dev_server):
+    library(
+        project, f"import socket\ntry: socket.create_connection(('127.0.0.1', {dev_server.port}))\nexcept OSError: pass"
+    )
+    project.configure(bot="import library\ndef say(text): return 'one'")
+    project.conversation({"say": "a", "reply": "one"})
+    with watching(project) as verdict:
+        verdict("tried to reach")
+        project.edit("bot.py", "one", "two")
+        assert "tried to reach" in verdict("two")
+    assert dev_server.connections == 0
+
+
+def test_a_library_that_starts_a_thread_gets_a_fresh_process(project):
+    library(
+        project, "import threading\n(thread := threading.Thread(target=threading.Event().wait, daemon=True)).start()"
+    )
+    project.configure(bot="import library\ndef say(text): return f'one {library.thread.is_alive()}'")
+    project.conversation({"say": "a", "reply": "one True"})
+    with watching(project) as verdict:
+        verdict("passed=1")
+        project.edit("bot.py", "one", "two")
+        verdict("two True")
+
+
+def test_it_never_records(project):
+    assert "--watch only checks" in project.golden("check", "--watch", "--update").stderr
