@@ -37,7 +37,6 @@ type FaultKind = (
 type StaleKind = (
     Literal["no_format", "old_format", "nothing_recorded", "prompts_unreadable", "sent_unreadable"]
     | Literal["prompt_not_recorded", "prompt_unused", "requests_rewritten", "script_only", "loose_steps"]
-    | Literal["server_stored"]
 )
 
 REACHING_OUT = ("host_not_allowed", "write_refused", "folder_refused", "opened_before_play", "command_refused")

@@ -23,7 +23,7 @@ from golden.conversation.transcript import PlayedTurn
 from golden.errors import GoldenError
 from golden.player.live_model import Live
 from golden.reports.summary import describe_tidying, entries, name_of, summarise
-from golden.reports.text import describe_error, safe
+from golden.reports.text import describe_error, printable, relative, safe
 from golden.values import Object
 from golden.workflows.record_script import lacks_a_script, record_chat, record_file
 
@@ -114,6 +114,10 @@ def report_recordings(outcomes: list[Outcome], *, keeps_stubs: bool, is_new: boo
         say("", err=err)
     for line in describe_tidying(tidy(each.path for each in outcomes if each.passed)):
         click.echo(line, err=err)
+    for path in dict.fromkeys(path for each in outcomes for path in each.stored_servers):
+        click.echo(
+            f"Wrote {printable(relative(path))}. It stands in for that MCP server in every conversation.", err=err
+        )
     for outcome in outcomes:
         click.echo(describe_error(outcome) if outcome.error else _verdict(outcome, keeps_stubs), err=err)
         has_answers = is_new or any(each.scripts for each in outcome.transcript.turns)

@@ -159,7 +159,6 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "prompt_not_recorded": "the prompt {prompt!r} is not recorded.",
     "prompt_unused": "the prompt {prompt!r} is recorded, but the bot did not use it.",
     "loose_steps": "steps were added or removed, so they were not tied to their calls.",
-    "server_stored": "{file} now stands in for an MCP server, in every conversation. Commit it.",
     "script_only": "the script was written, without the replies.",
     "requests_rewritten": "the recorded requests are written differently.",
 }

@@ -136,7 +136,7 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
             without_recording(outcome.file, [number for number in range(1, len(real.turns) + 1) if live.covers(number)])
         )
         outcome.changes = [Stale("script_only")]
-    outcome.changes += stored
+    outcome.stored_servers = stored
     return outcome
 
 
@@ -146,15 +146,15 @@ def _with_dummy_keys(config: Config) -> Config:
     return replace(config, settings=structs.replace(config.settings, env=keys | config.settings.env))
 
 
-def _store_servers(config: Config, real: Transcript) -> list[Stale]:
-    """Write what each MCP server answered, and say which files changed."""
+def _store_servers(config: Config, real: Transcript) -> list[Path]:
+    """Write what each MCP server answered, and return the files that changed."""
     changes = []
     for server, answers in real.mcp_answers.items():
         if config.mcp_folder:
             path, text, before = mcp_servers.with_answers(config.mcp_folder, server, answers)
             if (content := in_style_of(before, text)) != before:
                 replace_file(path, content, before)
-                changes.append(Stale("server_stored", None, {"file": f"{mcp_servers.NAME}/{path.name}"}))
+                changes.append(path)
     return changes
 
 

@@ -149,7 +149,7 @@ async def test_an_agent_is_recorded_and_replays_with_no_server(weather, framewor
     pytest.importorskip(framework)
     weather.configure(bot=AGENTS[framework])
     weather.conversation(ASKS | {"expect": {"tools": ["get_weather"]}})
-    assert "_mcp/weather.json now stands in" in record_stubs(weather)
+    assert "_mcp/weather.json. It stands in" in record_stubs(weather)
     turn = weather.read()["turns"][0]
     assert (turn["stubs"], turn["called"]) == ({"mcp:get_weather": {"returns": "Sunny in Oslo"}}, CALLED)
     assert "Sunny in Oslo" in json.dumps(turn["sent"])
