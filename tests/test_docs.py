@@ -4,14 +4,16 @@ import json
 import re
 import shlex
 import tomllib
+from importlib.util import find_spec
 
 import pytest
 from conftest import ROOT
 
 from golden import config
+from golden.bots.frameworks import FRAMEWORKS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS = {"bots.md": ("fastapi", "flask")}
+RECIPE_PAGES = [ROOT / "docs" / "frameworks.md", ROOT / "docs" / "recipes.md"]
 # The README shows a failure, but not the bot behind it.
 README_BOT = """
     import openai
@@ -23,8 +25,26 @@ README_BOT = """
 """
 
 
-def blocks(page):
-    return re.findall(r'^```(\w+)(?: (title|shows)="(.*?)")?\n(.*?)^```$', page.read_text("utf-8"), re.M | re.S)
+def blocks(text):
+    return re.findall(r'^```(\w+)(?: (title|shows)="(.*?)")?\n(.*?)^```$', text, re.M | re.S)
+
+
+def recipes():
+    """Each section that has a bot is a recipe. It starts from the files at the top of its page."""
+    for page in RECIPE_PAGES:
+        top, *sections = page.read_text("utf-8").split("\n## ")
+        for section in sections:
+            if files := {name: text for _, role, name, text in blocks(section) if role == "title"}:
+                shared = {name: text for _, role, name, text in blocks(top) if role == "title"}
+                yield pytest.param(shared | files, id=re.sub(r"\W+", "-", section.partition("\n")[0].lower()))
+
+
+def skip_without_packages(files):
+    for module in re.findall(r"^(?:from|import) ([\w.]+)", "\n".join(files.values()), re.M):
+        # Looking below a package would import it, which is slow. `google` is only a namespace.
+        package = ".".join(module.split(".")[: 2 if module.startswith("google.") else 1])
+        if f"{package}.py" not in files and not (find_spec(package.partition(".")[0]) and find_spec(package)):
+            pytest.skip(f"{package} is not installed")
 
 
 def run_console(project, provider, text):
@@ -49,13 +69,13 @@ def apply_diff(path, text):
     path.write_text(source)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page.read_text("utf-8"))], ids=lambda page: page.name
+)
 def test_examples(project, provider, page):
-    for package in NEEDS.get(page.name, ()):
-        pytest.importorskip(package)
     if page.name == "README.md":
         project.configure(bot=README_BOT)
-    for language, role, name, text in blocks(page):
+    for language, role, name, text in blocks(page.read_text("utf-8")):
         if role == "shows":
             assert text in (project.root / name).read_text("utf-8")
         elif language == "diff":
@@ -70,6 +90,30 @@ def test_examples(project, provider, page):
             compile(text, page.name, "exec")
         if role == "title" and language != "diff":
             project.write(name, text.encode())
+
+
+@pytest.mark.parametrize("files", list(recipes()))
+def test_a_recipe_passes_until_its_prompt_is_edited(project, files):
+    skip_without_packages(files)
+    for name, text in files.items():
+        project.write(name, text.encode())
+    env = {name: value for each in FRAMEWORKS for name, value in each.quiet.items()}
+    replies = [turn.get("reply") for turn in project.read()["turns"]]
+    for args in (["--update"], []):
+        result = project.golden("check", *args, **env)
+        assert result.returncode == 0, result.output
+    turns = project.read()["turns"]
+    assert [turn.get("reply") for turn in turns] == replies
+    if "weather.py" in files:
+        assert {"tool": "get_weather", "args": {"city": "Oslo"}} in turns[0]["called"]
+        assert "Hail" in json.dumps(turns[0]["sent"])
+    if "telegram.ext" in files.get("app.py", ""):
+        assert "Hello!" in json.dumps(turns[0]["called"])
+    for name, text in files.items():
+        if name.endswith(".py") and "Be brief." in text:
+            project.edit(name, "Be brief.", "Be very rude.")
+    result = project.golden("check", **env)
+    assert (result.returncode, "rude" in result.stdout) == (1, True), result.output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
-from golden.bots import agent, factory, function, method, terminal
+from golden.bots import agent, factory, function, method, prompt_toolkit, terminal  # noqa: F401  (it registers patches)
 from golden.bots.builder import Bot, Builder, is_async
 from golden.conversation.transcript import BotKind
 from golden.errors import GoldenError

@@ -15,7 +15,7 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
     if not as_agent(made):
         made = await builder.enter(made, on_loop=on_loop)
     if agent := as_agent(made):
-        return builder.bot_from(agent.restarted({}))
+        return agent.as_bot(builder, {})
     if not callable(made):
         raise GoldenError(
             f"{name_of(bot)} needs no message, so it was called as a factory, but the {type(made).__name__} that it "

@@ -32,6 +32,11 @@ def is_program(bot: object) -> bool:
     return isinstance(bot, str) and bool(re.match(r"""\s*(-m\s|["']?[^\n]*?\.py["']?(\s|$))""", bot))
 
 
+def program_output() -> Any:
+    """Return the standard output of the program that the calling code is part of, or None if it is part of none."""
+    return getattr(sys.stdin, "program_output", None)
+
+
 async def build(bot: Any, owner: Any, builder: Builder) -> Bot | None:
     if not isinstance(bot, Program):
         return None
@@ -117,6 +122,7 @@ class Program:
     def _streams(self) -> tuple[Any, Any]:
         stdin = io.TextIOWrapper(io.BufferedReader(_Pipe(self)), "utf-8")
         stdout = io.TextIOWrapper(_Pipe(self), "utf-8", "backslashreplace", newline="", write_through=True)  # type: ignore[type-var]
+        vars(stdin)["program_output"] = stdout
         return _SharedStream(self._clock, stdin, sys.stdin), _SharedStream(self._clock, stdout, sys.stdout)
 
     def _wait(self) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from golden import tracebacks
 from golden.bots import terminal
-from golden.bots.frameworks import LIBRARIES
+from golden.bots.frameworks import LIBRARIES, smolagents
 from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.watchdog import Halted
@@ -108,7 +108,7 @@ class Loader:
                 self._watch(name, attrgetter(attribute)(module), f"{module_name}:{attribute}")
 
     def _watch(self, name: str, tool: Any, path: str | None = None) -> None:
-        function = tools.function_of(path or self._config.settings.tools[name], tool)
+        function = tools.function_of(path or self._config.settings.tools[name], smolagents.unwrap_tool(tool))
         self.tools[function] = name
         self._recorder.transcript.watched.setdefault(function.__name__, name)
         self._recorder.transcript.watched[name] = name

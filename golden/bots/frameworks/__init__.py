@@ -1,8 +1,26 @@
 """The frameworks that golden knows, with a file for each. To add one, write its file and put it in `FRAMEWORKS`."""
 
-from golden.bots.frameworks import langchain, litellm, openai_agents, pydantic_ai
+from golden.bots.frameworks import (
+    google_adk,
+    langchain,
+    litellm,
+    openai_agents,
+    pydantic_ai,
+    recipes,
+    smolagents,
+    strands,
+)
 from golden.providers import PROVIDERS
 
-FRAMEWORKS = [pydantic_ai.LIBRARY, openai_agents.LIBRARY, langchain.LIBRARY, litellm.LIBRARY]
+FRAMEWORKS = [
+    pydantic_ai.LIBRARY,
+    openai_agents.LIBRARY,
+    langchain.LIBRARY,
+    google_adk.LIBRARY,
+    strands.LIBRARY,
+    smolagents.LIBRARY,
+    litellm.LIBRARY,
+    *recipes.LIBRARIES,
+]
 LIBRARIES = [*FRAMEWORKS, *(provider.SDK for provider in PROVIDERS)]
 OUTPUT_TOOLS = "|".join(each.output_tools for each in FRAMEWORKS if each.output_tools)

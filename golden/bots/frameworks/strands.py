@@ -1,0 +1,35 @@
+"""Strands Agents."""
+
+from typing import Any
+
+from golden.libraries import Library
+
+
+class _Conversation:
+    """A Strands agent holds its own history and state, so they are put back when the conversation ends."""
+
+    def __init__(self, agent: Any) -> None:
+        self._agent = agent
+        self._before: Any = None
+        self._interrupts: list[Any] = []
+
+    async def __call__(self, say: Any, deps: Any, options: dict[str, Any]) -> Any:
+        self._before = self._before or self._agent.take_snapshot(preset="session")
+        answers = [{"interruptResponse": {"interruptId": each.id, "response": say}} for each in self._interrupts]
+        result = await self._agent.invoke_async(answers or say, **{"invocation_state": dict(deps or {})} | options)
+        self._interrupts = list(result.interrupts or ())
+        if reasons := [each.reason for each in self._interrupts]:
+            return reasons[0] if len(reasons) == 1 else reasons
+        return str(result).removesuffix("\n") if result.structured_output is None else result.structured_output
+
+    async def aclose(self) -> None:
+        if self._before:
+            self._agent.load_snapshot(self._before)
+
+
+LIBRARY = Library(
+    ("strands.",),
+    contexts=("ToolContext", "Agent"),
+    agents={"Agent": _Conversation},
+    agent_name="a Strands agent",
+)

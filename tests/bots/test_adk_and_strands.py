@@ -1,0 +1,192 @@
+"""Agents of Google's ADK and of Strands, named as bots."""
+
+import json
+
+import pytest
+from conftest import PROVIDER
+
+from golden import check
+
+pytestmark = pytest.mark.anyio
+
+HEADS = {
+    "google.adk": """
+from google.adk.agents import Agent, SequentialAgent
+from google.adk.tools import ToolContext
+def get_weather(city: str, tool_context: ToolContext) -> str:
+    "Get the weather."
+    return f"Sunny in {city} for {tool_context.state.get('user')}"
+def make(prompt="Be brief.", name="helper", output=None, **more):
+    return Agent(name=name, model="gemini-2.5-flash", instruction=prompt, output_schema=output, **more)
+""",
+    "strands": """
+from strands import Agent, ToolContext, tool
+from strands.models.openai import OpenAIModel
+@tool(context=True)
+def get_weather(city: str, tool_context: ToolContext) -> str:
+    "Get the weather."
+    return f"Sunny in {city} for {tool_context.invocation_state.get('user')}"
+def make(prompt="Be brief.", name="helper", output=None, **more):
+    return Agent(OpenAIModel(model_id="gpt-4o-mini"), name=name, system_prompt=prompt, structured_output_model=output, **more)
+""",
+}
+WEATHER = {"say": "Weather?", "script": [{"tool": "get_weather", "args": {"city": "Oslo"}}, "Cold."]}
+both = pytest.mark.parametrize("package", HEADS)
+
+
+@pytest.fixture(autouse=True)
+def _no_cloud(monkeypatch):
+    made_up = {"AWS_ACCESS_KEY_ID": "made-up", "AWS_SECRET_ACCESS_KEY": "made-up", "AWS_REGION": "us-west-2"}
+    for name, value in (made_up | {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": PROVIDER.url}).items():
+        monkeypatch.setenv(name, value)
+
+
+def configure(project, package, source):
+    pytest.importorskip(package)
+    head = f"import golden, pydantic\n{HEADS[package]}"
+    project.configure('tools = {get_weather = "bot:get_weather"}', bot=head + source)
+
+
+def sent(data, turn):
+    return json.dumps(data["turns"][turn]["sent"])
+
+
+@both
+async def test_history_carries_over_and_a_prompt_edit_fails_in_another_process(project, package):
+    configure(project, package, "say = make(tools=[get_weather])")
+    data = await project.record(None, WEATHER, {"say": "Sure?", "script": ["Yes."]})
+    assert [turn["reply"] for turn in data["turns"]] == ["Cold.", "Yes."]
+    assert data["turns"][0]["called"] == [{"tool": "get_weather", "args": {"city": "Oslo"}}]
+    assert "Sunny in Oslo" in sent(data, 0)
+    assert data["turns"][1]["sent"][0] == ["...", {"user": "Sure?"}]
+    assert project.golden("check").returncode == 0
+    project.edit("bot.py", "Be brief", "Be rude")
+    result = project.golden("check")
+    assert (result.returncode, "rude" in result.stdout) == (1, True)
+
+
+@both
+async def test_an_agent_that_a_test_holds_is_fresh_for_each_conversation(project, package):
+    pytest.importorskip(package)
+    exec(HEADS[package], names := {"__name__": __name__})
+    agent = names["make"]()
+    await project.record(agent, "My name is Ana", script=["Hello."])
+    assert "Ana" not in json.dumps(await project.record(agent, "Who am I?", script=["No idea."]))
+
+
+@both
+async def test_deps_reach_a_tool(project, package):
+    configure(project, package, "def say(): return golden.agent(make(tools=[get_weather]), deps={'user': 'Ana'})")
+    assert "Sunny in Oslo for Ana" in sent(await project.record(None, WEATHER), 0)
+
+
+@both
+async def test_a_tool_is_stubbed(project, package):
+    configure(project, package, "say = make(tools=[get_weather])")
+    data = await project.record(None, WEATHER, stubs={"get_weather": {"returns": "Hail"}})
+    assert "Hail" in sent(data, 0)
+    assert "Sunny" not in sent(data, 0)
+
+
+async def test_a_tools_error_goes_to_the_model_in_strands(project):
+    configure(project, "strands", "say = make(tools=[get_weather])")
+    assert "is down" in sent(await project.record(None, WEATHER, stubs={"get_weather": {"error": "is down"}}), 0)
+
+
+async def test_a_tools_error_ends_the_turn_in_adk(project):
+    configure(project, "google.adk", "say = make(tools=[get_weather])")
+    turn = WEATHER | {"script": WEATHER["script"][:1]}
+    data = await project.record(None, turn, stubs={"get_weather": {"error": "TimeoutError"}})
+    assert data["turns"][0]["raised"] == "TimeoutError"
+
+
+@both
+async def test_a_models_error_is_recorded_and_the_conversation_goes_on(project, package):
+    configure(project, package, "say = make()")
+    data = await project.record(None, "a", "b", script=[{"error": "ServerError"}, "Back."])
+    assert "ServerError" in data["turns"][0]["raised"]
+    assert data["turns"][1]["reply"] == "Back."
+
+
+@both
+@pytest.mark.parametrize("tools", ["[]", "[get_weather]"])
+async def test_structured_output_is_the_reply(project, package, tools):
+    configure(project, package, f"class City(pydantic.BaseModel): name: str\nsay = make(output=City, tools={tools})")
+    step = {"tool": "City", "args": {"name": "Oslo"}} if package == "strands" else {"json": {"name": "Oslo"}}
+    assert await project.replies(None, "Where?", script=[step]) == [{"name": "Oslo"}]
+
+
+async def test_an_adk_transfer_carries_over(project):
+    configure(project, "google.adk", "say = make(sub_agents=[make('You handle bills.', 'billing')])")
+    transfer = {"tool": "transfer_to_agent", "args": {"agent_name": "billing"}}
+    data = await project.record(None, "a", "b", script=[transfer, "Billing here.", "Yes."])
+    assert [turn["reply"] for turn in data["turns"]] == ["Billing here.", "Yes."]
+    assert "You handle bills" in json.dumps(data["prompts"][data["turns"][1]["sent"][0][0]["prompt"]])
+
+
+@pytest.mark.parametrize(
+    ("source", "reply"),
+    [
+        ("say = SequentialAgent(name='both', sub_agents=[make(), make(name='editor')])", ["Draft.", "Final."]),
+        (
+            "from google.adk import Workflow\nsay = Workflow(name='both', edges=[('START', make(), make(name='editor'))])",
+            ["Draft.", "Final."],
+        ),
+    ],
+)
+async def test_the_reply_of_several_adk_agents_is_a_list(project, source, reply):
+    configure(project, "google.adk", source)
+    assert await project.replies(None, "a", script=["Draft.", "Final."]) == [reply]
+
+
+async def test_an_adk_app_runs_its_plugins_and_closes_them(project):
+    pytest.importorskip("google.adk")
+    from google.adk.agents import Agent
+    from google.adk.apps import App
+    from google.adk.plugins import BasePlugin
+
+    closed = []
+
+    class Plugin(BasePlugin):
+        async def before_model_callback(self, *, callback_context, llm_request):
+            llm_request.append_instructions([f"Serve {callback_context.user_id}."])
+
+        async def close(self):
+            closed.append(True)
+
+    app = App(name="shop", root_agent=Agent(name="a", model="gemini-2.5-flash"), plugins=[Plugin("p")])
+    data = await project.record(app, {"say": "a", "with": {"user_id": "ana"}}, script=["b"])
+    assert "Serve ana." in json.dumps(data["prompts"])
+    closed.clear()
+    assert await check(project.path, bot=app) == []
+    assert closed == [True]
+
+
+async def test_a_strands_agent_is_anothers_tool(project):
+    configure(project, "strands", "say = make(tools=[make('You handle bills.', 'billing').as_tool()])")
+    script = [{"tool": "billing", "args": {"input": "Owed?"}}, "Nine.", "You owe nine."]
+    data = await project.record(None, "a", script=script)
+    assert data["turns"][0]["reply"] == "You owe nine."
+    assert "You handle bills." in json.dumps(data["prompts"])
+
+
+async def test_a_strands_interrupt_is_the_reply_and_the_next_turn_resumes(project):
+    source = """
+@tool(context=True)
+def delete(tool_context: ToolContext) -> str:
+    "Delete it."
+    return "The user said " + tool_context.interrupt("confirm", reason="Sure?")
+say = make(tools=[delete])
+"""
+    configure(project, "strands", source)
+    data = await project.record(None, "Delete", "yes", script=[{"tool": "delete"}, "Done."])
+    assert [turn["reply"] for turn in data["turns"]] == ["Sure?", "Done."]
+    assert "The user said yes" in sent(data, 1)
+
+
+async def test_strands_on_its_default_bedrock_model(project):
+    configure(project, "strands", "say = Agent(system_prompt='Be brief.', tools=[get_weather])")
+    data = await project.record(None, WEATHER, {"say": "Sure?", "script": ["Yes."]})
+    assert [turn["reply"] for turn in data["turns"]] == ["Cold.", "Yes."]
+    assert data["prompts"]["main"]["system"] == ["Be brief."]
+    assert "Sunny in Oslo" in sent(data, 0)

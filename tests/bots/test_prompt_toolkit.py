@@ -1,0 +1,44 @@
+"""Terminal programs that read with prompt_toolkit."""
+
+import pytest
+
+pytest.importorskip("prompt_toolkit")
+pytestmark = pytest.mark.anyio
+
+HEAD = """\
+import asyncio
+from prompt_toolkit import HTML, PromptSession, print_formatted_text, prompt
+from prompt_toolkit.patch_stdout import patch_stdout
+from prompt_toolkit.shortcuts import confirm
+from prompt_toolkit.validation import Validator
+"""
+LOOPS = {
+    "prompt": "while True: print('Heard', prompt('> '))",
+    "session": "session = PromptSession(HTML('<b>You:</b> '))\nwhile True: print('Heard', session.prompt())",
+    "multiline": "while True: print('Heard', prompt('> ', multiline=True))",
+    "formatted": "while True: print_formatted_text(HTML('<b>Heard</b>'), prompt('> '))",
+    "async": "async def main():\n  session = PromptSession()\n  while True:\n    with patch_stdout(): print('Heard', await session.prompt_async('> '))\nasyncio.run(main())",
+}
+
+
+def program(project, loop):
+    project.write("chat.py", HEAD + loop)
+    project.configure('bot = "chat.py"')
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+async def test_a_turn_is_typed_at_the_prompt(project, loop):
+    program(project, LOOPS[loop])
+    assert await project.replies(None, "Hi", {"wait": "2d", "say": "é 日本"}) == ["Heard Hi", "Heard é 日本"]
+
+
+async def test_a_validator_refuses_a_line_and_the_prompt_asks_again(project):
+    check = "Validator.from_callable(str.isdigit, error_message='Digits only')"
+    program(project, f"while True: print(int(prompt('> ', validator={check}, default='4')) * 2)")
+    assert await project.replies(None, "x", "21", "") == ["Digits only", "42", "8"]
+
+
+async def test_key_bindings_and_history_are_real(project):
+    program(project, "s = PromptSession('> ')\nwhile s.prompt(): print(confirm('Sure?'), s.history.get_strings())")
+    replies = await project.replies(None, "a", "n", "b", "y")
+    assert replies == ["Sure? (y/n) ", "False ['a']", "Sure? (y/n) ", "True ['a', 'b']"]
