@@ -6,62 +6,68 @@ prints one, and each line of standard input is pressed as keys.
 
 import asyncio
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from golden.bots.terminal import program_output
-from golden.clock.watchdog import Halted
 from golden.patching import Function, patch, substitute
 
 _PROMPTS = "prompt_toolkit.shortcuts.prompt"
+_ASK_AGAIN = sentinel("_ASK_AGAIN")
 
 
 @patch(f"{_PROMPTS}:PromptSession.prompt", optional=True)
-def _prompt(prompt: Function, session: Any, *args: Any, **options: Any) -> Any:
-    with _typing_into(session, options):
-        return prompt(session, *args, **options)
+def _prompt(prompt: Function, session: Any, message: Any = None, **options: Any) -> Any:
+    if not program_output():
+        return prompt(session, message, **options)
+    while True:
+        line = _read_line(session, message, options)
+        if (result := prompt(session, message, **_with_typing(session, line, options))) is not _ASK_AGAIN:
+            return result
 
 
 @patch(f"{_PROMPTS}:PromptSession.prompt_async", optional=True)
-async def _prompt_async(prompt: Function, session: Any, *args: Any, **options: Any) -> Any:
-    with _typing_into(session, options):
-        return await prompt(session, *args, **options)
-
-
-@contextmanager
-def _typing_into(session: Any, options: dict[str, Any]) -> Iterator[None]:
-    """Add a `pre_run` to the options of one prompt, which starts the typing."""
+async def _prompt_async(prompt: Function, session: Any, message: Any = None, **options: Any) -> Any:
     if not program_output():
-        yield
-        return
-    app, own_pre_run = session.app, options.get("pre_run")
+        return await prompt(session, message, **options)
+    while True:
+        line = await asyncio.to_thread(_read_line, session, message, options)
+        if (result := await prompt(session, message, **_with_typing(session, line, options))) is not _ASK_AGAIN:
+            return result
+
+
+def _read_line(session: Any, message: Any, options: dict[str, Any]) -> str | None:
+    """Read before the real prompt starts, since the clock would take its waiting for real work."""
+    if options.get("accept_default"):
+        return None
+    to_text = import_module("prompt_toolkit.formatted_text").to_plain_text
+    program_output().write(to_text(session.message if message is None else message))
+    return str(sys.stdin.readline()).removesuffix("\n")
+
+
+def _with_typing(session: Any, line: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options of one prompt, with a `pre_run` that starts to type the line."""
+    app = session.app
 
     def pre_run() -> None:
-        if own_pre_run:
+        if own_pre_run := options.get("pre_run"):
             own_pre_run()
-        if not options.get("accept_default"):
-            app.create_background_task(_type_lines(session))
+        if line is not None:
+            app.create_background_task(_type(session, line))
 
-    options["pre_run"] = pre_run
     app.output = app.renderer.output = import_module("prompt_toolkit.output").DummyOutput()
-    app.terminal_size_polling_interval = None
-    with import_module("prompt_toolkit.input").create_pipe_input() as app.input:  # It stays open and silent.
-        yield
+    app.max_render_postpone_time = None  # It would otherwise spin until the fake clock moves.
+    app.input = import_module("prompt_toolkit.input").DummyInput()
+    app.input.attach = lambda on_ready: nullcontext()  # It would otherwise report the end of the file at once.
+    return options | {"pre_run": pre_run}
 
 
-async def _type_lines(session: Any) -> None:
-    app, buffer, output = session.app, session.default_buffer, program_output()
+async def _type(session: Any, line: str) -> None:
+    app, buffer = session.app, session.default_buffer
     press, enter = import_module("prompt_toolkit.key_binding").KeyPress, import_module("prompt_toolkit.keys").Keys.Enter
-    while not app.is_done:
-        output.write(import_module("prompt_toolkit.formatted_text").to_plain_text(session.message))
-        try:
-            line = (await asyncio.to_thread(sys.stdin.readline)).removesuffix("\n")
-        except Halted as stop:
-            app.exit(exception=stop)
-            return
+    try:
         if line:
             buffer.text = ""  # What is typed replaces the default.
         app.key_processor.feed_multiple([*map(press, line), press(enter, "\r")])
@@ -69,8 +75,13 @@ async def _type_lines(session: Any) -> None:
         if not app.is_done and import_module("prompt_toolkit.filters").is_true(session.multiline):
             buffer.text = buffer.text.rstrip("\n ")
             buffer.validate_and_handle()
-        if not app.is_done and buffer.validation_error:
-            output.write(f"{buffer.validation_error.message}\n")
+    except Exception as error:  # From the program's own validator or key binding.
+        app.exit(exception=error)
+    app.key_processor.empty_queue()  # Keys that were left over would reach the next prompt.
+    if not app.is_done:
+        if buffer.validation_error:
+            program_output().write(f"{buffer.validation_error.message}\n")
+        app.exit(result=_ASK_AGAIN)
 
 
 @patch(f"{_PROMPTS}:is_dumb_terminal", optional=True)

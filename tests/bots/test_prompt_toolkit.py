@@ -42,3 +42,8 @@ async def test_key_bindings_and_history_are_real(project):
     program(project, "s = PromptSession('> ')\nwhile s.prompt(): print(confirm('Sure?'), s.history.get_strings())")
     replies = await project.replies(None, "a", "n", "b", "y")
     assert replies == ["Sure? (y/n) ", "False ['a']", "Sure? (y/n) ", "True ['a', 'b']"]
+
+
+async def test_a_crash_in_a_validator_is_a_problem(project):
+    program(project, "prompt('> ', validator=Validator.from_callable(lambda text: 1 / 0), validate_while_typing=False)")
+    assert "ZeroDivisionError" in await project.refused(None, "a")
