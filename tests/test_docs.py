@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 import tomllib
 from importlib.util import find_spec
 
@@ -98,6 +99,8 @@ def test_a_recipe_passes_until_its_prompt_is_edited(project, files):
     for name, text in files.items():
         project.write(name, text.encode())
     env = {name: value for each in FRAMEWORKS for name, value in each.quiet.items()}
+    if "import gradio" in files.get("app.py", ""):
+        project.run(sys.executable, "-c", "import gradio", **env)
     replies = [turn.get("reply") for turn in project.read()["turns"]]
     for args in (["--update"], []):
         result = project.golden("check", *args, **env)
@@ -107,6 +110,7 @@ def test_a_recipe_passes_until_its_prompt_is_edited(project, files):
     if "weather.py" in files:
         assert {"tool": "get_weather", "args": {"city": "Oslo"}} in turns[0]["called"]
         assert "Hail" in json.dumps(turns[0]["sent"])
+        assert '"..."' in json.dumps(turns[1]["sent"]) or "crewai" in files["bot.py"], "the history was lost"
     if "telegram.ext" in files.get("app.py", ""):
         assert "Hello!" in json.dumps(turns[0]["called"])
     for name, text in files.items():

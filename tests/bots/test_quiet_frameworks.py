@@ -16,7 +16,9 @@ IS_ON = {
 def test_telemetry_is_off(project, package):
     if not find_spec(package):
         pytest.skip(f"{package} is not installed")
-    project.configure('env = {HOME = "{tmp}", CREWAI_STORAGE_DIR = "{tmp}"}', bot=f"{IS_ON[package]}\ndef say(text): return is_on()")
+    project.configure(
+        'env = {HOME = "{tmp}", CREWAI_STORAGE_DIR = "{tmp}"}', bot=f"{IS_ON[package]}\ndef say(text): return is_on()"
+    )
     project.conversation({"say": "a", "reply": False})
     result = project.golden("check")
     assert result.returncode == 0, result.output
