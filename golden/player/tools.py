@@ -15,11 +15,11 @@ from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import anyio
-import msgspec
 
 from golden.bots.arguments import Describer
 from golden.bots.frameworks import FRAMEWORKS
 from golden.bots.replies import lost_classes
+from golden.bots.stub_values import convert
 from golden.clock import call_order
 from golden.conversation.times import seconds
 from golden.conversation.types import Stub
@@ -186,7 +186,7 @@ def _result(stub: Stub, function: FunctionType) -> Any:
     if not has_class or not isinstance(value, dict | list):
         return value
     try:
-        return msgspec.convert(value, kind, dec_hook=lambda model, data: model.model_validate(data))
+        return convert(value, kind)
     except ValueError as error:
         if play := current_play():
             play.recorder.report("stub_wrong_type", function=function.__name__, reason=str(error))
