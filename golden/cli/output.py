@@ -48,8 +48,10 @@ def printing_aside() -> AbstractContextManager[Any]:
 def progress(total: int, *, shown: bool, stream: TextIO | None = None) -> Iterator[Callable[[], None]]:
     """Show a progress bar, if this is a terminal. It yields the function that advances the bar."""
     stream = stream or sys.stderr
-    hidden, steps = not (shown and stream.isatty()), total // 100 or 1
-    with click.progressbar(length=total, file=stream, hidden=hidden, show_pos=True, update_min_steps=steps) as bar:
+    if not (shown and stream.isatty()):
+        yield lambda: None
+        return
+    with click.progressbar(length=total, file=stream, show_pos=True, update_min_steps=total // 100 or 1) as bar:
         yield lambda: bar.update(1)
 
 

@@ -78,6 +78,8 @@ def _round(check_once: Callable[[], int], libraries: _Libraries) -> Iterator[Non
     while fork.is_alive():
         libraries.import_reported()
         yield
+    if fork.exitcode:
+        _end_with(f"the check ended early, with the exit code {fork.exitcode}.")
     libraries.import_reported()
 
 
@@ -88,8 +90,12 @@ def _check_in_fork(check_once: Callable[[], int], libraries: _Libraries) -> None
         try:
             check_once()
         except GoldenError as error:
-            click.echo(safe(str(error)), err=True)
-            click.echo(Tally().headline)
+            _end_with(str(error))
+
+
+def _end_with(error: str) -> None:
+    click.echo(safe(error), err=True)
+    click.echo(Tally().headline)
 
 
 class _Libraries:

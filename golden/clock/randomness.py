@@ -23,8 +23,9 @@ _HELPERS |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
 
 
 def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
-    module = next((name for name in map(module_of, callers(caller)) if name not in ("random", "uuid")), "")
-    package, is_sdk = module.partition(".")[0], f"{module}.".startswith(clock.libraries)
+    names = (module_of(frame).partition(".")[0] for frame in callers(caller))
+    package = next((name for name in names if name not in ("random", "uuid")), "")
+    is_sdk = f"{package}.".startswith(clock.libraries)
     seed = f"{purpose} {package if is_sdk or package in _HELPERS else 'bot'}"
     if clock.importing:
         return clock.streams.generator(f"{seed} import")

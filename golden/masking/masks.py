@@ -26,6 +26,7 @@ class Masks:
         self._paths: dict[str, str] = {}
         self._numbers: dict[str, dict[str, int]] = {}
         self._hidden: dict[tuple[str, str], str] = {}
+        self._hidden_parts: dict[int, tuple[Json, Json]] = {}  # By the id of each part, which is kept alive here.
 
     @classmethod
     def of_environment(cls, patterns: Mapping[str, str] | None = None) -> Masks:
@@ -57,6 +58,17 @@ class Masks:
                 return value
         return _map(value, self._hide_text)
 
+    def hide_part(self, part: Json) -> Json:
+        """Do as `hide`, for a value that never changes. It, or each object of its list, is masked only once."""
+        if isinstance(part, str):
+            return self._hide_text(part, "")
+        items = part if isinstance(part, list) and all(isinstance(item, dict) for item in part) else [part]
+        if new := [item for item in items if id(item) not in self._hidden_parts]:
+            for item, hidden in zip(new, self.hide(new), strict=True):
+                self._hidden_parts[id(item)] = item, item if hidden == item else hidden
+        found = [self._hidden_parts[id(item)][1] for item in items]
+        return found if items is part else found[0]
+
     def hide_secrets(self, value: Json) -> Json:
         """Hide secrets alone. This is for text that is only shown, where a mask would hide what the reader needs."""
         return _map(value, self._hide_secrets)
@@ -72,6 +84,7 @@ class Masks:
             # Longest first, so that a secret which holds another is hidden whole.
             self._literals = dict(sorted((literals | self._literals).items(), key=lambda each: -len(each[0])))
             self._hidden.clear()
+            self._hidden_parts.clear()
 
     def _has_path(self, text: str) -> bool:
         return any(path.removesuffix(RANDOM) in text for path in self._paths)

@@ -131,6 +131,11 @@ class Recorder:
         """Mask a mapping whose own keys belong to a format, so that no mask may touch them."""
         return dict(zip(mapping, self.hide(list(mapping.values())), strict=True))
 
+    def hide_request(self, body: Object) -> Object:
+        """Do as `hide_values`, for a body that shares most of its parts with earlier ones."""
+        self.learn_secrets()
+        return {key: self._masks.hide_part(value) for key, value in body.items()}
+
     def hide_secrets(self, value: Json) -> Json:
         """Hide secrets but apply no other mask, for text that people read or that the bot will be given again."""
         self.learn_secrets()

@@ -55,6 +55,8 @@ def test_each_round_has_the_saved_code_files_and_settings(project):
         verdict("'Ho Ann'")
         project.write("words.py", "HELLO = (")
         verdict("SyntaxError")
+        project.write("words.py", "import os; os._exit(3)")
+        verdict("ended early")
         project.write("words.py", "HELLO = 'Hi '")
         project.conversation({"say": "a", "reply": "Hi Ann"}, file="conversations/new/one.json")
         verdict("total=2 passed=2")
