@@ -5,6 +5,7 @@ import os
 from golden.cli.output import Reports
 from golden.cli.selection import project
 from golden.errors import GoldenError
+from golden.masking.masks import Masks
 from golden.reports.tally import Tally
 from golden.workflows.git_diff import changes_since, commit_named
 
@@ -16,7 +17,7 @@ def run(rev: str, **targets: str | None) -> int:
             raise GoldenError(f"{target!r} is a revision, not a file for --{kind}. Put the revision first.")
     tally = Tally(detailed=reports.need_details, is_diff=True)
     for outcome in changes_since(rev, config):
-        outcome.masks.learn(os.environ)
+        outcome.masks = Masks.of_environment(config.settings.masks)
         tally.add(outcome)
     reports.deliver(tally)
     return 0

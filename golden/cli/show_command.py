@@ -6,6 +6,7 @@ import click
 
 from golden.compare.from_file import transcript_from_file
 from golden.compare.outcome import Outcome
+from golden.config import config_for
 from golden.conversation.reading import load
 from golden.masking.masks import Masks
 from golden.reports.chat import as_text
@@ -13,7 +14,8 @@ from golden.reports.chat import as_text
 
 def run(file: Path) -> int:
     loaded = load(file)
-    outcome = Outcome(file, Masks.of_environment(), loaded, transcript_from_file(loaded))
+    masks = Masks.of_environment(config_for(file).settings.masks)
+    outcome = Outcome(file, masks, loaded, transcript_from_file(loaded))
     for text in as_text(outcome, requests=True):
         click.echo(text)
     return 0

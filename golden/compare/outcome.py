@@ -64,6 +64,12 @@ class Outcome:
         return self.error is None and not any(_rule(problem) in SLA for problem in self.problems)
 
     @property
+    def has_limits(self) -> bool:
+        """Whether any turn was held to an SLA rule. If none was, `sla_ok` says nothing."""
+        applied = in_force(self.file.conversation, self.transcript) if self.file else ()
+        return any(getattr(each, rule) is not None for *_, rules in applied for each in rules for rule in SLA)
+
+    @property
     def is_mendable(self) -> bool:
         return bool(self.problems) and not any(isinstance(problem, Fault) for problem in self.problems)
 

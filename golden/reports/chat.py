@@ -1,131 +1,228 @@
-"""A conversation as a chat: what was said, what happened on the way, and what came back."""
+"""A conversation as a chat: what was said, what happened on the way, and what came back.
 
-import json
+A `Chat` is plain data, and free of secrets. The page and `golden show` each make its text safe in their own way.
+"""
+
+from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 
-from golden.compare.differences import Absent, Difference
+from golden.compare.differences import Absent, Difference, Problem
 from golden.compare.outcome import Outcome, by_turn
 from golden.compare.requests import joined
-from golden.conversation.transcript import PlayedTurn, Request
+from golden.conversation.transcript import Exchange, Message, PlayedTurn, Prompt
+from golden.conversation.types import Turn
+from golden.masking.masks import Masks
+from golden.reports import turn_events
+from golden.reports.page_text import look_alike
+from golden.reports.shortening import count
 from golden.reports.styles import Styled, plain
 from golden.reports.summary import name_of
-from golden.reports.text import describe, printable
+from golden.reports.text import describe, describe_error, printable
+from golden.reports.turn_events import Event, TurnEvents
 from golden.values import Json
+
+type TurnStatus = Literal["not played", "not finished", "not recorded", "newly recorded", "new turn"]
+type FileChange = Literal["new", "renamed", "deleted"]
+type Row = tuple[str, str]  # A label and its text.
+
+_FILE_CHANGES: dict[str, FileChange] = {
+    "file_added": "new",
+    "renamed": "renamed",
+    "file_removed": "deleted",
+    "rules_removed": "deleted",
+}
+_RECENT = 8  # How many requests back one may find its history. A bot's side calls come in between.
+
+
+class ChatPrompt(NamedTuple):
+    number: int
+    rows: list[Row]
+
+
+class ChatRequest(NamedTuple):
+    prompt: ChatPrompt
+    is_first_use: bool  # Of its prompt.
+    messages: list[Row]
+    answer: list[Row]
 
 
 class ChatTurn(NamedTuple):
-    """One turn as a report shows it. All its text is free of secrets and safe to print."""
-
     number: int
+    status: TurnStatus | None
     wait: str | None
     say: str | None
-    events: list[tuple[str, str]]  # Each a "tool", "state", "timing" or "error", and its text.
-    before: str | None  # The recorded reply, if it was another.
+    manner: list[str]  # How it was said: with what, over the turn before, and so on.
+    events: list[Event]
+    before: str | None  # The recorded reply, if it was another or the turn was not played.
     reply: str | None
-    problems: list[Styled]
-    requests: list[str]
+    problems: list[Styled]  # All but a changed reply that `before` and `reply` show well enough.
+    requests: list[ChatRequest]
 
 
-def chat_turns(outcome: Outcome, *, in_full: bool) -> Iterator[ChatTurn]:
-    """Yield each turn. Unless `in_full`, a request leaves out what it shares with the one before."""
+class Chat(NamedTuple):
+    name: str
+    turns: list[ChatTurn]
+    problems: list[Styled]  # Those that belong to no turn.
+    file_change: FileChange | None
+    old_path: str | None
 
-    def text(value: Json) -> str:
-        return printable(_as_text(outcome.masks.hide_secrets(value)))
 
+def chat_of(outcome: Outcome, *, in_full: bool = False) -> Chat:
+    """Unless `in_full`, a request leaves out the messages that it shares with an earlier one."""
     found = by_turn(outcome.problems + outcome.changes)
-    previous, played_turns = None, iter(outcome.transcript.turns)
-    for number, turn in enumerate(outcome.file.conversation.turns if outcome.file else (), 1):
-        played = next(played_turns, PlayedTurn())
-        problems = found[number]
-        replies = [each for each in problems if isinstance(each, Difference) and each.kind == "reply"]
-        requests = []
-        for exchange in played.exchanges:
-            requests.append(text("\n".join(_request(exchange.request, exchange.answer, previous))))
-            previous = None if in_full else exchange.request
-        yield ChatTurn(
-            number,
-            None if turn.wait is None else text(turn.wait if isinstance(turn.wait, str) else f"{turn.wait:g}s"),
-            None if turn.say is UNSET else text(turn.say),
-            [(kind, text(event)) for kind, event in _events(played)],
-            next((text(each.expected) for each in replies if not isinstance(each.expected, Absent)), None),
-            None if played.reply is UNSET or (played.raised and not played.reply) else text(played.reply),
-            [describe(outcome, each, None, written=bool(outcome.changes)) for each in problems if each not in replies],
-            requests,
-        )
+    problems = [describe_error(outcome)] if outcome.error else _described(outcome, found[None])
+    change = next((_FILE_CHANGES[each.kind] for each in found[None] if each.kind in _FILE_CHANGES), None)
+    moves = (each.expected for each in found[None] if isinstance(each, Difference) and each.kind == "renamed")
+    name = outcome.masks.hide_secrets(outcome.file.conversation.name) if outcome.file else ""
+    return Chat(name, list(_turns(outcome, found, in_full)), [*problems], change, next(moves, None))
 
 
 def as_text(outcome: Outcome, *, requests: bool) -> Iterator[str]:
-    name = outcome.masks.hide_secrets(outcome.file.conversation.name if outcome.file else "")
-    yield printable(f"{name_of(outcome)}: {name}".removesuffix(": "))
-    for turn in chat_turns(outcome, in_full=True):
-        yield f"\nturn {turn.number}"
+    chat = chat_of(outcome, in_full=requests)
+    yield printable(f"{name_of(outcome)}: {chat.name}".removesuffix(": "))
+    for turn in chat.turns:
+        yield f"\nturn {turn.number}" + (f" ({turn.status})" if turn.status else "")
         rows = [("wait", turn.wait), ("user", turn.say)]
-        rows += [(f"request {n}", request) for n, request in enumerate(turn.requests, 1) if requests]
-        rows += [*turn.events, ("was", turn.before), ("now" if turn.before is not None else "bot", turn.reply)]
+        rows += [(f"request {n}", _request_text(each)) for n, each in enumerate(turn.requests, 1) if requests]
+        for event in turn.events:
+            rows += [(event.kind, f"{event.text} {event.arguments}".rstrip())]
+            rows += [("injected", event.injected), ("result", event.result)]
+        rows += [("was", turn.before), ("now" if turn.before is not None else "bot", turn.reply)]
         rows += [("problem", plain(problem)) for problem in turn.problems]
         for label, content in rows:
             if content is not None:
-                yield f"  {label + ':':<11}" + content.replace("\n", "\n" + " " * 13)
+                yield f"  {label + ':':<11}" + printable(content).replace("\n", "\n" + " " * 13)
 
 
-def _events(played: PlayedTurn) -> Iterator[tuple[str, str]]:
-    asked = [call for exchange in played.exchanges for call in (exchange.answer or {}).get("calls", ())]
-    names = [call["tool"] for call in asked]
-    for call in asked + [each for each in played.called if isinstance(each, dict) and each.get("tool") not in names]:
-        if "tool" in call:
-            yield "tool", f"{call['tool']} {_as_text(call.get('args'))}"
-        elif "http" in call:
-            yield "tool", _as_text(call["http"])
-        elif "command" in call or "printed" in call:
-            yield "tool", _as_text(call)
-    yield from (("state", _as_text(change)) for change in played.changed)
-    yield from (("timing", f"{name} after {time}") for name, time in played.timing.items())
-    for step in played.steps("model"):
-        if "error" in step:
-            yield "error", f"model call {step['call']} failed: {step['error']}"
-        elif step.get("attempts", 1) > 1:
-            yield "error", f"model call {step['call']} got through at attempt {step['attempts']}"
-    if played.raised:
-        yield "error", f"the bot raised {played.raised[0]}"
+def _turns(outcome: Outcome, found: dict[int | None, list[Problem]], in_full: bool) -> Iterator[ChatTurn]:
+    if outcome.file is None:
+        return
+    conversation, masks = outcome.file.conversation, outcome.masks
+    events, requests = TurnEvents(outcome, conversation), _Requests(masks, in_full)
+    played_turns = iter(outcome.transcript.turns)
+    for number, turn in enumerate(conversation.turns, 1):
+        played, problems = next(played_turns, None), found[number]
+        status = _status(outcome, turn, played, problems)
+        changed = next((each for each in problems if isinstance(each, Difference) and _is_reply(each)), None)
+        before = changed.expected if changed else UNSET if played else turn.reply
+        played = played or PlayedTurn()
+        has_no_reply = not played.reply and bool(played.raised or not played.finished)
+        yield ChatTurn(
+            number,
+            status,
+            wait=turn.wait if turn.wait is None or isinstance(turn.wait, str) else f"{turn.wait:g}s",
+            say=_bubble(masks, turn.say),
+            manner=list(_manner(masks, turn)),
+            events=events.read(number, played),
+            before=_bubble(masks, before),
+            reply=None if has_no_reply else _bubble(masks, played.reply),
+            problems=_described(outcome, [each for each in problems if each is not changed or _is_subtle(changed)]),
+            requests=[requests.read(each, number, n) for n, each in enumerate(played.exchanges, 1)],
+        )
 
 
-def _request(request: Request, answer: Json, previous: Request | None) -> Iterator[str]:
-    if previous and previous.prompt == request.prompt:
-        yield "(the same prompt)"
-    else:
-        for key, value in request.prompt.items():
-            if key == "tools" and isinstance(value, list):
-                yield from (_row("tool", tool) for tool in value)
-            else:
-                yield _row(key, value)
-    messages = request.messages
-    if previous and (shared := len(previous.messages)) and messages[:shared] == previous.messages:
-        yield f"(the {shared} messages of the request before)"
-        messages = messages[shared:]
-    for message in messages:
-        yield from _message(message)
-    if answer:
-        yield from (f"-> {row}" for row in _message(answer))
+def _status(outcome: Outcome, turn: Turn, played: PlayedTurn | None, problems: list[Problem]) -> TurnStatus | None:
+    if played is None:
+        return "not played"
+    if not played.finished:
+        return "not finished"
+    if turn.say is not UNSET and turn.reply is UNSET and not outcome.is_live:
+        is_written = outcome.changes and played.reply is not UNSET
+        return "newly recorded" if is_written else "not recorded"
+    return "new turn" if any(each.kind == "new_turn" for each in problems) else None
 
 
-def _message(message: Json) -> Iterator[str]:
+def _manner(masks: Masks, turn: Turn) -> Iterator[str]:
+    if turn.with_:
+        yield f"with {_text(masks, turn.with_)}"
+    if turn.overlap:
+        yield "said before the last turn was answered"
+    if turn.hang_up is not None:
+        yield f"hangs up after {count(turn.hang_up, 'piece')}"
+
+
+def _is_reply(difference: Difference) -> bool:
+    """Whether it is between the recorded reply and this play's, and not between two plays."""
+    return difference.kind == "reply" and not difference.play
+
+
+def _is_subtle(reply: Difference) -> bool:
+    """Whether two replies, side by side, would not show how they differ."""
+    if reply.is_new:
+        return False
+    return type(reply.expected) is not type(reply.got) or look_alike(_lines(reply.expected), _lines(reply.got))
+
+
+def _described(outcome: Outcome, problems: list[Problem]) -> list[Styled]:
+    return [describe(outcome, each, None, written=bool(outcome.changes)) for each in problems]
+
+
+class _Requests:
+    """Reads a conversation's requests in order, and numbers their prompts."""
+
+    def __init__(self, masks: Masks, in_full: bool) -> None:
+        self._masks = masks
+        self._prompts: list[tuple[Prompt, ChatPrompt]] = []
+        self._recent = deque[tuple[str, list[Message]]](maxlen=0 if in_full else _RECENT)
+
+    def read(self, exchange: Exchange, turn: int, number: int) -> ChatRequest:
+        request, answer = exchange.request, [exchange.answer] if exchange.answer else []
+        known = next((shown for prompt, shown in reversed(self._prompts) if prompt == request.prompt), None)
+        if not known:
+            rows = list(_prompt_rows(self._masks.hide_secrets(request.prompt)))
+            self._prompts.append((request.prompt, ChatPrompt(len(self._prompts) + 1, rows)))
+        overlaps = ((_shared(messages, request.messages), place) for place, messages in self._recent)
+        shared, place = max(overlaps, key=lambda each: each[0], default=(0, ""))
+        history = [("history", f"{count(shared, 'message')}, as in {place}")] if shared else []
+        self._recent.appendleft((f"turn {turn}, request {number}", [*request.messages, *answer]))
+        messages = history + self._rows(request.messages[shared:])
+        return ChatRequest(known or self._prompts[-1][1], not known, messages, self._rows(answer))
+
+    def _rows(self, messages: list[Message]) -> list[Row]:
+        return [row for message in self._masks.hide_secrets(messages) for row in _message_rows(message)]
+
+
+def _shared(earlier: list[Message], later: list[Message]) -> int:
+    """Count the messages with which both begin."""
+    if later[: len(earlier)] == earlier:
+        return len(earlier)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(earlier, later, strict=False))))
+
+
+def _prompt_rows(prompt: Prompt) -> Iterator[Row]:
+    for key, value in prompt.items():
+        if key == "tools" and isinstance(value, list):
+            yield from (("tool", _lines(tool)) for tool in value)
+        else:
+            yield key, _lines(value)
+
+
+def _message_rows(message: Json) -> Iterator[Row]:
     if not isinstance(message, dict):
-        yield _as_text(message)
+        yield "message", _lines(message)
     elif "result" in message:
-        yield _row(f"result of {message.get('tool')}", message["result"])
-        yield from (_row(key, value) for key, value in message.items() if key not in ("tool", "result"))
+        yield f"result of {message.get('tool')}", _lines(message["result"])
+        yield from ((key, _lines(value)) for key, value in message.items() if key not in ("tool", "result"))
     else:
-        yield from (_row(key, value) for key, value in message.items() if value != "" or len(message) == 1)
+        yield from ((key, _lines(value)) for key, value in message.items() if value != "" or len(message) == 1)
 
 
-def _row(label: str, value: Json) -> str:
-    return f"{label}: " + _as_text(joined(value)).replace("\n", "\n  ")
+def _request_text(request: ChatRequest) -> str:
+    rows = [*request.prompt.rows, *request.messages, *((f"-> {label}", text) for label, text in request.answer)]
+    return "\n".join(f"{label}: " + text.replace("\n", "\n  ") for label, text in rows)
 
 
-def _as_text(value: Json) -> str:
-    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
-        return "\n".join(value)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _bubble(masks: Masks, value: Json) -> str | None:
+    return None if value is UNSET or isinstance(value, Absent) else _text(masks, value)
+
+
+def _text(masks: Masks, value: Json) -> str:
+    return _lines(masks.hide_secrets(value))
+
+
+def _lines(value: Json) -> str:
+    return turn_events.as_text(joined(value) if value else value)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, zip_longest
+from typing import Literal
 
 lazy from deepdiff import DeepDiff
 
@@ -18,6 +19,7 @@ from golden.values import Json, digest, fingerprint, same
 _HARD_TO_SCAN = 80
 _CONTEXT = 30
 _MOST_LINES = 20
+_MOST_ITEMS = 6
 
 
 def explain(expected: Json, got: Json, labels: tuple[str, str], *, by_line: bool = False) -> list[Styled]:
@@ -43,7 +45,7 @@ def show(value: Json) -> str:
 
 
 def list_some(style: Style, label: str, values: list[Json]) -> list[Styled]:
-    lines = first(6, [shorten(_literal(value), 200) for value in values], "{} more")
+    lines = first(_MOST_ITEMS, [shorten(_literal(value), 200) for value in values], "{} more")
     return [styled(style, f"{label}: {line}") for line in lines]
 
 
@@ -81,11 +83,10 @@ def _word_diff(expected: str, got: str) -> tuple[Span, ...]:
         kept, gone, come = "".join(old[position : before.start]), "".join(old[before]), "".join(new[after])
         if len(kept) > 2 * _CONTEXT:
             kept = (kept[:_CONTEXT] if position else "") + "..." + kept[-_CONTEXT:]
-        parts += [("plain", kept), ("removed", gone and f"[-{shorten(gone, 120)}-]")]
-        parts += [("added", come and f"{{+{shorten(come, 120)}+}}")]
+        parts += [("quoted", kept), ("removed_words", shorten(gone, 120)), ("added_words", shorten(come, 120))]
         position = before.stop
     rest = "".join(old[position:])
-    parts.append(("plain", rest if len(rest) <= 2 * _CONTEXT else rest[:_CONTEXT] + "..."))
+    parts.append(("quoted", rest if len(rest) <= 2 * _CONTEXT else rest[:_CONTEXT] + "..."))
     # Each part is escaped as it would be in a `repr` of the whole. A closing " makes `repr` use single quotes.
     quote = repr("".join(part for _, part in parts))[0]
     escaped = [(style, repr(part)[1:-1] if quote == '"' else repr(f'{part}"')[1:-2]) for style, part in parts]
@@ -122,13 +123,22 @@ def _structure_diff(expected: Json, got: Json) -> Iterator[Styled]:
         for before, after in hunks([fingerprint(item) for item in expected], [fingerprint(item) for item in got]):
             old, new = expected[before], got[after]
             if len(old) != len(new):
-                yield from list_some("removed", f"[{before.start}] removed", old)
-                yield from list_some("added", f"[{after.start}] added", new)
+                yield from _list_items("removed", before.start, old)
+                yield from _list_items("added", after.start, new)
                 continue
             for offset, (was, now) in enumerate(zip(old, new, strict=True)):
                 yield from _leaves(was, now, f"[{after.start + offset}]")
     else:
         yield from _leaves(expected, got, "")
+
+
+def _list_items(change: Literal["removed", "added"], start: int, items: list[Json]) -> Iterator[Styled]:
+    """Yield a line for each item under its own index, and one line for the rest if there are many."""
+    shown = len(items) if len(items) <= _MOST_ITEMS + 1 else _MOST_ITEMS
+    for index, item in enumerate(items[:shown], start):
+        yield styled(change, f"[{index}] {change}: {shorten(_literal(item), 200)}")
+    if left := len(items) - shown:
+        yield styled(change, f"[{start + shown}] to [{start + len(items) - 1}] {change}: {left:,} more")
 
 
 def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[Styled]:
@@ -144,7 +154,7 @@ def _leaves(expected: Json, got: Json, prefix: str) -> Iterator[Styled]:
         if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > _CONTEXT:
             yield from (spans(f"{place}, ") + spans(line) for line in (*_text_diff(old, new), *_look_alikes(old, new)))
         else:
-            yield f"{place}: {shorten(_literal(old), 200)} became {shorten(_literal(new), 200)}"
+            yield styled("quoted", f"{place}: {shorten(_literal(old), 200)} became {shorten(_literal(new), 200)}")
             if isinstance(old, str) and isinstance(new, str):
                 yield from _look_alikes(old, new)
 

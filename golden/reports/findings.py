@@ -125,7 +125,7 @@ def as_markdown(result: ProbeResult) -> str:
 
 def as_page(result: ProbeResult) -> str:
     def story(finding: Finding) -> list[tuple[str, str]]:
-        return [(who, printable(shorten(finding.masks.hide_secrets(text)))) for who, text in finding.story]
+        return [(who, shorten(finding.masks.hide_secrets(text))) for who, text in finding.story]
 
     findings = [as_data(each) | {"story": story(each)} for each in result.findings]
     return template("probe.html").render(

@@ -5,12 +5,18 @@ from typing import Literal
 
 from golden.alignment import tokens, word_hunks
 
-type Style = Literal["plain", "heading", "removed", "added", "old", "new"]
-"""An "old" and a "new" part are two versions of one value. Their words are compared only when they are coloured."""
+type Style = Literal["plain", "heading", "quoted", "removed", "added", "removed_words", "added_words", "old", "new"]
+"""What a part of a text is.
+
+An "old" and a "new" part are two versions of one value. Their words are compared only when they are coloured.
+"removed_words" and "added_words" lie within a line, so as text they are put in brackets.
+In all but "plain" and "heading" parts, values are written as literals, so a backslash begins an escape.
+"""
 type Span = tuple[Style, str]
 type Styled = str | tuple[Span, ...]  # Plain tuples, since xdist sends them between processes.
 
 _ANSI = {"heading": "\x1b[1m", "removed": "\x1b[31m", "added": "\x1b[32m"}
+_BRACKETS = {"removed_words": "[-{}-]", "added_words": "{{+{}+}}"}
 
 
 def styled(style: Style, text: str) -> Styled:
@@ -26,11 +32,17 @@ def join(separator: str, texts: Iterable[Styled]) -> Styled:
 
 
 def plain(text: Styled) -> str:
-    return "".join(part for _, part in spans(text))
+    return "".join(part for _, part in _bracketed(spans(text)))
 
 
 def for_terminal(text: Styled) -> str:
-    return "".join(f"{_ANSI[style]}{part}\x1b[0m" if style in _ANSI else part for style, part in marked(text) if part)
+    parts = _bracketed(marked(text))
+    return "".join(f"{_ANSI[style]}{part}\x1b[0m" if style in _ANSI else part for style, part in parts if part)
+
+
+def _bracketed(parts: Iterable[Span]) -> Iterator[tuple[str, str]]:
+    for style, part in parts:
+        yield style.removesuffix("_words"), _BRACKETS[style].format(part) if part and style in _BRACKETS else part
 
 
 def marked(text: Styled) -> Iterator[Span]:

@@ -11,7 +11,7 @@ from golden.compare.rules import has_rules
 from golden.conversation.transcript import Transcript
 from golden.providers.answers import count_tokens
 from golden.reports import text
-from golden.reports.chat import ChatTurn, chat_turns
+from golden.reports.chat import Chat, chat_of
 from golden.reports.scorecard import Score, score, table
 from golden.reports.shortening import count, first
 from golden.reports.styles import Styled
@@ -23,10 +23,9 @@ class Details(NamedTuple):
     """What the JSON and the page have of one conversation."""
 
     data: Object
-    name: str
     score: Score
-    turns: list[ChatTurn]
-    remarks: list[Styled]  # Problems and changes that belong to no turn.
+    chat: Chat
+    entries: list[Entry]  # Its own problems and changes. A live run may have the same file several times.
 
 
 @dataclass
@@ -55,21 +54,26 @@ class Tally:
         self.total += 1
         self.updated += bool(outcome.changes)
         self.partial += outcome.is_partial and not self.is_diff
-        self.problems += entries(outcome, outcome.problems)
-        self.changes += entries(outcome, outcome.changes, written=True)
+        problems = list(entries(outcome, outcome.problems))
+        changes = list(entries(outcome, outcome.changes, written=True))
+        errors = (
+            [Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome))] if outcome.error else []
+        )
+        self.problems += problems
+        self.changes += changes
         if outcome.passed:
             self.passing.append(outcome.path)
         if outcome.is_mendable:
             self.mendable.append(outcome.path)
-        if outcome.error:
-            self.errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
+        if errors:
+            self.errors += errors
         elif outcome.file and has_rules(outcome.file.conversation) and not self.is_diff and self.has_scorecard:
             self.scores.append(score(outcome))
         if outcome.earlier:
             self.tokens_before += _tokens_sent(outcome.earlier)
             self.tokens_after += _tokens_sent(outcome.transcript)
         if self.detailed:
-            self.details.append(_details(outcome))
+            self.details.append(_details(outcome, [*changes, *problems, *errors]))
 
     @property
     def passed(self) -> int:
@@ -140,7 +144,7 @@ def _tokens_sent(transcript: Transcript) -> int:
     )
 
 
-def _details(outcome: Outcome) -> Details:
+def _details(outcome: Outcome, own_entries: list[Entry]) -> Details:
     found = score(outcome)
     data: Object = asdict(found) | {
         "path": text.relative(outcome.path),
@@ -150,9 +154,5 @@ def _details(outcome: Outcome) -> Details:
         "changes": text.describe_changes(outcome),
         "trace": outcome.trace,
     }
-    name = text.printable(outcome.masks.hide_secrets(outcome.file.conversation.name)) if outcome.file else ""
-    general = [each for each in outcome.problems + outcome.changes if each.turn is None]
-    remarks = [text.describe(outcome, each, outcome.path.name, written=bool(outcome.changes)) for each in general]
-    if outcome.error:
-        remarks = data["problems"]
-    return Details(data, name, found, list(chat_turns(outcome, in_full=False)), remarks)
+    del data["has_limits"]
+    return Details(data, found, chat_of(outcome), own_entries)

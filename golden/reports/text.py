@@ -57,7 +57,8 @@ def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: b
         lines = _difference(replace(problem, expected=hide(problem.expected)), written)
     else:
         message = shorten(hide(wording.sentence(problem)), 2000 if problem.kind == "new_call" else 1000)
-        lines = [f"mended: {message}" if written and isinstance(problem, Stale) else message]
+        message = f"mended: {message}" if written and isinstance(problem, Stale) else message
+        lines = [styled("quoted" if "rule" in problem.facts else "plain", message)]
         if detail := hide(tracebacks.as_text(problem.traceback)):
             lines += map(shorten, detail.split("\n")[:_MOST_DETAIL])
     turns = outcome.transcript.turns[problem.turn - 1 : problem.turn] if problem.turn else []
@@ -74,8 +75,9 @@ def describe_new(outcome: Outcome, new: list[Difference], name: str, *, written:
     if len(new) == 1:
         return describe(outcome, new[0], name, written=written)
     lines = [f"{_turn(outcome, each.turn)} {each.kind}: {shorten(show(each.got), 100)}" for each in new]
+    shown = first(_MOST_NEW, lines, " and {} more")
     heading = styled("heading", f"{name}, {'recorded' if written else 'not recorded yet'}:")
-    return join("\n ", [heading, *map(printable, first(_MOST_NEW, lines, " and {} more"))])
+    return join("\n ", [heading, *(styled("quoted", printable(line)) for line in shown)])
 
 
 def _turn(outcome: Outcome, number: int | None) -> str:
@@ -131,7 +133,7 @@ def _difference(difference: Difference, written: bool) -> list[Styled]:
     if difference.kind == "call_added":
         return [styled("added", f"{key}: {show(joined(value))}") for key, value in got.items()]
     if expected is Absent.NOT_RECORDED:
-        return [f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}"]
+        return [styled("quoted", f"recorded: {show(got)}" if written else f"not recorded yet; got: {show(got)}")]
     labels = ("was", "now") if written else ("expected", "got")
     if difference.play:
         labels = ("play 1", f"play {difference.play}")

@@ -66,7 +66,8 @@ def _outcomes(paths: list[Path], old: dict[Path, File]) -> Iterator[Outcome]:
             outcome.changes = [Fault("file_added")]
         yield outcome
     for path, gone in removed.items():
-        yield Outcome(path, changes=[Fault("rules_removed" if has_rules(gone.conversation) else "file_removed")])
+        change = Fault("rules_removed" if has_rules(gone.conversation) else "file_removed")
+        yield Outcome(path, file=gone, transcript=transcript_from_file(gone), changes=[change])
 
 
 def _renamed_from(new: File, removed: dict[Path, File]) -> Path | None:
