@@ -130,9 +130,10 @@ def _status(outcome: Outcome, turn: Turn, played: PlayedTurn | None, problems: l
         return "not played"
     if not played.finished:
         return "not finished"
+    if outcome.changes and any(isinstance(each, Difference) and each.is_new for each in problems):
+        return "newly recorded"
     if turn.say is not UNSET and turn.reply is UNSET and not outcome.is_live:
-        is_written = outcome.changes and played.reply is not UNSET
-        return "newly recorded" if is_written else "not recorded"
+        return "not recorded"
     return "new turn" if any(each.kind == "new_turn" for each in problems) else None
 
 

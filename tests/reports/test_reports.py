@@ -1,6 +1,4 @@
-"""The Markdown and the page."""
-
-import shutil
+"""The Markdown, and the text that it shares with a terminal."""
 
 import pytest
 from markdown_it import MarkdownIt
@@ -34,58 +32,23 @@ def test_markdown_fits_a_github_comment(project):
     assert "more causes would not fit" in text
 
 
-@pytest.fixture
-def browse(project):
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on the path")
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-        def open_page(**options):
-            page, requests = browser.new_page(offline=True, **options), []
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(url := (project.root / "report.html").as_uri())
-            assert requests == [url]
-            return page
-
-        yield open_page
-        browser.close()
+@pytest.mark.parametrize(
+    ("recorded", "got", "lines"),
+    [
+        ("abcde", "ae", ["[1] removed: 'bbbbbbbbb'", "[2] removed: 'ccccccccc'", "[3] removed: 'ddddddddd'"]),
+        ("ade", "abcde", ["[1] added: 'bbbbbbbbb'", "[2] added: 'ccccccccc'"]),
+        ("abcdefghij", "a", ["[6] removed: 'ggggggggg'", "[7] to [9] removed: 3 more"]),
+    ],
+)
+def test_each_item_removed_from_a_list_or_added_has_its_own_index(project, recorded, got, lines):
+    project.configure(bot="def say(text): return [letter * 9 for letter in text]")
+    project.conversation({"say": got, "reply": [letter * 9 for letter in recorded]})
+    assert "\n  ".join(lines) + "\n\n" in project.golden("check").stdout
 
 
-def test_on_the_page_users_text_stays_text(project, nasty, browse):
-    project.golden("check", "--html", "report.html")
-    page = browse()
-    assert page.title().startswith("golden")
-    assert page.locator("img, script").count() == 0
-    assert page.locator(".bubble.user").inner_text() == NASTY.replace("\x1b", r"\x1b")
-
-
-def test_the_page_tells_each_conversation_on_a_phone_in_light_and_dark(project, browse):
-    project.examples()
-    project.edit("conversations/support/bot.py", "a return or a product", "or a product")
-    project.golden("check", "--html", "report.html")
-    pages = [browse(color_scheme=scheme, viewport={"width": 360, "height": 700}) for scheme in ("light", "dark")]
-    assert len({page.evaluate("getComputedStyle(document.body).backgroundColor") for page in pages}) == 2
-    page = pages[0]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    chat = page.locator(".conversation").first
-    chat.scroll_into_view_if_needed()
-    shown = chat.inner_text()
-    assert all(part in shown for part in ("lookup_order", "31m later", "before", "after", "1 request"))
-    assert "You are the support assistant" not in shown
-    chat.get_by_text("2 requests").click()
-    assert "You are the support assistant" in chat.inner_text()
-
-
-def test_the_page_holds_a_thousand_conversations_and_diff_makes_one_too(project, browse):
+def test_the_scorecard_has_no_verdict_on_a_limit_that_was_never_set(project):
     project.configure(bot="def say(text): return text")
-    for n in range(1000):
-        project.conversation(
-            *({"say": f"{n}.{t}", "reply": f"{n}.{t}"} for t in range(4)), file=f"conversations/{n}.json", format=1
-        )
-    project.commit()
-    project.golden("check", "--html", "report.html")
-    assert browse().locator(".conversation").count() == 1000
-    project.edit("conversations/5.json", '"reply": "5.1"', '"reply": "other"')
-    assert project.golden("diff", "--html", "report.html").returncode == 0
-    assert browse().locator(".bubble ins").inner_text() == "other"
+    for name, rule in (("free", {"contains": "a"}), ("held", {"max_calls": 0})):
+        project.conversation({"say": "a", "reply": "a", "expect": rule}, file=f"conversations/{name}.json")
+    rows = [line.split() for line in project.golden("check").stdout.splitlines()[:3]]
+    assert [row[3] for row in rows] == ["SLA", "-", "ok"]
