@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from golden.reports.chat import Chat, FileChange
-from golden.reports.page_text import coloured, compared, readable
+from golden.reports.page_text import coloured, compared, readable, without_escaped_codes
 from golden.reports.scorecard import COLUMNS
 from golden.reports.shortening import count
 from golden.reports.styles import Styled
@@ -105,7 +105,7 @@ def _conversations(tally: Tally) -> Iterator[ConversationView]:
             state=_state(each, tally.is_diff),
             cells=each.score.cells,
             chat=each.chat,
-            trace="\n".join(json.dumps(step, ensure_ascii=False) for step in steps),
+            trace=without_escaped_codes("\n".join(json.dumps(step, ensure_ascii=False) for step in steps)),
             entries=each.entries + wavering,
             wavering=wavering,
         )

@@ -17,8 +17,8 @@ _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800
 _ESCAPE = re.compile(r"\\([\\'nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})")
 _ESCAPED_CODE = re.compile(rf"(?<!\\)\\(?:x1b|u001b){_CODE_AFTER_ESCAPE}")
 _QUOTED_MESSAGE = re.compile(r"(?<= \()(['\"]).*\1(?=\))")  # In a heading: turn 2 ('Hello').
-_SIGNS = {"\\": "\\", "'": "'", "n": "↵", "r": "␍", "t": "⇥"}
-_CODE_SIGN = "␛"
+_SIGNS = {"\\": "\\", "'": "'", "n": "↵", "r": "⟨CR⟩", "t": "⇥"}
+_CODE_SIGN = "◇"
 
 
 def readable(text: str) -> str:
@@ -26,6 +26,11 @@ def readable(text: str) -> str:
     if not _UNSAFE.search(text):
         return text
     return _UNSAFE.sub(lambda found: _name(found[0]), _TERMINAL_CODE.sub("", text).replace("\r\n", "\n"))
+
+
+def without_escaped_codes(literal: str, sign: str = "") -> str:
+    """Drop a terminal's codes from JSON or from a Python literal, or put a sign for each."""
+    return _ESCAPED_CODE.sub(sign, literal)
 
 
 def look_alike(one: str, other: str) -> bool:
@@ -46,15 +51,16 @@ def coloured(problem: Styled) -> Iterator[Span]:
     """
     parts = spans(problem)
     changed = [part for style, part in parts if style in ("old", "new", "removed_words", "added_words")]
-    is_about_codes = len({_ESCAPED_CODE.sub("", part) for part in changed}) == 1 and len(changed) > 1
+    is_about_codes = len(set(map(without_escaped_codes, changed))) == 1 and len(changed) > 1
     unescaped = tuple((style, _unescaped_part(style, part, is_about_codes)) for style, part in parts)
     return _with_visible_changes(marked(unescaped))
 
 
 def _unescaped_part(style: str, part: str, keeps_codes: bool) -> str:
     if style == "heading":
-        return _QUOTED_MESSAGE.sub(lambda found: _unescaped(_ESCAPED_CODE.sub("", found[0])), part)
-    part = part if keeps_codes else _ESCAPED_CODE.sub(_CODE_SIGN, part)
+        return _QUOTED_MESSAGE.sub(lambda found: _unescaped(without_escaped_codes(found[0])), part)
+    if not keeps_codes:
+        part = without_escaped_codes(part, "" if style in ("old", "new") else _CODE_SIGN)
     return part if style == "plain" else _unescaped(part)
 
 
@@ -63,7 +69,7 @@ def _unescaped(literal: str) -> str:
         if found[1] in _SIGNS:
             return _SIGNS[found[1]]
         number = int(found[1][1:], 16)
-        return _CODE_SIGN if number == 0x1B else chr(number) if number <= sys.maxunicode else found[0]
+        return "⟨ESC⟩" if number == 0x1B else chr(number) if number <= sys.maxunicode else found[0]
 
     return _ESCAPE.sub(character, literal)
 

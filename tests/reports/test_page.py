@@ -198,7 +198,8 @@ def test_a_cause_lists_all_its_conversations(browse):
 def test_every_link_of_a_cause_lands_on_a_marked_turn_with_its_name_in_view(browse, name, viewport):
     page = browse(name, viewport=viewport, opens_folds=False)
     page.locator(".cause details").evaluate_all("all => all.forEach(each => each.open = true)")
-    assert len(links := page.locator(".cause a").all()) > 10
+    links = page.locator(".cause a").all()
+    assert len(links) > 10
     for link in links:
         link.dispatch_event("click")
         settle(page)
@@ -349,13 +350,16 @@ def test_turns_that_were_not_played_or_not_recorded_are_marked(browse):
 
 def test_a_call_that_golden_refused_is_not_taken_for_an_injected_error(browse):
     (turn,) = turns(browse(), "unscripted")
-    assert lines(turn.locator(".event")) == ["error", "model call 1 was refused"]
+    assert lines(turn.locator(".event").first) == ["error", "model call 1 was refused"]
 
 
 def test_there_are_no_escape_codes_and_no_brackets_round_what_is_coloured(browse):
     page = browse()
     first, _ = turns(page, "colours")
     assert first.locator(".bot p").all_inner_texts() == [f"It's\n\t{PERSIAN} old", f"It's\n\t{PERSIAN} new"]
+    conversation(page, "colours").get_by_text("Trace").click()
+    assert "u001b" not in conversation(page, "colours").inner_text()
+    conversation(page, "colours").get_by_text("Trace").click()
     for part in (conversation(page, "colours"), *page.locator(".cause", has_text="colours.json").all()):
         assert not re.search(r"\\|\x1b|\[[\d;]+m", part.inner_text())
     assert [prompt_cause(page).locator(tag).inner_text() for tag in ("del", "ins")] == ["friendly", "formal"]
@@ -382,9 +386,9 @@ def test_a_diff_marks_new_renamed_and_deleted_conversations(browse):
 
 def test_users_text_stays_text(browse):
     page = browse()
-    markup, persian, controls = turns(page, "b-")
+    markup, persian, controls = turns(page, "b-u202e")
     assert page.title().startswith("golden") and page.locator("img, script").count() == 1
-    assert lines(conversation(page, "b-").locator(".title")) == [MARKUP, "conversations/<b>\"#%'&\\u202e.json"]
+    assert lines(conversation(page, "b-u202e").locator(".title")) == [MARKUP, "conversations/<b>\"#%'&\\u202e.json"]
     assert markup.locator(".user").inner_text() == f"={MARKUP}"
     assert persian.locator(".bot").evaluate("e => [e.innerText, getComputedStyle(e).direction]") == [PERSIAN, "rtl"]
     assert controls.locator(".bot").inner_text() == "a⟨U+202E⟩b⟨U+0000⟩⟨U+D800⟩"
