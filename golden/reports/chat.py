@@ -4,7 +4,7 @@ A `Chat` is plain data, and free of secrets. The page and `golden show` each mak
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
@@ -174,7 +174,7 @@ class _Requests:
         request, answer = exchange.request, [exchange.answer] if exchange.answer else []
         known = next((shown for prompt, shown in reversed(self._prompts) if prompt == request.prompt), None)
         if not known:
-            rows = list(_prompt_rows(self._masks.hide_secrets(request.prompt)))
+            rows = self._hidden(_prompt_rows(request.prompt))
             self._prompts.append((request.prompt, ChatPrompt(len(self._prompts) + 1, rows)))
         overlaps = ((_shared(messages, request.messages), place) for place, messages in self._recent)
         shared, place = max(overlaps, key=lambda each: each[0], default=(0, ""))
@@ -184,7 +184,11 @@ class _Requests:
         return ChatRequest(known or self._prompts[-1][1], not known, messages, self._rows(answer))
 
     def _rows(self, messages: list[Message]) -> list[Row]:
-        return [row for message in self._masks.hide_secrets(messages) for row in _message_rows(message)]
+        return self._hidden(row for message in messages for row in _message_rows(message))
+
+    def _hidden(self, rows: Iterable[Row]) -> list[Row]:
+        """A request was masked as it was recorded. This is for secrets that were not known then."""
+        return [(self._masks.hide_secrets(label), self._masks.hide_secrets(text)) for label, text in rows]
 
 
 def _shared(earlier: list[Message], later: list[Message]) -> int:
