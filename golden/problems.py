@@ -13,12 +13,15 @@ type FaultKind = (
     Literal["raised", "raised_in_background", "ignored_cancellation", "reply_not_json", "request_not_json"]
     | Literal["too_slow", "endless_sleeping", "endless_failures", "deadlock", "cancelled", "reserved_span"]
     | Literal["endless_calls", "cannot_overlap", "nothing_to_hang_up_on", "command_refused", "found"]
-    | Literal["model_in_child_process", "turn_does_not_fit", "program_ended", "program_given_keywords"]
+    | Literal[
+        "model_in_child_process", "model_on_own_sockets", "turn_does_not_fit", "program_ended", "program_given_keywords"
+    ]
     | Literal["no_script", "no_step", "no_step_matches", "no_step_for_retry", "step_unused", "step_partly_used"]
     | Literal["new_call", "call_gone", "name_changed", "tool_not_offered", "tool_not_allowed", "tool_forced"]
     | Literal["args_against_schema", "json_against_schema", "not_told", "told_forbidden", "argument_unknown"]
     | Literal["standing_step_too_wide"]
-    | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type"]
+    | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type", "stub_misspelled"]
+    | Literal["mcp_stub_missing", "mcp_answer_missing", "mcp_file_unreadable"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
     | Literal["write_refused", "folder_refused", "opened_before_play", "attach_unknown"]
     | Literal[

@@ -23,7 +23,7 @@ from golden.conversation.transcript import PlayedTurn
 from golden.errors import GoldenError
 from golden.player.live_model import Live
 from golden.reports.summary import describe_tidying, entries, name_of, summarise
-from golden.reports.text import describe_error, safe
+from golden.reports.text import describe_error, printable, relative, safe
 from golden.values import Object
 from golden.workflows.record_script import lacks_a_script, record_chat, record_file
 
@@ -37,7 +37,8 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
             return report_recordings([playing(record_file(file, turn, live))], keeps_stubs=stubs)
         if turn is not None:
             raise click.UsageError("--turn is for one file.")
-        outcomes = playing(_record_each(list(dict.fromkeys(each for path in paths for each in find(path))), live))
+        files = list(dict.fromkeys(each for path in paths for each in find(path)))
+        outcomes = playing(_record_each(files, live, always=paths if stubs else ()))
         if not outcomes:
             click.echo("Every turn has the script that it needs, so there was nothing to record.")
         return report_recordings(outcomes, keeps_stubs=stubs)
@@ -56,12 +57,15 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
     return report_recordings([outcome], keeps_stubs=stubs, is_new=True)
 
 
-async def _record_each(files: list[Path], live: Live) -> list[Outcome]:
+async def _record_each(files: list[Path], live: Live, *, always: tuple[Path, ...]) -> list[Outcome]:
+    """A file that has its scripts is played only for its stubs, and only if it is named, since its tools really run."""
     outcomes = []
     with progress(len(files), shown=True) as advance:
         for path in files:
             with Outcome(path).noting_error() as failed:
-                outcomes += [await record_file(path, None, live)] if await lacks_a_script(path) else []
+                outcomes += (
+                    [await record_file(path, None, live)] if path in always or await lacks_a_script(path) else []
+                )
             outcomes += [failed] * bool(failed.error)
             advance()
     return outcomes
@@ -110,6 +114,10 @@ def report_recordings(outcomes: list[Outcome], *, keeps_stubs: bool, is_new: boo
         say("", err=err)
     for line in describe_tidying(tidy(each.path for each in outcomes if each.passed)):
         click.echo(line, err=err)
+    for path in dict.fromkeys(path for each in outcomes for path in each.stored_servers):
+        click.echo(
+            f"Wrote {printable(relative(path))}. It stands in for that MCP server in every conversation.", err=err
+        )
     for outcome in outcomes:
         click.echo(describe_error(outcome) if outcome.error else _verdict(outcome, keeps_stubs), err=err)
         has_answers = is_new or any(each.scripts for each in outcome.transcript.turns)

@@ -40,6 +40,7 @@ class Outcome:
     problems: list[Problem] = field(default_factory=list)
     changes: list[Problem] = field(default_factory=list)  # What an update wrote.
     error: GoldenError | None = None  # Why the file could not be checked.
+    stored_servers: list[Path] = field(default_factory=list)  # The files of MCP servers that a recording wrote.
     is_live: bool = False
     earlier: Transcript | None = None  # When two revisions are compared, what the older one recorded.
 

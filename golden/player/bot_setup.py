@@ -12,14 +12,14 @@ from typing import Any
 
 from golden import tracebacks
 from golden.bots import terminal
-from golden.bots.frameworks import LIBRARIES
+from golden.bots.frameworks import LIBRARIES, smolagents
 from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.watchdog import Halted
 from golden.clock.workers import Worker
 from golden.config import Config, is_code_name
 from golden.conversation.times import DEFAULT_START, instant, seconds
-from golden.conversation.types import Conversation, is_url_stub
+from golden.conversation.types import MCP, Conversation, is_url_stub
 from golden.errors import GoldenError
 from golden.isolation import project_modules
 from golden.isolation.project_state import ProjectState
@@ -50,7 +50,7 @@ def check_names(conversation: Conversation, config: Config) -> None:
     known = list(config.settings.tools)
     for stubs in (config.settings.stubs, conversation.stubs, *(turn.stubs for turn in conversation.turns)):
         for key in stubs:
-            if not is_url_stub(key) and key not in known:
+            if not is_url_stub(key) and not key.startswith(MCP) and key not in known:
                 raise GoldenError(f"the stub {key!r} is not a name in [tool.golden.tools]. {suggestion(key, known)}")
     for name in config.settings.allow_requests:
         if name not in (known := sorted({rule.name for each in PROVIDERS for rule in each.REFUSALS.rules})):
@@ -108,7 +108,7 @@ class Loader:
                 self._watch(name, attrgetter(attribute)(module), f"{module_name}:{attribute}")
 
     def _watch(self, name: str, tool: Any, path: str | None = None) -> None:
-        function = tools.function_of(path or self._config.settings.tools[name], tool)
+        function = tools.function_of(path or self._config.settings.tools[name], smolagents.unwrap_tool(tool))
         self.tools[function] = name
         self._recorder.transcript.watched.setdefault(function.__name__, name)
         self._recorder.transcript.watched[name] = name

@@ -79,8 +79,15 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "stub_unused": "the stub {stub!r} was never called" + _SPARE_STUB,
     "stub_partly_used": "the stub {stub!r} has {left} of its values left over" + _SPARE_STUB,
     "stub_wrong_type": "the stub for {function} does not fit its return type: {reason}",
-    "host_not_allowed": "the bot tried to reach {address}{grpc}, which a replay does not allow. "
-    "Stub it, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
+    "stub_misspelled": "the stub {stub!r} names no tool of the server's, so the call of {meant!r} was stopped. "
+    "Correct the stub's name.",
+    "mcp_stub_missing": "the bot called an MCP tool that has no stub, and the server does not run, since {file} stands "
+    "in for it. Add the stub {stub!r}, or take it from the real server with `golden record --stubs FILE`.",
+    "mcp_answer_missing": "the bot asked an MCP server for {request}, and {file}, which stands in for it, has no "
+    "answer. Take one from the real server with `golden record --stubs FILE`.",
+    "mcp_file_unreadable": "{reason}",
+    "host_not_allowed": "the bot tried to reach {address}, which a replay does not allow. "
+    "{way_round}, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
     "write_refused": "the bot tried to change {path}, a real file, which a play does not allow. " + _POINT_AT_TMP,
     "folder_refused": "the bot tried to change {path}, by making that folder, which a play does not allow. If it is "
     "only for a SQLite database, make it yourself, and commit a .gitkeep in it. " + _POINT_AT_TMP,
@@ -97,6 +104,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "model_websocket": "the bot opened a WebSocket to" + _NO_ANSWER + "Have the bot use plain HTTP in tests.",
     "model_in_child_process": "the bot uses the Claude Agent SDK, which calls its model from a child process "
     "that golden cannot see into. Name the function that uses it in [tool.golden.tools], and stub that.",
+    "model_on_own_sockets": "the bot uses DSPy's own HTTP client, which golden cannot answer. "
+    'Make its model with dspy.LM(…, engine="litellm", cache=False).',
     "call_from_shared_thread": "a model was called from a thread that was running before the conversation began, "
     "while several were being checked. Check them one at a time, or start the thread with the bot.",
     "request_refused": "the provider would refuse model call {call}, by its rule {name!r}: {error}\n  "
@@ -185,7 +194,12 @@ _SIGHTINGS: dict[FindingKind, str] = {
 _CLAUSES = {
     "later": ", nor were the {} after it",
     "unmatched": " No stub matched {}.",
-    "grpc": " (gRPC, which cannot be stubbed; choose the client's REST transport)",
+}
+
+# What to do about a host that is not allowed, by the protocol, where a URL stub is not the way.
+_WAYS_ROUND = {
+    "grpc": "gRPC cannot be stubbed by URL. Choose the client's REST transport, stub the function that makes the call",
+    "mcp": "Store this MCP server with `golden record --stubs FILE`",
 }
 
 # What a heading calls the thing that differs. Any other kind is called by its own name.
@@ -233,5 +247,7 @@ def sentence(problem: Fault | Stale) -> str:
         facts["how"] = _DRIFTS[facts["how"]]
     elif problem.kind == "found":
         facts = facts | {"seen": sighting(facts["kind"], facts["seen"])}
+    elif problem.kind == "host_not_allowed":
+        facts = facts | {"way_round": _WAYS_ROUND.get(facts.get("protocol", ""), "Stub it")}
     clauses = {name: clause.format(facts[name]) if facts.get(name) else "" for name, clause in _CLAUSES.items()}
     return SENTENCES[problem.kind].format_map(facts | clauses | {"words": ", ".join(map(repr, facts.get("words", ())))})
