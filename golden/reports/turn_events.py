@@ -13,7 +13,7 @@ from typing import Literal
 from golden.compare.outcome import Outcome
 from golden.compare.requests import joined
 from golden.conversation.transcript import Exchange, Message, PlayedTurn
-from golden.conversation.types import Conversation, Script, Step, Stub, Stubs, is_url_stub
+from golden.conversation.types import MCP, Conversation, Script, Step, Stub, Stubs, is_url_stub
 from golden.values import Json, Object, fingerprint, same, strings
 
 type EventKind = Literal["injected", "error", "model", "tool", "http", "command", "printed", "state", "timing"]
@@ -144,7 +144,12 @@ class TurnEvents:
     def _asked_for(self, entry: Object, asked: list[_Asked]) -> _Asked | None:
         """Find the model's call that a watched tool ran for. The model may know the tool by another name."""
         watched = self._outcome.transcript.watched
-        named = [each for each in asked if watched.get(each.call["tool"], each.call["tool"]) == entry.get("tool")]
+        name = str(entry.get("tool"))
+        named = [
+            each
+            for each in asked
+            if name in (watched.get(each.call["tool"]), each.call["tool"], MCP + each.call["tool"])
+        ]
         alike = [each for each in named or asked if entry.get("args") and same(each.call.get("args"), entry["args"])]
         return next(iter(alike or named), None) if named or not watched else None
 

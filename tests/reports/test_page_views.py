@@ -6,7 +6,9 @@ import re
 import pytest
 
 from golden.checking import examine
+from golden.problems import Fault
 from golden.reports.page import render
+from golden.reports.summary import entries
 from golden.reports.tally import Tally
 
 pytestmark = pytest.mark.anyio
@@ -30,3 +32,20 @@ def test_a_secret_in_a_stub_is_hidden_though_no_bot_runs(project):
     for args in (["diff", "--html"], ["show", "conversations/chat.json"]):
         text = project.golden(*args).stdout
         assert "api_key1" in text and "123456" not in text and "correct-horse" not in text
+
+
+async def test_a_turn_in_which_the_model_wavers_is_marked_and_says_so(project):
+    tally = Tally(detailed=True, has_scorecard=False)
+    tally.add(outcome := await examine(project.conversation({"say": "a", "reply": "a"}), bot=lambda text: text))
+    facts = {"how": "talks", "call": 1, "script": "x", "real": "y", "differing": 1, "answers": 3}
+    tally.wavering += entries(outcome, [Fault("wavers", 1, facts)])
+    causes, _, turn = render(tally).partition('class="turn marked" id="c-conversations-chat:turn-1"')
+    assert 'href="#c-conversations-chat:turn-1"' in causes and "the real model wavers" in turn
+
+
+def test_an_mcp_tool_that_the_model_called_is_shown_once_with_its_result(project):
+    sent = [[{"user": "a"}], ["...", {"tool": "hours", "result": "nine to five"}]]
+    called = [{"tool": "mcp:hours", "args": {}}]
+    project.conversation({"say": "a", "script": [{"tool": "hours"}, "b"], "sent": sent, "called": called, "reply": "b"})
+    shown = project.golden("show", "conversations/chat.json").stdout
+    assert re.findall(r"(?m)^  (?:tool|result): +(.*)", shown) == ["hours {}", "nine to five"]
