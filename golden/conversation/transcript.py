@@ -32,6 +32,7 @@ class Outgoing(NamedTuple):
     headers: dict[str, str]
     body: Object
     obstacle: str | None  # Why it should not go, if it should not.
+    signed_body: bytes | None = None  # The very bytes to send, if a signature covers them.
 
 
 class Line(NamedTuple):

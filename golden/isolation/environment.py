@@ -14,13 +14,16 @@ import anyio
 from golden.bots.frameworks import LIBRARIES
 from golden.config import Config
 from golden.frames import callers, module_of
+from golden.isolation import cloud_credentials  # noqa: F401  (it registers patches)
 from golden.isolation.scratch import Scratch
 from golden.masking.masks import Masks
 from golden.patching import Function, patch
 from golden.state import active_clock, process
 
 _OFFLINE = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
+_OFFLINE |= {name: value for each in LIBRARIES for name, value in each.offline.items()}
 _OFFLINE |= {"NO_PROXY": "*", "no_proxy": "*"}  # A proxy on loopback would carry a request past the socket guard.
+_OPTIONAL_KEYS = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.optional_keys}
 _QUIET = {name: value for each in LIBRARIES for name, value in each.quiet.items()}
 _TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", "NO_COLOR": "1"}
 
@@ -35,13 +38,28 @@ async def environment(
         masks.replace(scratch.tmp(), "<tmp>")
     if live:  # A made-up key for replays must not hide the real one.
         real = os.environ.keys() | config.dotenv().keys()
-        configured = {k: v for k, v in configured.items() if not (k.upper().endswith("KEY") and k in real)}
-    values = _QUIET | ({} if live else _OFFLINE) | (_TERMINAL if terminal else {}) | configured
+        configured = {k: v for k, v in configured.items() if not (k.upper().endswith(("KEY", "KEY_ID")) and k in real)}
+    values = _QUIET | ({} if live else _offline(config)) | (_TERMINAL if terminal else {}) | configured
     async with _entered(values, alone=alone or terminal or has_folder):
         masks.learn({name: value for name, value in process.environment.displaced.items() if value})
         masks.learn(config.dotenv())
         masks.learn(config.streamlit_secrets(), whatever_their_names=True)
         yield
+
+
+def _offline(config: Config) -> dict[str, str]:
+    """Return the variables of a replay. Some depend on what is really set, which an overlapping play may be hiding."""
+    with process.lock:
+        displaced, dotenv = dict(process.environment.displaced), config.dotenv()
+
+        def is_set(name: str) -> bool:
+            return bool(displaced[name] if name in displaced else os.environ.get(name)) or name in dotenv
+
+        values = _OFFLINE | {name: dummy for name, dummy in _OPTIONAL_KEYS.items() if is_set(name)}
+        for group in (each.defaults for each in LIBRARIES):
+            if not any(is_set(name) or name in config.settings.env for name in group):
+                values |= group
+        return values
 
 
 def real_keys() -> AbstractAsyncContextManager[None]:

@@ -1,25 +1,29 @@
 """Decides what answers each HTTP request of a play: the script, a stub, a made-up embedding, or nothing."""
 
 import re
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl
 
 from golden.bots.frameworks import LIBRARIES
+from golden.frames import callers, module_of
 from golden.network.http_messages import Forward, HttpRequest, HttpResponse
 from golden.player import url_stubs
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, ScriptedModel
 from golden.player.stubs import Stubber
-from golden.providers import PROVIDERS, Provider, raw_answers
+from golden.providers import PROVIDERS, Provider, provider_at, raw_answers, yields_to_stub
 from golden.providers.wire import WireRequest, json_response
 from golden.values import Json, as_object
 
 _SIDE_CALLS = {ending: answer for provider in PROVIDERS for ending, answer in provider.SIDE_CALLS.items()}
 _USER_AGENTS = re.compile("|".join(each.user_agent for each in LIBRARIES if each.user_agent))
 _WEBSOCKET_PATHS = re.compile("|".join(each.websocket_paths for each in LIBRARIES if each.websocket_paths))
-_BEDROCK = re.compile(r"/model/.+/(invoke|converse)[\w-]*$")  # It has no provider, but must not be reached.
+_MODEL_PATHS = re.compile("|".join(each.model_paths for each in LIBRARIES if each.model_paths))
+_RETRY_HEADERS = {each.retry_header: 0 for each in LIBRARIES if each.retry_header}  # Each with its first number.
+_RETRY_HEADERS |= {each.attempt_header: 1 for each in LIBRARIES if each.attempt_header}
 _QUESTION_KEYS = ("messages", "contents", "prompt", "input", "inputs", "chat_history")
 _MODEL_KEYS = ("model", "max_tokens", "max_new_tokens", "n_predict", "temperature", "top_p", "generationConfig")
 
@@ -40,13 +44,16 @@ class Dispatcher:
     def answer(self, request: HttpRequest) -> HttpResponse | Forward | None:
         """Answer a request from the script or a stub. None lets it go to its host, if the guard allows that."""
         is_websocket = "upgrade" in request.headers
-        provider = None if self._has_stub_for_generate(request) else _provider(request)
-        if provider and (wire := self._parse(request)) and (wire := provider.recognise(wire)):
+        find_key, provider = partial(self._stubber.key_for, request.method, request.url), _provider(request)
+        wire = self._parse(request) if provider and not yields_to_stub(provider, find_key) else None
+        if provider and wire and (wire := provider.recognise(wire)):
             return self._from_model(provider, wire, request)
-        if key := self._stubber.key_for(request.method, request.url):
+        if key := find_key():
             return url_stubs.answer(self._recorder, self._stubber, key, request)
         if self._live_run and _is_for_a_model(request) and not is_websocket:
             return Forward(lambda response: response)
+        if kept := self._kept_answer(request):
+            return json_response(kept)
         ending = max(filter(request.path.endswith, _SIDE_CALLS), key=len, default=None)
         if ending and (wire := self._parse(request)) and (side := _SIDE_CALLS[ending](wire)):
             if side.recorded:
@@ -68,10 +75,10 @@ class Dispatcher:
         if self._recorder.format > 1:
             self._recorder.note_call(url_stubs.describe_real(self._recorder, request))
 
-    def _has_stub_for_generate(self, request: HttpRequest) -> bool:
-        """Files of release 0.1.0 had to stub Ollama's `generate`, and such a stub still answers it."""
-        key = request.path.endswith("/generate") and self._stubber.key_for(request.method, request.url)
-        return bool(key and key.endswith("/generate"))
+    def _kept_answer(self, request: HttpRequest) -> Json:
+        """Return the earlier answer that a request fetches by its id, unless it wants it as a stream."""
+        is_fetch = request.method == "GET" and "stream=true" not in request.url.lower()
+        return self._server_memory.get(("GET", "/".join(request.path.split("/")[-2:]))) if is_fetch else None
 
     def _parse(self, request: HttpRequest) -> WireRequest | None:
         with suppress(UnicodeDecodeError):
@@ -83,8 +90,7 @@ class Dispatcher:
         return None
 
     def _from_model(self, provider: Provider, wire: WireRequest, request: HttpRequest) -> HttpResponse | Forward:
-        tries = request.headers.get(provider.SDK.retry_header, "")
-        retries = int(tries) if tries.isdecimal() else None
+        retries = _retries(provider, request)
         result = self._model.attempt(Attempt(provider, wire, request.timeout, (request.url, request.body), retries))
         if isinstance(result, Forward):
             return result
@@ -102,18 +108,30 @@ class Dispatcher:
             response = provider.fail(failure) if failure.status else url_stubs.no_response(failure)
             if failure.retry_after is not None:
                 response = replace(response, headers={**response.headers, "retry-after": f"{failure.retry_after:.15g}"})
-        return replace(response, delay=result.delay) if result.delay else response
+        return replace(response, headers={**provider.SDK.answer_headers, **response.headers}, delay=result.delay)
 
 
 def _provider(request: HttpRequest) -> Provider | None:
-    return next((each for each in PROVIDERS if request.method == "POST" and request.path.endswith(each.PATHS)), None)
+    return provider_at(request.path) if request.method == "POST" else None
+
+
+def _retries(provider: Provider, request: HttpRequest) -> int | None:
+    """Return how many times the SDK has tried this call before, or None if it does not say."""
+    for name, first in _RETRY_HEADERS.items():
+        if number := re.search(r"(?:^|attempt=)([0-9]{1,9})\b", request.headers.get(name, "")):
+            return int(number[1]) - first
+    if provider.SDK.retry_variable:  # A private name. Without it, the SDK is like any that does not count.
+        module, name = provider.SDK.retry_variable
+        counts = (frame.f_locals.get(name) for frame in callers(sys._getframe()) if module_of(frame) == module)
+        return next((count for count in counts if isinstance(count, int)), None)
+    return None
 
 
 def _is_for_a_model(request: HttpRequest) -> bool:
     """Whether a request looks meant for a model. A replay never lets one through, even to this machine."""
     if "upgrade" in request.headers:
         return bool(_WEBSOCKET_PATHS.search(request.path))
-    return bool(_USER_AGENTS.match(request.headers.get("user-agent", "")) or _BEDROCK.search(request.path))
+    return bool(_USER_AGENTS.match(request.headers.get("user-agent", "")) or _MODEL_PATHS.search(request.path))
 
 
 def _reads_like_a_model_call(wire: WireRequest | None) -> bool:

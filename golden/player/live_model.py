@@ -22,7 +22,7 @@ from golden.problems import Fault
 from golden.providers import answers, raw_answers
 from golden.providers.answers import Answer, StepResult
 from golden.providers.fit import misfit
-from golden.providers.made_up import real_body
+from golden.providers.made_up import SIGNED, real_body
 from golden.providers.wire import documents
 from golden.values import Json, at, strings, to_bytes
 
@@ -124,9 +124,10 @@ class LiveModel(ScriptedModel):
 
     def _answer(self, call: Call, attempt: Attempt) -> StepResult | Forward:
         if self._live.keeps_requests and attempt.key:
-            headers = dict(attempt.wire.headers.items())
+            (url, sent), wire = attempt.key, attempt.wire
+            body, obstacle = real_body(attempt.provider, wire)
             call.exchange.outgoing = Outgoing(
-                attempt.provider.NAME, attempt.key[0], headers, *real_body(attempt.provider, attempt.wire)
+                attempt.provider.NAME, url, dict(wire.headers.items()), body, obstacle, sent if wire.is_signed else None
             )
         if not self._live.covers(self._recorder.number):
             return super()._answer(call, attempt)
@@ -141,6 +142,10 @@ class LiveModel(ScriptedModel):
             return self._refuse(Fault("live_without_http", self._recorder.number))
         if len(self._calls) > self._live.max_calls:
             return self._refuse(Fault("live_too_many_calls", self._recorder.number, {"limit": self._live.max_calls}))
+        body, obstacle = real_body(attempt.provider, attempt.wire)
+        if obstacle and attempt.wire.is_signed:
+            facts = {"call": call.trace["call"], "reason": SIGNED}
+            return self._refuse(Fault("live_call_failed", self._recorder.number, facts))
         real = self._real_calls.setdefault(call, _RealCall(list(strings(attempt.wire.body))))
         self._script[real] = None
         if call.queued and call.queued.number:
@@ -151,7 +156,6 @@ class LiveModel(ScriptedModel):
                 each.overlaps = True
         # The SDK's back-off passed on the fake clock, but the provider meant real time.
         pause = 0 if real.failed_at is None else min(self._recorder.clock.elapsed - real.failed_at, _LONGEST_PAUSE)
-        body = real_body(attempt.provider, attempt.wire).body
         return Forward(
             partial(self._on_response, real, call, attempt),
             pause,

@@ -1,13 +1,24 @@
 """The providers' APIs, with one pure module for each. To add one, write its module and put it in `PROVIDERS`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
 from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
-from golden.providers import anthropic, gemini, ollama, openai_chat, openai_responses
+from golden.providers import (
+    anthropic,
+    anthropic_bedrock,
+    anthropic_vertex,
+    bedrock_converse,
+    gemini,
+    gemini_interactions,
+    ollama,
+    openai_chat,
+    openai_responses,
+)
 from golden.providers.answers import Answer, Failure
 from golden.providers.fit import Demands
 from golden.providers.made_up import RealBody
@@ -18,7 +29,7 @@ from golden.values import Json, Object
 
 
 class Provider(Protocol):
-    NAME: str  # What a step's `raw` calls this API.
+    NAME: str  # What a step's `raw` calls this API. It is the same on every cloud that serves it.
     HAS_TEXT_ARGUMENTS: bool  # Whether a tool call's arguments come as JSON text, which may be broken.
     SDK: Library
     REFUSALS: Table
@@ -26,7 +37,7 @@ class Provider(Protocol):
     CODES: dict[int, str]  # What its errors call some statuses.
     ENVELOPE: tuple[str, ...]  # The top-level keys of an answer that `golden record` keeps only if the bot needs them.
     INCIDENTAL: Object  # The same at any depth, each with the value at which it is so, or None for any.
-    PATHS: tuple[str, ...]  # How the path of a model call ends. Only the first provider that matches is tried.
+    PATHS: tuple[str, ...]  # Patterns for how a model call's path ends. Only the first provider that matches is tried.
     SIDE_CALLS: SideCalls  # Calls that take no step, by how their path ends.
 
     def recognise(self, wire: WireRequest) -> WireRequest | None:
@@ -65,7 +76,28 @@ class Provider(Protocol):
         """Return the piece of the answer's text that an event holds, if any."""
 
 
-PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini, ollama]
+PROVIDERS: list[Provider] = [openai_chat, openai_responses, anthropic, gemini_interactions, gemini, ollama]
+PROVIDERS += [bedrock_converse, anthropic_bedrock, anthropic_vertex]
+
+_ONCE_STUBBED: dict[Provider, str] = {
+    ollama: "/generate",
+    gemini_interactions: "interactions",
+    bedrock_converse: "converse|/model/|bedrock",
+    anthropic_bedrock: "invoke|/model/|bedrock",
+    anthropic_vertex: "Predict|/publishers/|aiplatform",
+}
+"""Release 0.1.0 could not answer these, and said to stub them. Each has a pattern for the stubs that name it."""
+
+_PATHS = [(each, re.compile(f"(?:{'|'.join(each.PATHS)})$")) for each in PROVIDERS]
+
+
+def provider_at(path: str) -> Provider | None:
+    return next((each for each, pattern in _PATHS if pattern.search(path)), None)
+
+
+def yields_to_stub(provider: Provider, find_key: Callable[[], str | None]) -> bool:
+    """Whether the URL stub that matches a model call answers it. A catch-all does not, since it names no endpoint."""
+    return provider in _ONCE_STUBBED and bool(re.search(_ONCE_STUBBED[provider], find_key() or ""))
 
 
 def demands_of(prompt: Prompt) -> Demands:

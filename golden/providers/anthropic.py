@@ -27,7 +27,7 @@ from golden.providers.wire import (
     merge,
     without,
 )
-from golden.values import Json, Object, as_object, at
+from golden.values import Json, Object, as_object, at, strings
 
 PATHS: tuple[str, ...] = ("/v1/messages",)
 NAME, REFUSALS = "anthropic", refusals.TABLE
@@ -43,6 +43,7 @@ INCIDENTAL: Object = {"caller": {"type": "direct"}}
 
 _STOP_REASONS = {"length": "max_tokens", "filtered": "refusal", "pause": "pause_turn"}
 _SIGNATURE = "golden"
+_IN_A_CLOUDS_BODY = ("anthropic_version", "anthropic_beta")
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -61,6 +62,16 @@ def recognise(wire: WireRequest) -> WireRequest | None:
             joined = {"messages": earlier["messages"] + wire.body["messages"], "thread": earlier["thread"]}
             return replace(wire, body=earlier | wire.body | joined)
     return wire
+
+
+def from_cloud(wire: WireRequest, in_path: Object) -> WireRequest | None:
+    """Recognise a request to Bedrock or Vertex, which take some fields in the path and some headers in the body."""
+    headers = {name.lower(): value for name, value in wire.headers.items()}
+    if isinstance(version := wire.body.get("anthropic_version"), str):
+        headers["anthropic-version"] = version.removeprefix("bedrock-").removeprefix("vertex-")
+    if betas := [*strings(wire.body.get("anthropic_beta")), *strings(headers.get("anthropic-beta"))]:
+        headers["anthropic-beta"] = ",".join(betas)
+    return recognise(replace(wire, body=without(wire.body, *_IN_A_CLOUDS_BODY) | in_path, headers=headers))
 
 
 def streams(wire: WireRequest) -> bool:
@@ -182,13 +193,17 @@ def _begins_to_think(wire: WireRequest) -> bool:
     return False
 
 
+def is_own_thinking(block: Object) -> bool:
+    return block.get("signature") in (SIGNATURE, _SIGNATURE)
+
+
 def for_real(wire: WireRequest) -> RealBody:
     """Thinking that golden signed is taken out. In a turn that has begun, the real model then cannot think on."""
     asked = wire.body if is_made_up(wire, at(wire.as_sent, "thread", "previous_message_id")) else wire.as_sent
     history, has_lost_thought = [], False
     for message in asked["messages"]:
         blocks = content if is_objects(content := at(message, "content")) else []
-        kept = [block for block in blocks if block.get("signature") not in (SIGNATURE, _SIGNATURE)]
+        kept = [block for block in blocks if not is_own_thinking(block)]
         is_in_turn = at(message, "role") == "assistant" or any(each.get("type") == "tool_result" for each in blocks)
         has_lost_thought = is_in_turn and (has_lost_thought or len(kept) < len(blocks))
         history += [message] if len(kept) == len(blocks) else [message | {"content": kept}] * bool(kept)
@@ -198,6 +213,13 @@ def for_real(wire: WireRequest) -> RealBody:
             without(asked, "thinking"), "the provider wants the thinking that it signed earlier in the turn"
         )
     return RealBody(asked, "the provider would call an MCP server" if asked.get("mcp_servers") else None)
+
+
+def for_cloud(wire: WireRequest) -> RealBody:
+    """Do as `for_real` does, and undo `from_cloud`."""
+    found = for_real(wire)
+    own = {key: wire.as_sent[key] for key in (*_IN_A_CLOUDS_BODY, "model") if key in wire.as_sent}
+    return found._replace(body=without(found.body, "model") | own)
 
 
 def remember(wire: WireRequest, body: Object) -> None:
@@ -249,7 +271,7 @@ def _deltas(block: Object, answer: Answer) -> tuple[Object, list[Object]]:
 
 
 def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
-    return event_stream(events, named=True)
+    return event_stream(events, named_by="type")
 
 
 def fail(failure: Failure) -> HttpResponse:
@@ -318,5 +340,6 @@ SDK = Library(
     user_agent=r"(Async)?Anthropic\w*/",
     retry_header="x-stainless-retry-count",
     keys=("ANTHROPIC_API_KEY",),
+    defaults={"CLOUD_ML_REGION": "global", "ANTHROPIC_VERTEX_PROJECT_ID": "golden-dummy-project"},
     text_of=_text_of,
 )

@@ -5,6 +5,7 @@ plain text parts are joined. Otherwise turning streaming on would change every l
 """
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -14,7 +15,7 @@ from golden.conversation.types import Step
 from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
 from golden.providers import messages
-from golden.providers.answers import Answer, Failure, likeliest
+from golden.providers.answers import Answer, Failure, count_tokens, likeliest
 from golden.providers.fit import Demands, any_tool
 from golden.providers.made_up import RealBody
 from golden.providers.messages import History, Kind, Piece
@@ -328,18 +329,40 @@ def _embeddings(wire: WireRequest) -> SideCall | None:
     contents = [request.get("content") for request in requests]
     texts = ["\n".join(strings(without(each, "role") if isinstance(each, dict) else each)) for each in contents]
     vectors = [{"values": embed(t, r.get("outputDimensionality"), 3072)} for t, r in zip(texts, requests, strict=True)]
-    each = [without(request, "content", "model") for request in requests]
-    settings = each[0] if all(other == each[0] for other in each) else {"each": each}
+    settings = _for_each([without(request, "content", "model") for request in requests])
     response = {"embeddings": vectors} if "requests" in wire.body else {"embedding": vectors[0]}
     return SideCall(response, embedding_record(texts, settings | {"model": model_of(wire.path)}))
 
 
+def _vertex_embeddings(wire: WireRequest) -> SideCall | None:
+    """Any model on Vertex may have this path, so the model's name must say that it embeds."""
+    instances, model = wire.body.get("instances"), model_of(wire.path)
+    if "embedding" not in model or not is_objects(instances) or not all("content" in each for each in instances):
+        return None
+    texts, size = [each["content"] for each in instances], at(wire.body, "parameters", "outputDimensionality")
+    vectors = [embed(text, size, 3072 if "gemini" in model else 768) for text in texts]
+    predictions = [
+        {"embeddings": {"values": vector, "statistics": {"truncated": False, "token_count": count_tokens(text)}}}
+        for text, vector in zip(texts, vectors, strict=True)
+    ]
+    settings = flatten(without(wire.body, "instances"), "parameters") | {"model": model}
+    settings |= _for_each([without(each, "content") for each in instances])
+    return SideCall({"predictions": predictions}, embedding_record(texts, settings))
+
+
+def _for_each(settings: list[Object]) -> Object:
+    """Give the settings of several texts once, if they are the same for all."""
+    return settings[0] if settings and all(other == settings[0] for other in settings) else {"each": settings}
+
+
 SIDE_CALLS: SideCalls = {":batchEmbedContents": _embeddings, ":embedContent": _embeddings}
+SIDE_CALLS |= {":predict": _vertex_embeddings}
 SIDE_CALLS |= {":countTokens": token_counter("totalTokens")}
 SDK = Library(
     ("google.",),
     user_agent=r".*google-genai-sdk/",
     websocket_paths="BidiGenerate",
     keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    offline={"GOOGLE_APPLICATION_CREDENTIALS": "", "CLOUDSDK_CONFIG": os.devnull, "NO_GCE_CHECK": "true"},
     text_of=lambda answer: getattr(answer, "text", None) if getattr(answer, "function_calls", True) is None else None,
 )

@@ -13,7 +13,8 @@ from golden.values import Json, Object, digest
 if TYPE_CHECKING:
     from golden.providers import Provider
 
-_CALL_IDS = ("id", "call_id", "tool_call_id", "tool_use_id")
+SIGNED = "the request would have to change, and AWS's signature forbids that. Use AWS_BEARER_TOKEN_BEDROCK"
+_CALL_IDS = ("id", "call_id", "tool_call_id", "tool_use_id", "toolUseId")
 
 
 class RealBody(NamedTuple):
@@ -31,8 +32,13 @@ def is_made_up(wire: WireRequest, id: Json) -> bool:
 
 
 def real_body(provider: Provider, wire: WireRequest) -> RealBody:
-    """The new ids are nine letters and digits, which every provider takes, and are equal for equal histories."""
+    """The new ids are nine letters and digits, which every provider takes, and are equal for equal histories.
+
+    A signed request must go as it is. Bedrock takes golden's own ids, so only golden's thinking is in the way.
+    """
     found, ids = provider.for_real(wire), dict[str, str]()
+    if wire.is_signed:
+        return found if found.body == wire.as_sent else RealBody(wire.as_sent, found.obstacle or SIGNED)
 
     def replaced(value: Json, key: str) -> Json:
         if isinstance(value, dict):
@@ -47,7 +53,7 @@ def real_body(provider: Provider, wire: WireRequest) -> RealBody:
 
 def _ids(value: Json) -> Iterator[str]:
     if isinstance(value, dict):
-        yield from (value[key] for key in ("id", "call_id") if isinstance(value.get(key), str))
+        yield from (value[key] for key in ("id", "call_id", "toolUseId") if isinstance(value.get(key), str))
         value = [item for key, item in value.items() if key not in ("input", "args", "arguments", "tools", "metadata")]
     for item in value if isinstance(value, list) else ():
         yield from _ids(item)

@@ -323,6 +323,6 @@ SDK = Library(
     user_agent=r"(Async)?(Azure)?OpenAI/",
     retry_header="x-stainless-retry-count",
     websocket_paths=r"/(realtime|responses)$",
-    keys=("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"),
+    keys=("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY"),
     text_of=text_of,
 )

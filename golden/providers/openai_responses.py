@@ -236,6 +236,7 @@ def remember(wire: WireRequest, body: Object) -> None:
         wire.memory.update({("not stored", each.get("id")): True for each in (body, *output)})
         return
     wire.memory["response", body.get("id")] = _items(wire) + body["output"]
+    wire.keep_for_get(f"responses/{body.get('id')}", body)
     wire.memory.update({("item", item["id"]): item for item in output})
     wire.memory.update({("reasoning before", following["id"]): item["id"] for item, following in pairs})
 
@@ -288,7 +289,7 @@ def _item_events(item: Object, answer: Answer) -> Iterator[tuple[str, Object]]:
 
 
 def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
-    return event_stream(events, named=True)
+    return event_stream(events, named_by="type")
 
 
 def assemble(documents: list[Json]) -> Object:

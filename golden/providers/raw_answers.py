@@ -103,7 +103,7 @@ def _is_blank(value: Json, ignored: Collection[str]) -> bool:
     if isinstance(value, dict) and value.get("signature") == SIGNATURE:
         return True
     if isinstance(value, dict):
-        is_labelled = value.get("type") in ("reasoning", "thinking", "text")
+        is_labelled = value.get("type") in ("reasoning", "thinking", "thought", "text")
         return all(
             _is_blank(item, ignored) for item in without(value, *ignored, *["type", "status"] * is_labelled).values()
         )

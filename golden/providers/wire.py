@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from golden.network.http_messages import HttpResponse
+from golden.providers import aws_frames
 from golden.values import Json, Object, to_bytes
 
 DONE: Object = {"[DONE]": True}  # It stands for the line that ends one of OpenAI's streams, which is not JSON.
@@ -32,16 +33,25 @@ class WireRequest:
         """Whether a value is an object, or malformed arguments that the script itself gave."""
         return isinstance(value, dict) or (isinstance(value, str) and ("arguments", value) in self.memory)
 
+    def keep_for_get(self, ending: str, answer: Object) -> None:
+        """Have the server give this answer again, at a path whose last two parts are `ending`."""
+        self.memory["GET", ending] = answer
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether it has AWS's signature, which covers its URL, its headers and every byte of its body."""
+        return self.headers.get("authorization", "").startswith("AWS4-")
+
 
 def json_response(body: Json, status: int = 200) -> HttpResponse:
     return HttpResponse(status, {"content-type": "application/json"}, [to_bytes(body)])
 
 
-def event_stream(events: Iterable[Object], *, named: bool = False) -> HttpResponse:
-    """Make a response of server-sent events. `named` gives each an `event:` line with its type."""
+def event_stream(events: Iterable[Object], *, named_by: str | None = None) -> HttpResponse:
+    """Make a response of server-sent events. `named_by` is the key whose value goes in an `event:` line."""
     chunks = []
     for event in events:
-        name = f"event: {event['type']}\n" if named and "type" in event else ""
+        name = f"event: {event[named_by]}\n" if named_by and named_by in event else ""
         chunks.append(f"{name}data: {'[DONE]' if event == DONE else json.dumps(event)}\n\n".encode())
     return HttpResponse(200, {"content-type": "text/event-stream; charset=utf-8"}, chunks)
 
@@ -102,7 +112,9 @@ def count_asked(value: Json) -> int:
 
 
 def documents(body: bytes) -> list[Json]:
-    """Parse a response that is one JSON value, server-sent events or JSON Lines. Raises ValueError."""
+    """Parse a response that is one JSON value, server-sent events, JSON Lines or AWS's frames. Raises ValueError."""
+    if aws_frames.are_frames(body):
+        return list(aws_frames.decode(body))
     text = body.decode("utf-8-sig")
     try:
         with suppress(json.JSONDecodeError):

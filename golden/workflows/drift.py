@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from golden.checking import play_file
 from golden.compare.drift import Decision, decision, differing_keys, drift
@@ -25,6 +25,7 @@ from golden.player.live_model import Live, read_documents, understood
 from golden.problems import Fault
 from golden.providers import PROVIDERS, Provider
 from golden.providers.answers import count_tokens, tokens_in
+from golden.providers.made_up import SIGNED
 from golden.values import Object, digest, fingerprint, to_bytes
 from golden.workflows.real_calls import Sender
 
@@ -114,9 +115,12 @@ class DriftRun:
         if not (outgoing and provider) or outgoing.obstacle:
             return replace(call, not_compared=outgoing.obstacle if outgoing else "the bot uses golden.current().model")
         url, body = _for_model(outgoing.url, outgoing.body, self._model)
+        if outgoing.signed_body and unquote(url) != unquote(outgoing.url):
+            return replace(call, not_compared=SIGNED)
+        url, content = (outgoing.url, outgoing.signed_body) if outgoing.signed_body else (url, to_bytes(body))
         switches = [outgoing.headers.get(name) for name in ("anthropic-beta", "openai-beta")]
         tokens = tokens_in(exchange.request) + count_tokens(exchange.answer)
-        new = Question(provider, HttpRequest("POST", url, outgoing.headers, body=to_bytes(body)), tool, tokens)
+        new = Question(provider, HttpRequest("POST", url, outgoing.headers, body=content), tool, tokens)
         return replace(
             call,
             question=self.questions.setdefault(digest(fingerprint([url, switches]) + new.request.body.decode()), new),
@@ -178,8 +182,9 @@ async def _judged(call: ScriptedCall, real: Decision, outcome: Outcome) -> str:
 
 
 def _for_model(url: str, body: Object, model: str | None) -> tuple[str, Object]:
-    """Gemini and Azure name the model in the path."""
+    """Gemini, Vertex, Bedrock and Azure name the model in the path."""
     if model is None:
         return url, body
-    url = re.sub(r"/(models|deployments)/[^/:?]+", lambda found: f"/{found[1]}/{quote(model, safe='')}", url, count=1)
+    in_path = r"(?<=/models/)[^/:?]+|(?<=/deployments/)[^/:?]+|(?<=/model/)[^?]+(?=/(invoke|converse)[\w-]*$)"
+    url = re.sub(in_path, quote(model, safe="@"), url, count=1)
     return url, body | ({"model": model} if "model" in body else {})

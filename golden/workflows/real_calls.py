@@ -1,10 +1,12 @@
 """Sends requests to a real model, several at once and outside any play, and tries again when it is busy."""
 
 import http.client
+import re
 import threading
 import time
 import urllib.error
 import urllib.request
+import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +18,7 @@ from golden.network.http_messages import HttpRequest, HttpResponse
 _ATTEMPTS = 6
 _LONGEST_PAUSE = 120
 _TIMEOUT = 600
+_EITHER_ZIP = 32 + zlib.MAX_WBITS  # zlib then tells gzip from deflate by the header.
 _FOR_ONE_CONNECTION = (
     "host",
     "content-length",
@@ -74,14 +77,20 @@ class Sender:
 
     def _attempt(self, request: HttpRequest) -> HttpResponse:
         headers = {name: value for name, value in request.headers.items() if name.lower() not in _FOR_ONE_CONNECTION}
+        if re.search(r"SignedHeaders=\S*accept-encoding", request.headers.get("authorization", "")):
+            headers["accept-encoding"] = request.headers[
+                "accept-encoding"
+            ]  # AWS's signature would not hold without it.
         try:
             try:
                 real = self._opener.open(urllib.request.Request(request.url, request.body, headers), timeout=_TIMEOUT)
             except urllib.error.HTTPError as error:
                 real = error
             with real:
-                return HttpResponse(real.status, {k.lower(): v for k, v in real.headers.items()}, [real.read()])
-        except (OSError, http.client.HTTPException) as error:
+                given, body = {name.lower(): value for name, value in real.headers.items()}, real.read()
+            is_zipped = given.get("content-encoding") in ("gzip", "deflate")
+            return HttpResponse(real.status, given, [zlib.decompress(body, _EITHER_ZIP) if is_zipped else body])
+        except (OSError, http.client.HTTPException, zlib.error) as error:
             return HttpResponse(failure="timeout" if "timed out" in str(error) else "connect")
 
 

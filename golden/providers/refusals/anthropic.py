@@ -1,5 +1,6 @@
-"""What Anthropic's Messages refuses."""
+"""What Anthropic's Messages refuses, there and on Bedrock and Vertex."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import replace
@@ -7,9 +8,20 @@ from itertools import groupby, pairwise
 
 from golden.providers.refusals.table import REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
 from golden.providers.wire import WireRequest
-from golden.values import Json, Object, fingerprint
+from golden.values import Json, Object, at, fingerprint
 
-TABLE = Table(r"claude-[a-z0-9-]+")
+
+def _is_on_a_cloud(wire: WireRequest) -> bool:
+    return not wire.path.endswith("/messages")
+
+
+def _model_of(wire: WireRequest) -> str:
+    """Return Anthropic's own name for the model, without what Bedrock or Vertex adds."""
+    model = str(wire.body.get("model"))
+    return re.sub(r"^.*anthropic\.|-v\d+(:.*)?$|@.*", "", model) if _is_on_a_cloud(wire) else model
+
+
+TABLE = Table(r"claude-[a-z0-9-]+", _model_of)
 rule = TABLE.rule
 
 type Blocks = list[tuple[str, Object]]
@@ -39,8 +51,8 @@ def _all(kind: str, wire: WireRequest) -> Blocks:
     return _of_type(kind, [block for each in objects(wire.body, "messages") for block in _blocks(*each)])
 
 
-def _is_thinking(wire: WireRequest) -> bool:
-    return bool((wire.body.get("thinking") or {}).get("type") == "enabled")
+def is_thinking(wire: WireRequest) -> bool:
+    return bool(at(wire.body, "thinking", "type") == "enabled")
 
 
 @rule(
@@ -92,7 +104,7 @@ def _(wire: WireRequest) -> Found:
 def _(wire: WireRequest) -> Found:
     messages = list(objects(wire.body, "messages"))
     yield from [] if messages else [("messages", [])]
-    for place, message in messages[:-1] if messages[-1][1]["role"] == "assistant" else messages:
+    for place, message in messages[:-1] if messages and messages[-1][1]["role"] == "assistant" else messages:
         if not message.get("content") and message["role"] != "system":
             yield place, message
 
@@ -156,19 +168,21 @@ def _(wire: WireRequest) -> Found:
     return (each for each in named if not re.fullmatch("[a-zA-Z0-9_-]{1,128}", each[1]))
 
 
-@rule(
+def dropped_thinking(wire: WireRequest) -> Found:
+    for role, blocks in reversed(_turns(wire)) if is_thinking(wire) else ():
+        if role == "user" and not _of_type("tool_result", blocks):
+            break
+        first = blocks[0][1] if blocks else {}
+        if not (first.get("signature") or first.get("type") in ("redacted_thinking", "reasoningContent")):
+            yield from (each for each in blocks if ("after thinking", each[1].get("id")) in wire.memory)
+
+
+rule(
     "thinking-dropped",
     "Expected `thinking` or `redacted_thinking`. When thinking is enabled, the last assistant turn must start with it.",
     REBUILT,
     source="deepset-ai/haystack-core-integrations#2146",
-)
-def _(wire: WireRequest) -> Found:
-    for role, blocks in reversed(_turns(wire)) if _is_thinking(wire) else ():
-        if role == "user" and not _of_type("tool_result", blocks):
-            break
-        first = blocks[0][1]
-        if not (first.get("signature") or first["type"] == "redacted_thinking"):
-            yield from (each for each in blocks if ("after thinking", each[1].get("id")) in wire.memory)
+)(dropped_thinking)
 
 
 @rule(
@@ -190,10 +204,10 @@ def _(wire: WireRequest) -> Found:
     source="langchain-ai/deepagents#1585",
 )
 def _(wire: WireRequest) -> Found:
-    *_, (place, last) = objects(wire.body, "messages")
-    is_only_text = all(block["type"] == "text" for _, block in _blocks(place, last))  # Not a paused turn.
-    if _NO_PREFILL.fullmatch(wire.body["model"]) and last["role"] == "assistant" and is_only_text:
-        yield from [] if wire.memory.get("is paused") or not last["content"] else [(place, last)]
+    for place, last in list(objects(wire.body, "messages"))[-1:]:
+        is_only_text = all(block["type"] == "text" for _, block in _blocks(place, last))  # Not a paused turn.
+        if _NO_PREFILL.fullmatch(_model_of(wire)) and last["role"] == "assistant" and is_only_text:
+            yield from [] if wire.memory.get("is paused") or not last["content"] else [(place, last)]
 
 
 @rule(
@@ -203,10 +217,16 @@ def _(wire: WireRequest) -> Found:
     source="camel-ai/owl#564",
 )
 def _(wire: WireRequest) -> Found:
-    role, blocks = _turns(wire)[-1]
+    for role, blocks in _turns(wire)[-1:]:
+        if role == "assistant" and not wire.memory.get("is paused"):
+            yield from (each for each in _of_type("text", blocks[-1:]) if each[1]["text"][-1:].isspace())
+
+
+@rule("no-version", "anthropic_version: Field required.", "Add it to the body", source="QuantumNous/new-api#3339")
+def _(wire: WireRequest) -> Found:
     return (
-        blocks[-1:]
-        if role == "assistant" and not wire.memory.get("is paused") and blocks[-1][1]["text"][-1].isspace()
+        [("anthropic_version", None)]
+        if "/model/" in wire.path and _is_on_a_cloud(wire) and "anthropic_version" not in wire.as_sent
         else []
     )
 
@@ -223,9 +243,9 @@ def _(wire: WireRequest) -> Found:
     source="anthropic/types/thinking_config_enabled_param.py",
 )
 def _(wire: WireRequest) -> Found:
-    budget = wire.body["thinking"]["budget_tokens"]
+    budget, most = at(wire.body, "thinking", "budget_tokens"), wire.body.get("max_tokens") or math.inf
     spans_the_turn = "interleaved-thinking" in wire.headers.get("anthropic-beta", "")
-    if _is_thinking(wire) and (budget < 1024 or (budget >= wire.body["max_tokens"] and not spans_the_turn)):
+    if is_thinking(wire) and (budget < 1024 or (budget >= most and not spans_the_turn)):
         yield "thinking", wire.body["thinking"]
 
 
@@ -236,7 +256,7 @@ def _(wire: WireRequest) -> Found:
     source="pydantic_ai/models/anthropic/_thinking_type.py",
 )
 def _(wire: WireRequest) -> Found:
-    if _is_thinking(wire) and wire.body["tool_choice"]["type"] in ("any", "tool"):
+    if is_thinking(wire) and at(wire.body, "tool_choice", "type") in ("any", "tool"):
         yield "tool_choice", wire.body["tool_choice"]
 
 
@@ -247,11 +267,8 @@ def _(wire: WireRequest) -> Found:
     source="pydantic_ai/models/anthropic/__init__.py",
 )
 def _(wire: WireRequest) -> Found:
-    return (
-        []
-        if wire.headers.get("anthropic-beta")
-        else [("thinking.block_binding", wire.body["thinking"]["block_binding"])]
-    )
+    if (binding := at(wire.body, "thinking", "block_binding")) is not None and not wire.headers.get("anthropic-beta"):
+        yield "thinking.block_binding", binding
 
 
 @rule(

@@ -171,7 +171,7 @@ def _(wire: WireRequest) -> Found:
     code="array_above_max_length",
 )
 def _(wire: WireRequest) -> Found:
-    return [("tools[128]", wire.body["tools"][128])]  # With fewer, this raises, which the table takes as no refusal.
+    return list(objects(wire.body, "tools"))[128:]
 
 
 @rule(

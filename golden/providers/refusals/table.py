@@ -11,6 +11,12 @@ from golden.values import Json, Object
 type Found = Iterable[tuple[str, Json]]
 """Each place in a request that breaks a rule, with what is there."""
 
+ODD_REQUEST: tuple[type[Exception], ...] = (AttributeError, LookupError, TypeError, ValueError)
+"""A rule may raise these only for a request of a shape that the API does not have, which it then lets through.
+
+golden's own tests empty this, so that a rule which raises for an ordinary request fails them.
+"""
+
 TRIMMED = "The history may have been trimmed between a call and its result"
 UNANSWERED = "A tool may have failed or been skipped, or the history trimmed, so that its result was never added"
 REBUILT = "The bot may build the answer anew. Send it back as it came"
@@ -45,13 +51,19 @@ class Table:
     ) -> Callable[[Callable[[WireRequest], Found]], None]:
         return lambda check: self.rules.append(Rule(name, error, cause, source, code, everywhere, check))
 
+    def is_own(self, wire: WireRequest) -> bool:
+        return bool(self._own_models.fullmatch(str(self._model_of(wire))))
+
     def refusals(self, wire: WireRequest, allowed: Collection[str] = ()) -> Iterator[Refusal]:
         """Yield the first place at which the request breaks each rule."""
-        is_own = self._own_models.fullmatch(str(self._model_of(wire)))
+        is_own = self.is_own(wire)
         for rule in self.rules:
             if (is_own or rule.everywhere) and rule.name not in allowed:
-                with suppress(AttributeError, LookupError, TypeError, StopIteration):  # It has some other shape.
-                    yield Refusal(rule, *next(iter(rule.check(wire))))
+                found = None
+                with suppress(*ODD_REQUEST):
+                    found = next(iter(rule.check(wire)), None)
+                if found:
+                    yield Refusal(rule, *found)
 
 
 def objects(holder: Object, key: str, place: str = "") -> Iterator[tuple[str, Object]]:
