@@ -11,6 +11,7 @@ import pydantic
 SYSTEM = "You report the weather.\nBe brief."
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 FUNCTION = {"name": "weather", "description": "Look up the weather.", "parameters": SCHEMA}
+BEDROCK_CLAUDE = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 CHAT_TOOLS = [{"type": "function", "function": FUNCTION}]
 
 
@@ -121,12 +122,14 @@ def responses(stream=False, typed=False, by_id=False):
     return say
 
 
-def anthropic(stream=False, typed=False):
+def anthropic(stream=False, typed=False, client="AsyncAnthropic", model="m"):
     import anthropic
 
-    api = anthropic.AsyncAnthropic(_strict_response_validation=True).messages
+    api = getattr(anthropic, client)(
+        base_url=os.environ["ANTHROPIC_BASE_URL"], _strict_response_validation=True
+    ).messages
     history = []
-    request = dict(model="m", max_tokens=100, system=SYSTEM, messages=history)
+    request = dict(model=model, max_tokens=100, system=SYSTEM, messages=history)
     tools = [{"name": "weather", "description": FUNCTION["description"], "input_schema": SCHEMA}]
 
     async def say(text):
@@ -144,6 +147,171 @@ def anthropic(stream=False, typed=False):
                 return message
             results = [{"type": "tool_result", "tool_use_id": c.id, "content": weather(**c.input)} for c in calls]
             history.append({"role": "user", "content": results})
+
+    return say
+
+
+def anthropic_bedrock(model=BEDROCK_CLAUDE, **options):
+    return anthropic(client="AsyncAnthropicBedrock", model=model, **options)
+
+
+def anthropic_vertex(model="claude-sonnet-4-5@20250929", **options):
+    return anthropic(client="AsyncAnthropicVertex", model=model, **options)
+
+
+def bedrock_client(**options):
+    import boto3
+
+    return boto3.client("bedrock-runtime", endpoint_url=os.environ["ANTHROPIC_BASE_URL"], **options)
+
+
+def _joined_converse(events):
+    blocks = {}
+    for event in events:
+        ((kind, fields),) = event.items()
+        if kind == "contentBlockStart":
+            blocks[fields["contentBlockIndex"]] = {"toolUse": fields["start"]["toolUse"] | {"input": ""}}
+        elif kind == "contentBlockDelta":
+            block, delta = blocks.setdefault(fields["contentBlockIndex"], {}), fields["delta"]
+            if "reasoningContent" in delta:
+                block, delta = (
+                    block.setdefault("reasoningContent", {}).setdefault("reasoningText", {}),
+                    delta["reasoningContent"],
+                )
+            elif "toolUse" in delta:
+                block, delta = block["toolUse"], delta["toolUse"]
+            block |= {key: block.get(key, "") + value for key, value in delta.items()}
+        elif kind == "contentBlockStop" and (call := blocks[fields["contentBlockIndex"]].get("toolUse")):
+            call["input"] = json.loads(call["input"])
+    return {"role": "assistant", "content": list(blocks.values())}
+
+
+def converse(stream=False, typed=False, **fields):
+    client, history = bedrock_client(), []
+    spec = {"name": "weather", "description": FUNCTION["description"], "inputSchema": {"json": SCHEMA}}
+    request = dict(modelId=BEDROCK_CLAUDE, system=[{"text": SYSTEM}], messages=history, **fields)
+
+    def say(text):
+        history.append({"role": "user", "content": [{"text": text}]})
+        if typed:
+            forecast = {"toolSpec": {"name": "forecast", "inputSchema": {"json": Forecast.model_json_schema()}}}
+            config = {"tools": [forecast, {"cachePoint": {"type": "default"}}], "toolChoice": {"any": {}}}
+            return client.converse(**request, toolConfig=config)["output"]["message"]["content"][0]["toolUse"]["input"]
+        while True:
+            asked = request | {"toolConfig": {"tools": [{"toolSpec": spec}]}}
+            message = (
+                _joined_converse(client.converse_stream(**asked)["stream"])
+                if stream
+                else client.converse(**asked)["output"]["message"]
+            )
+            history.append(message)
+            if not (calls := [block["toolUse"] for block in message["content"] if "toolUse" in block]):
+                return message["content"][-1]["text"]
+            results = [{"toolUseId": c["toolUseId"], "content": [{"text": weather(**c["input"])}]} for c in calls]
+            history.append({"role": "user", "content": [{"toolResult": result} for result in results]})
+
+    return say
+
+
+def _joined_claude(events):
+    blocks = []
+    for event in (json.loads(each["chunk"]["bytes"]) for each in events):
+        if event["type"] == "content_block_start":
+            blocks.append(event["content_block"])
+        elif event["type"] == "content_block_delta":
+            blocks[-1] |= {
+                key: blocks[-1].get(key, "") + value for key, value in event["delta"].items() if key != "type"
+            }
+        elif event["type"] == "content_block_stop" and "partial_json" in blocks[-1]:
+            blocks[-1]["input"] = json.loads(blocks[-1].pop("partial_json"))
+    return blocks
+
+
+def invoke_model(stream=False, typed=False):
+    client, history = bedrock_client(), []
+    request = dict(anthropic_version="bedrock-2023-05-31", max_tokens=100, system=SYSTEM, messages=history)
+    tools = [{"name": "weather", "description": FUNCTION["description"], "input_schema": SCHEMA}]
+
+    def ask(**more):
+        asked = dict(modelId=BEDROCK_CLAUDE, body=json.dumps(request | more))
+        if stream:
+            return _joined_claude(client.invoke_model_with_response_stream(**asked)["body"])
+        return json.load(client.invoke_model(**asked)["body"])["content"]
+
+    def say(text):
+        history.append({"role": "user", "content": text})
+        if typed:
+            return json.loads(
+                ask(output_config={"format": {"type": "json_schema", "schema": Forecast.model_json_schema()}})[0][
+                    "text"
+                ]
+            )
+        while True:
+            history.append({"role": "assistant", "content": (content := ask(tools=tools))})
+            if not (calls := [block for block in content if block["type"] == "tool_use"]):
+                return content[-1]["text"]
+            results = [{"type": "tool_result", "tool_use_id": c["id"], "content": weather(**c["input"])} for c in calls]
+            history.append({"role": "user", "content": results})
+
+    return say
+
+
+def _joined_interaction(events):
+    id, steps = None, []
+    for event in (each.model_dump(exclude_none=True) for each in events):
+        match event:
+            case {"event_type": "error"}:
+                raise RuntimeError(event["error"]["message"])
+            case {"interaction": interaction}:
+                id = interaction["id"]
+            case {"step": step}:
+                steps.append(step)
+            case {"delta": {"type": "text", "text": text}}:
+                steps[-1].setdefault("content", [{"type": "text", "text": ""}])[0]["text"] += text
+            case {"delta": {"type": "thought_summary", "content": content}}:
+                steps[-1]["summary"] = [content]
+            case {"delta": {"signature": signature}}:
+                steps[-1]["signature"] = signature
+            case {"delta": {"arguments": piece}}:
+                steps[-1]["arguments"] = (steps[-1]["arguments"] or "") + piece
+            case {"event_type": "step.stop"} if "arguments" in steps[-1]:
+                steps[-1]["arguments"] = json.loads(steps[-1]["arguments"])
+    return id, steps
+
+
+def interactions(stream=False, typed=False, by_id=False, model="gemini-3-flash-preview"):
+    from google import genai
+
+    client = genai.Client()
+    history, previous = [], {}
+
+    def say(text):
+        history.append({"type": "user_input", "content": [{"type": "text", "text": text}]})
+        if typed:
+            wanted = {"type": "text", "mime_type": "application/json", "schema": Forecast.model_json_schema()}
+            return Forecast.model_validate_json(
+                client.interactions.create(model=model, input=text, response_format=wanted).output_text
+            )
+        while True:
+            request = dict(
+                model=model, system_instruction=SYSTEM, input=history, tools=[{"type": "function", **FUNCTION}]
+            )
+            answer = client.interactions.create(**request, **previous, stream=stream)
+            id, steps = (
+                _joined_interaction(answer) if stream else (answer.id, [step.model_dump() for step in answer.steps])
+            )
+            history.extend(steps)
+            if by_id:
+                history.clear()
+                previous["previous_interaction_id"] = id
+            calls = [step for step in steps if step["type"] == "function_call"]
+            for call in calls:
+                result = weather(**call["arguments"])
+                history.append(
+                    {"type": "function_result", "call_id": call["id"], "name": call["name"], "result": result}
+                )
+            if not calls:
+                return steps[-1]["content"][0]["text"] if stream else answer.output_text
 
     return say
 
@@ -237,6 +405,10 @@ def litellm_anthropic(**options):
     return litellm(model="anthropic/claude-haiku-4-5", base="ANTHROPIC_BASE_URL", **options)
 
 
+def litellm_bedrock(**options):
+    return litellm(model=f"bedrock/{BEDROCK_CLAUDE}", base="ANTHROPIC_BASE_URL", **options)
+
+
 def pydantic_ai(stream=False, typed=False, model="openai:gpt-4o-mini"):
     from pydantic_ai import Agent
 
@@ -256,6 +428,15 @@ def pydantic_ai_anthropic(**options):
 
 def pydantic_ai_gemini(**options):
     return pydantic_ai(model="google:gemini-2.5-flash", **options)
+
+
+def pydantic_ai_bedrock(**options):
+    from pydantic_ai.models.bedrock import BedrockConverseModel
+    from pydantic_ai.providers.bedrock import BedrockProvider
+
+    return pydantic_ai(
+        model=BedrockConverseModel(BEDROCK_CLAUDE, provider=BedrockProvider(bedrock_client=bedrock_client())), **options
+    )
 
 
 def openai_agents(stream=False, typed=False):

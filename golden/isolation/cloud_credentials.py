@@ -1,14 +1,15 @@
 """Signs a bot in to AWS and Google Cloud: with dummies in a replay, and for real when the model is real.
 
 A replay's variables hide the files of credentials. That is not enough, since a bot may name a profile, or hold
-credentials from before the play that would renew themselves. Nor may a dummy stay in a session that outlives the replay.
-If `env` names a file of credentials, the user has chosen it for tests, and the SDK is left to read it.
+credentials from before the play that would renew themselves. Nor may a dummy stay in a session that outlives the
+replay. If `env` names a file of credentials, the user has chosen it for tests, and the SDK is left to read it.
 
 Real signing in needs the real time, and hosts that the bot never names, so it happens outside the clock and the guard.
 """
 
 import importlib
 import os
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -17,11 +18,9 @@ from golden.state import current_play, process, scope, scoped
 
 _DUMMY = "golden-dummy"
 _GOOGLE_TOKEN_URL = "https://oauth2.googleapis.com/token"
-_GOOGLE_CREDENTIALS = ("oauth2.credentials", "oauth2.service_account", "auth.compute_engine.credentials")
-_GOOGLE_CREDENTIALS += (
-    "auth.external_account",
-    "auth.external_account_authorized_user",
-    "auth.impersonated_credentials",
+_GOOGLE_CREDENTIALS = (
+    *("oauth2.credentials", "oauth2.service_account", "auth.compute_engine.credentials"),
+    *("auth.external_account", "auth.external_account_authorized_user", "auth.impersonated_credentials"),
 )
 
 
@@ -104,7 +103,7 @@ def _google_default(find: Function, *args: Any, **options: Any) -> Any:
 def _google_token(refresh: Function, credentials: Any, request: Any) -> None:
     """A stub for Google's token, which files of release 0.1.0 needed, still answers."""
     play = current_play()
-    if play and play.stubber.key_for("POST", _GOOGLE_TOKEN_URL):
+    if play and re.search("oauth|token", play.stubber.key_for("POST", _GOOGLE_TOKEN_URL) or ""):
         refresh(credentials, request)
     elif _is_replay():
         credentials.token = f"{_DUMMY}-token"

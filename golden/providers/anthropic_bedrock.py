@@ -12,8 +12,7 @@ from golden.values import Object
 PATHS: tuple[str, ...] = ("/model/.+/invoke", "/model/.+/invoke-with-response-stream")
 NAME, REFUSALS, HAS_TEXT_ARGUMENTS = anthropic.NAME, anthropic.REFUSALS, anthropic.HAS_TEXT_ARGUMENTS
 ENVELOPE, INCIDENTAL = anthropic.ENVELOPE, anthropic.INCIDENTAL
-SDK, SIDE_CALLS, CODES, fail = aws.SDK, aws.SIDE_CALLS, aws.CODES, aws.fail
-ERRORS = aws.ERRORS
+SDK, SIDE_CALLS, ERRORS, CODES, fail = aws.SDK, aws.SIDE_CALLS, aws.ERRORS, aws.CODES, aws.fail
 read, streams, demands, body = anthropic.read, anthropic.streams, anthropic.demands, anthropic.body
 remember, assemble, step_of, piece_of = anthropic.remember, anthropic.assemble, anthropic.step_of, anthropic.piece_of
 

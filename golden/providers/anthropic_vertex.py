@@ -23,4 +23,4 @@ def recognise(wire: WireRequest) -> WireRequest | None:
 
 def fail(failure: Failure) -> HttpResponse:
     """Google itself sees to access and quotas, so those errors have its format."""
-    return (gemini if failure.status in (401, 403, 404, 429) else anthropic).fail(failure)
+    return gemini.fail(failure) if failure.status in (401, 403, 404, 429) else anthropic.fail(failure)

@@ -99,7 +99,7 @@ def for_real(wire: WireRequest) -> RealBody:
         blocks = content if is_objects(content := at(message, "content")) else []
         kept = [block for block in blocks if not anthropic.is_own_thinking(to_anthropic(block))]
         history += [message] if len(kept) == len(blocks) else [message | {"content": kept}] * bool(kept)
-    asked = wire.as_sent | ({"messages": history} if history else {})
+    asked: Object = wire.as_sent | ({"messages": history} if history else {})
     if obstacle := anthropic.for_real(as_anthropic(wire)).obstacle:
         fields = without(asked["additionalModelRequestFields"], "thinking", "reasoning_config")
         return RealBody(asked | {"additionalModelRequestFields": fields}, obstacle)

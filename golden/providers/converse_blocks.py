@@ -14,14 +14,15 @@ def to_anthropic(block: Object) -> Object:
     match block if len(block) == 1 else None:
         case {"text": str()}:
             return {"type": "text"} | block
-        case {"toolUse": {"toolUseId": id, **rest}} if rest.get("type", "tool_use") == "tool_use":
-            return rest | {"type": "tool_use", "id": id}
-        case {"toolResult": {"toolUseId": id, "content": content, **rest}} if "type" not in rest:
+        case {"toolUse": {"toolUseId": id}} if block["toolUse"].get("type", "tool_use") == "tool_use":
+            return without(block["toolUse"], "toolUseId") | {"type": "tool_use", "id": id}
+        case {"toolResult": {"toolUseId": id, "content": content}} if "type" not in block["toolResult"]:
+            rest = without(block["toolResult"], "toolUseId")
             if rest.get("status") in ("success", "error"):
                 rest["is_error"] = rest.pop("status") == "error"
             return rest | {"type": "tool_result", "tool_use_id": id, "content": _blocks(content)}
-        case {"reasoningContent": {"reasoningText": {"text": text, **rest}}}:
-            return rest | {"type": "thinking", "thinking": text}
+        case {"reasoningContent": {"reasoningText": {"text": text}}}:
+            return without(block["reasoningContent"]["reasoningText"], "text") | {"type": "thinking", "thinking": text}
     return {"type": next(iter(block), "")} | block
 
 

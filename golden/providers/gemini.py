@@ -336,8 +336,8 @@ def _embeddings(wire: WireRequest) -> SideCall | None:
 
 def _vertex_embeddings(wire: WireRequest) -> SideCall | None:
     """Any model on Vertex may have this path, so the model's name must say that it embeds."""
-    instances, model = wire.body.get("instances"), model_of(wire.path)
-    if "embedding" not in model or not is_objects(instances) or not all("content" in each for each in instances):
+    instances, model = wire.body.get("instances", []), model_of(wire.path)
+    if "embedding" not in model or not (instances and is_objects(instances) and all("content" in x for x in instances)):
         return None
     texts, size = [each["content"] for each in instances], at(wire.body, "parameters", "outputDimensionality")
     vectors = [embed(text, size, 3072 if "gemini" in model else 768) for text in texts]

@@ -115,8 +115,9 @@ def _read_tool(tool: Object) -> Object:
 
 def _piece(item: Json) -> Piece | None:
     match item:
-        case {"type": "function_call", "id": str(id), "name": str(name), **rest}:
-            return Kind.CALL, (id, messages.call(name, rest.get("arguments", {}), without(rest, "arguments")))
+        case {"type": "function_call", "id": str(id), "name": str(name)}:
+            extra = without(item, "type", "id", "name", "arguments")
+            return Kind.CALL, (id, messages.call(name, item.get("arguments", {}), extra))
         case {"type": "thought", "summary": [{"text": str(text)}], **rest} if rest in ({}, {"signature": SIGNATURE}):
             return Kind.THINKING, text
         case {"type": "model_output", "content": content} if len(item) == 2:
@@ -126,13 +127,13 @@ def _piece(item: Json) -> Piece | None:
 
 def _read_item(item: Json, history: History) -> None:
     match item:
-        case {"type": "user_input", "content": content, **rest}:
-            history.say("user", messages.content(content), rest)
-        case {"type": "function_result", "call_id": id, "result": result, **rest}:
+        case {"type": "user_input", "content": content}:
+            history.say("user", messages.content(content), without(item, "type", "content"))
+        case {"type": "function_result", "call_id": id, "result": result}:
             is_content = isinstance(result, str) or (is_objects(result) and all("type" in part for part in result))
             said = messages.content(result) if is_content else {"json": messages.digest_blobs(result)}
-            extra = without(rest, "name", *["is_error"] * (rest.get("is_error") is False))
-            history.result(id, said, extra, name=rest.get("name"))
+            extra = without(item, "type", "call_id", "result", "name", *["is_error"] * (item.get("is_error") is False))
+            history.result(id, said, extra, name=item.get("name"))
         case _:
             history.messages.append(messages.raw(item))
 
@@ -305,8 +306,8 @@ def piece_of(event: Object) -> Json:
 
 def _text_of(answer: Any) -> str | None:
     match answer:
-        case object(steps=list(items), output_text=str(text)):
-            return text if all(item.type != "function_call" for item in items) and not answer.output_image else None
+        case object(steps=list(items), output_text=str(text), output_image=None, output_audio=None, output_video=None):
+            return text if all(item.type != "function_call" for item in items) else None
     return None
 
 

@@ -7,9 +7,13 @@ import httpx
 import openai
 import pytest
 from conftest import ROOT
+from strict_rules import strict_rules  # noqa: F401
 
 from golden import GoldenError, check
 from golden.providers import PROVIDERS
+from golden.providers.refusals import table
+from golden.providers.refusals.table import ODD_REQUEST
+from golden.providers.wire import WireRequest
 
 pytestmark = pytest.mark.anyio
 
@@ -218,7 +222,74 @@ OLLAMA = {
     "content-not-text": (messages(said([TEXT], "user")), messages(RESULT)),
 }
 
+BEDROCK_CLAUDE = "/model/us.anthropic.claude-sonnet-4-5-20250929-v1%3A0"
+ANTHROPIC["no-version"] = ({}, {"anthropic_version": "bedrock-2023-05-31"}, {"path": f"{BEDROCK_CLAUDE}/invoke"})
+
+HI = said([{"text": "Hi"}], "user")
+THINKS = {"additionalModelRequestFields": {"thinking": {"type": "enabled", "budget_tokens": 1024}}}
+
+
+def tool_config(name="f", **keys):
+    return {"toolConfig": {"tools": [{"toolSpec": {"name": name, "inputSchema": {"json": CITY}}}], **keys}}
+
+
+def uses(*ids, input=None):
+    return said([{"toolUse": {"toolUseId": id, "name": "f", "input": input or {}}} for id in ids])
+
+
+def results(*ids, content=({"text": "x"},), **keys):
+    return said([{"toolResult": {"toolUseId": id, "content": list(content), **keys}} for id in ids], "user")
+
+
+def resent(start):
+    def history(first):
+        blocks = first["output"]["message"]["content"]
+        return messages(HI, said(blocks[start:]), results(blocks[-1]["toolUse"]["toolUseId"]))
+
+    return history
+
+
+CONVERSE = {
+    "result-without-call": (messages(results("c")), messages(HI, uses("c"), results("c"))),
+    "call-without-result": (
+        messages(HI, uses("c", "d"), results("c"), results("d")),
+        messages(HI, uses("c", "d"), results("c", "d")),
+    ),
+    "calls-without-tools": ({"toolConfig": None}, {}, messages(HI, uses("c"), results("c"))),
+    "empty-message": pair(lambda content: messages(HI, said(content), HI), [], [{"text": "a"}]),
+    "blank-text": pair(lambda text: messages(said([{"text": text}], "user")), " ", "a"),
+    "arguments-not-an-object": pair(lambda given: messages(HI, uses("c", input=given), results("c")), "{}", {}),
+    "result-not-an-object": pair(
+        lambda given: messages(HI, uses("c"), results("c", content=[{"json": given}])), [1], {"all": [1]}
+    ),
+    "empty-error-result": pair(
+        lambda status: messages(HI, uses("c"), results("c", content=[], status=status)), "error", "success"
+    ),
+    "tool-name": pair(tool_config, "a.b", "a-b"),
+    "thinking-dropped": (resent(1), resent(0), THINKS),
+    "forced-tool-with-thinking": (tool_config(toolChoice={"any": {}}), tool_config(toolChoice={"auto": {}}), THINKS),
+}
+
+INPUT = {"type": "user_input", "content": [{"type": "text", "text": "Hi"}]}
+
+
+def returned(first):
+    return {"type": "function_result", "call_id": first["steps"][-1]["id"], "result": "x"}
+
+
+INTERACTIONS = {
+    "result-without-call": (
+        lambda first: {"input": [returned(first)]},
+        lambda first: {"input": [returned(first)], "previous_interaction_id": first["id"]},
+    ),
+    "thought-signature-dropped": pair(
+        lambda start: lambda first: {"input": [INPUT, *first["steps"][start:], returned(first)]}, 1, 0
+    ),
+}
+
 APIS = {
+    "bedrock_converse": (CONVERSE, f"{BEDROCK_CLAUDE}/converse", messages(HI) | tool_config()),
+    "gemini_interactions": (INTERACTIONS, "/v1beta/interactions", {"model": "gemini-3-flash-preview", "input": "Hi"}),
     "openai_chat": (CHAT, "/v1/chat/completions", {"model": "gpt-4o"} | messages(USER)),
     "openai_responses": (RESPONSES, "/v1/responses", {"model": "gpt-5", "input": "Hi"}),
     "anthropic": (ANTHROPIC, "/v1/messages", {"model": "claude-sonnet-4-5", "max_tokens": 2000} | messages(USER)),
@@ -233,7 +304,9 @@ def sending(api, change, shared=None):
 
     def post(changes):
         body = usual | (shared or {}) | copy.deepcopy(changes)
-        return httpx.post(os.environ["ANTHROPIC_BASE_URL"] + path, headers=body.pop("headers", {}), json=body)
+        return httpx.post(
+            os.environ["ANTHROPIC_BASE_URL"] + body.pop("path", path), headers=body.pop("headers", {}), json=body
+        )
 
     def say(text):
         return post(change(post({}).json()) if callable(change) else change).status_code
@@ -256,6 +329,44 @@ def test_every_rule_is_tested_and_in_the_manual(provider):
     names = [rule.name for rule in provider.REFUSALS.rules]
     assert sorted(names) == sorted(APIS[provider.NAME][0])
     assert all(f"`{name}`" in (ROOT / "docs/providers.md").read_text("utf-8") for name in names)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_no_rule_raises_for_a_request_that_breaks_another(api):
+    """A play stops at the first rule that refuses, but `record` tries them all, and so does a play that allows one."""
+    provider, (cases, path, usual) = next(each for each in PROVIDERS if api == each.NAME), APIS[api]
+    for bad, _, *shared in (case for case in cases.values() if not callable(case[0])):
+        body = usual | dict(*shared) | bad
+        assert list(
+            provider.REFUSALS.refusals(
+                provider.recognise(
+                    WireRequest(body.get("path", path), body, headers=body.get("headers", {}), as_sent=body)
+                )
+            )
+        )
+
+
+async def test_a_rule_that_raises_lets_a_users_odd_request_through(project, monkeypatch):
+    odd = {"model": "claude-sonnet-4-5", "max_tokens": 9, "tools": [{"name": 7}]} | messages(USER)
+    monkeypatch.setattr(table, "ODD_REQUEST", ODD_REQUEST)
+    say, script = sending("anthropic", odd)
+    assert await project.replies(say, "a", script=script) == [200]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"{BEDROCK_CLAUDE}/invoke",
+        "/model/arn%3Aaws%3Abedrock%3Aus-east-1%3A1%3Ainference-profile%2Fglobal.anthropic.claude-opus-4-6-v1/invoke",
+        "/v1/projects/p/locations/global/publishers/anthropic/models/claude-sonnet-4-5@20250929:rawPredict",
+    ],
+)
+async def test_claudes_rules_hold_under_its_names_on_the_clouds(project, path):
+    shared = {"path": path, "anthropic_version": "bedrock-2023-05-31", "temperature": 0.5}
+    say, script = sending("anthropic", messages(USER, said(""), USER), shared)
+    assert "empty-message" in await project.refused(say, "a", script=script)
+    say, script = sending("anthropic", {}, shared)
+    assert await project.replies(say, "a", script=script) == [200]
 
 
 @pytest.mark.parametrize("model", ["gpt-oss-120b", "openai/gpt-4o", "mistral-large", "o1x"])

@@ -11,13 +11,17 @@ import pytest
 import sdk_bots
 from sdk_matrix import BOTS, TOOLS
 from strategies import single_edits
+from strict_rules import strict_rules  # noqa: F401
 
 import golden
 from golden import check
+from golden.providers.refusals import table
+from golden.providers.refusals.table import ODD_REQUEST
 
 pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore")]
 
 FORMATS = ["openai_sync", "responses", "anthropic", "gemini_sync", "ollama"]
+FORMATS += ["converse", "invoke_model", "anthropic_bedrock", "anthropic_vertex", "interactions"]
 CHAT = [{"say": "Oslo and Zürich?", "script": [TOOLS, "Both are sunny."]}, {"say": "Thanks", "script": ["Any time."]}]
 
 
@@ -196,9 +200,9 @@ async def test_grpc_is_a_problem(project, dev_server):
     assert dev_server.connections == 0
 
 
-async def test_bedrock_is_a_problem(project):
+async def test_another_vendors_body_on_bedrock_is_a_problem(project):
     requests = pytest.importorskip("requests")
-    url = os.environ["ANTHROPIC_BASE_URL"] + "/model/some.model/converse"
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/model/meta.llama3/invoke"
     assert "cannot answer" in await project.refused(lambda text: requests.post(url, json={}).status_code, "a")
 
 
@@ -261,7 +265,9 @@ def test_a_framework_uploads_nothing_even_at_exit(project):
     assert "traced" in project.golden("check").output
 
 
-async def test_any_one_change_to_real_traffic_fails(project, samples):
+async def test_any_one_change_to_real_traffic_fails(project, samples, monkeypatch):
+    monkeypatch.setattr(table, "ODD_REQUEST", ODD_REQUEST)
+
     def poster(url, body):
         local = os.environ["ANTHROPIC_BASE_URL"] + httpx.URL(url).raw_path.decode()
         return lambda text: httpx.post(local, json=body, headers={"user-agent": "OpenAI/"}) and None
