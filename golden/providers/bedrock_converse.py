@@ -74,9 +74,9 @@ def _with_digests(value: Json, key: str = "") -> Json:
 
 
 def _read_tool(tool: Object) -> Object:
-    match tool:
-        case {"toolSpec": {"inputSchema": {"json": schema}, **rest}} if len(tool) == 1:
-            return messages.tool({"parameters": schema} | rest)
+    schema = at(tool, "toolSpec", "inputSchema")
+    if len(tool) == 1 and isinstance(schema, dict) and list(schema) == ["json"]:
+        return messages.tool({"parameters": schema["json"]} | without(tool["toolSpec"], "inputSchema"))
     return messages.raw(tool)
 
 

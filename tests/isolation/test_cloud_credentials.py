@@ -10,9 +10,9 @@ boto3, genai = map(pytest.importorskip, ("boto3", "google.genai"))
 pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore")]
 
 SPY = """
-import os, sys
+import os, re, sys
 def spy(event, args):
-    if event in ("open", "subprocess.Popen") and "made-up-home" in str(args[:2]):
+    if event in ("open", "subprocess.Popen") and re.search("made-up-home/(.aws|.config|login)|gcloud", str(args[:2])):
         print("TOUCHED", args[0], file=sys.__stderr__)
 sys.addaudithook(spy)
 URL = os.environ["ANTHROPIC_BASE_URL"]

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from urllib.parse import unquote
 
 import httpx
 import openai
@@ -340,7 +341,7 @@ def test_no_rule_raises_for_a_request_that_breaks_another(api):
         assert list(
             provider.REFUSALS.refusals(
                 provider.recognise(
-                    WireRequest(body.get("path", path), body, headers=body.get("headers", {}), as_sent=body)
+                    WireRequest(unquote(body.get("path", path)), body, headers=body.get("headers", {}), as_sent=body)
                 )
             )
         )
