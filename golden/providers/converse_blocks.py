@@ -21,7 +21,7 @@ def to_anthropic(block: Object) -> Object:
             if rest.get("status") in ("success", "error"):
                 rest["is_error"] = rest.pop("status") == "error"
             return rest | {"type": "tool_result", "tool_use_id": id, "content": _blocks(content)}
-        case {"reasoningContent": {"reasoningText": {"text": text}}}:
+        case {"reasoningContent": {"reasoningText": {"text": text}}} if len(block["reasoningContent"]) == 1:
             return without(block["reasoningContent"]["reasoningText"], "text") | {"type": "thinking", "thinking": text}
     return {"type": next(iter(block), "")} | block
 
