@@ -356,6 +356,25 @@ class TestWithARealModel:
         result = golden("record", "conversations")
         assert (result.returncode, provider.steps) == (0, []), result.output
 
+    def test_a_client_built_at_import_signs_in_with_the_users_profile(self, project, provider):
+        keys = {
+            "Version": 1,
+            "AccessKeyId": "made-up-live-id-1",
+            "SecretAccessKey": provider.env["AWS_SECRET_ACCESS_KEY"],
+        }
+        project.write("keys.json", json.dumps(keys | {"Expiration": "2099-01-01T00:00:00Z"}))
+        project.write("config", "[profile work]\ncredential_process = cat keys.json")
+        source = f"""
+            import boto3
+            client = boto3.Session(profile_name="work").client("bedrock-runtime", endpoint_url="{provider.url}")
+            def say(text): return client.converse(modelId="m", messages={HI})["stopReason"]
+        """
+        project.configure(bot=source)
+        project.conversation("a")
+        provider.steps = ["b"]
+        result = project.golden("record", "conversations/chat.json", **provider.env | {"AWS_CONFIG_FILE": "config"})
+        assert (result.returncode, project.read()["turns"][0].get("called")) == (0, None), result.output
+
     def test_citations_and_padding_in_a_real_stream(self, project, provider):
         source = """
             import bots

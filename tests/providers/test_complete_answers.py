@@ -9,6 +9,7 @@ import openai
 import pytest
 import sdk_bots
 from sdk_matrix import BOTS, TOOLS
+from strict_rules import strict_rules  # noqa: F401
 
 from golden import check
 
@@ -218,7 +219,9 @@ THINKING = 'thinking={"type": "enabled", "budget_tokens": 1024}'
 STRICT_MODELS = {
     "openai_sync": {'"m"': '"gpt-5"'},
     "responses": {'"m"': '"gpt-5"'},
-    "anthropic": {'model="m", max_tokens=100': f'model="claude-sonnet-4-5", max_tokens=2000, {THINKING}'},
+    "anthropic": {"model=model, max_tokens=100": f'model="claude-sonnet-4-5", max_tokens=2000, {THINKING}'},
+    "anthropic_bedrock": {"max_tokens=100": f"max_tokens=2000, {THINKING}"},
+    "converse": {"**fields)\n": f"additionalModelRequestFields=dict({THINKING}))\n"},
     "gemini_sync": {'"m"': '"gemini-3-flash-preview"'},
     "litellm_anthropic": {
         "model=model, api_base": f"model=model, max_tokens=2000, {THINKING}, api_base",

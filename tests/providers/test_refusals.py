@@ -1,6 +1,7 @@
 """Each provider's rule has a request that breaks it, and a near twin that is accepted."""
 
 import copy
+import json
 import os
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ from conftest import ROOT
 from strict_rules import strict_rules  # noqa: F401
 
 from golden import GoldenError, check
-from golden.providers import PROVIDERS
+from golden.providers import PROVIDERS, provider_at
 from golden.providers.refusals import table
 from golden.providers.refusals.table import ODD_REQUEST
 from golden.providers.wire import WireRequest
@@ -345,6 +346,13 @@ def test_no_rule_raises_for_a_request_that_breaks_another(api):
                 )
             )
         )
+
+
+def test_no_rule_raises_for_real_traffic(samples):
+    for each in map(json.loads, (samples / "exchanges.jsonl").read_bytes().splitlines()):
+        provider = provider_at(path := each["path"].partition("?")[0])
+        if wire := provider.recognise(WireRequest(path, each["request"])):
+            provider.REFUSALS.refusals(wire)
 
 
 async def test_a_rule_that_raises_lets_a_users_odd_request_through(project, monkeypatch):
