@@ -53,7 +53,7 @@ def as_object(value: Json) -> Json:
 
 
 def same(one: Json, other: Json) -> bool:
-    return fingerprint(one) == fingerprint(other)
+    return to_bytes(one) == to_bytes(other) or fingerprint(one) == fingerprint(other)  # Sorting keys is slower.
 
 
 def at(value: Json, *keys: str) -> Json:

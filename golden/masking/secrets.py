@@ -127,9 +127,10 @@ def find(text: str, field: str = "") -> list[Found]:
     if may_be_in(text):
         found += _by_shape(text)
         for match in _FIELD.finditer(text):
-            before = text[match.start() - 1 : match.start()]
             name = match["option"] or match["name"]
-            found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"]), before=before)
+            if not _is_ordinary(name):
+                before = text[match.start() - 1 : match.start()]
+                found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"]), before=before)
     merged: list[Found] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end, each.certainty is not SURE)):
         if merged and each.start < merged[-1].end:
@@ -202,6 +203,11 @@ def _meanings(name: str) -> tuple[Certainty, Certainty]:
         if re.search(f"(?:{ending})$", _QUALIFIER.sub("", words)):  # As a field, `token_id` is no token.
             return as_variable, NONE if words.endswith("_id") else as_field
     return NONE, NONE
+
+
+@lru_cache(maxsize=4096)
+def _is_ordinary(name: str) -> bool:
+    return _meanings(name) == (NONE, NONE) and name.lower() not in _IN_A_QUERY
 
 
 def _by_shape(text: str) -> Iterator[Found]:

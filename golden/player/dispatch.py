@@ -2,7 +2,6 @@
 
 import re
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl
@@ -15,8 +14,9 @@ from golden.player.recorder import Recorder
 from golden.player.scripted_model import Attempt, ScriptedModel
 from golden.player.stubs import Stubber
 from golden.providers import PROVIDERS, Provider, provider_at, raw_answers, yields_to_stub
+from golden.providers.bodies import BodyParser
 from golden.providers.wire import WireRequest, json_response
-from golden.values import Json, as_object
+from golden.values import Json
 
 _SIDE_CALLS = {ending: answer for provider in PROVIDERS for ending, answer in provider.SIDE_CALLS.items()}
 _USER_AGENTS = re.compile("|".join(each.user_agent for each in LIBRARIES if each.user_agent))
@@ -35,6 +35,7 @@ class Dispatcher:
         self._is_format_1 = is_format_1
         self._recorder, self._model, self._stubber, self._live_run = recorder, model, stubber, live_run
         self._server_memory: dict[object, Json] = {}
+        self._bodies = BodyParser()
 
     def claims(self, request: HttpRequest) -> bool:
         """Whether the request must be answered here even if it comes from a thread that belongs to no play."""
@@ -81,13 +82,10 @@ class Dispatcher:
         return self._server_memory.get(("GET", "/".join(request.path.split("/")[-2:]))) if is_fetch else None
 
     def _parse(self, request: HttpRequest) -> WireRequest | None:
-        with suppress(UnicodeDecodeError):
-            if isinstance(body := as_object(request.body.decode()), dict):
-                query = dict(parse_qsl(request.url.partition("?")[2]))
-                return WireRequest(
-                    request.path, body, self._server_memory, request.headers, query, body, self._is_format_1
-                )
-        return None
+        if not isinstance(body := self._bodies.parse(request.body), dict):
+            return None
+        query = dict(parse_qsl(request.url.partition("?")[2])) if "?" in request.url else {}
+        return WireRequest(request.path, body, self._server_memory, request.headers, query, body, self._is_format_1)
 
     def _from_model(self, provider: Provider, wire: WireRequest, request: HttpRequest) -> HttpResponse | Forward:
         retries = _retries(provider, request)

@@ -147,8 +147,9 @@ class ScriptedModel:
 
     def _new_call(self, attempt: Attempt) -> Call:
         recorder, provider, wire = self._recorder, attempt.provider, attempt.wire
-        request = provider.read(replace(wire, body=(masked := recorder.hide_values(wire.body))))
-        unmasked = request if masked == wire.body else provider.read(wire)
+        masked = recorder.hide_values(wire.body) if attempt.key is None else recorder.hide_request(wire.body)
+        unmasked = provider.read(wire)
+        request = unmasked if masked == wire.body else provider.read(replace(wire, body=masked))
         if recorder.format > 1 and (switches := _switches(wire)):
             request.prompt["settings"] = request.prompt.get("settings", {}) | recorder.hide_values(switches)
         recorder.note_tool_results(request)

@@ -15,7 +15,7 @@ from golden.conversation.times import seconds
 from golden.conversation.transcript import Message, Request
 from golden.conversation.types import Step, StopReason, Usage
 from golden.providers import messages
-from golden.values import Json, Object, fingerprint
+from golden.values import Json, Object, to_bytes
 
 _ERRORS: dict[str, tuple[int, type[errors.ModelError], str]] = {
     "ServerError": (500, errors.ServerError, "The server had an error while processing the request."),
@@ -157,4 +157,4 @@ def tokens_in(request: Request) -> int:
 
 def count_tokens(value: Json) -> int:
     """Estimate tokens as one for every four bytes, which is the same on every machine."""
-    return max(len(fingerprint(value).encode()) // 4, 1)
+    return max(len(to_bytes(value)) // 4, 1)

@@ -90,9 +90,7 @@ def demands(prompt: Prompt) -> Demands:
 
 
 def read(wire: WireRequest) -> Request:
-    history = History()
-    for message in wire.body["messages"]:
-        _read_message(message, history)
+    history = History.of(wire, wire.body["messages"], _read_message)
     settings = without(wire.body, "messages", "model", "system", "stream")
     tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(settings.get("tools")) else []
     system = messages.content(wire.body["system"]) if "system" in wire.body else None

@@ -9,11 +9,14 @@ empty text and no text; arguments as an object and as JSON text.
 
 import enum
 import hashlib
+import operator
 import re
 from collections import Counter
+from collections.abc import Callable
+from copy import copy
 
 from golden.conversation.transcript import Message, Request
-from golden.providers.wire import is_objects, without
+from golden.providers.wire import WireRequest, is_objects, without
 from golden.values import Json, Object, as_object, fingerprint
 
 _DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
@@ -105,6 +108,19 @@ class History:
         self._calls: dict[str, tuple[int, int, str]] = {}
         self._unanswered: list[tuple[int, int, str]] = []
         self._rounds = self._results = 0
+
+    @classmethod
+    def of(cls, wire: WireRequest, items: list[Json], read: Callable[[Json, History], None]) -> History:
+        """Read each item. If an earlier request had just the first of these very objects, go on from where it ended."""
+        key, history = (read, id(items[0]) if items else 0), cls()
+        known, earlier = wire.memory.get(key, ([], history))
+        start = len(known) if len(known) <= len(items) and all(map(operator.is_, known, items, strict=False)) else 0
+        if start:
+            vars(history).update({name: copy(value) for name, value in vars(earlier).items()})
+        for item in items[start:]:
+            read(item, history)
+        wire.memory[key] = items, history
+        return history
 
     def say(self, role: str, said: Json, extra: Object | None = None) -> None:
         self.messages.append(with_extra({role: said}, extra))

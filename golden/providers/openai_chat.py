@@ -88,9 +88,7 @@ def forced_tools(prompt: Prompt) -> list[str] | None:
 
 
 def read(wire: WireRequest) -> Request:
-    history = History()
-    for message in wire.body["messages"]:
-        _read_message(message if wire.is_format_1 else _as_tool_message(message), history)
+    history = History.of(wire, wire.body["messages"], _read_message if wire.is_format_1 else _read_with_functions)
     settings = without(wire.body, "messages", "model", "stream", "stream_options")
     tools = [read_tool(tool) for tool in settings.pop("tools")] if is_objects(wire.body.get("tools")) else []
     if (azure := re.search(r"/deployments/([^/]+)/", wire.path)) and azure[1] != wire.body.get("model"):
@@ -103,6 +101,10 @@ def read_tool(tool: Object) -> Object:
         case {"type": "function", "function": {"name": str()} as function, **rest} if not rest:
             return messages.tool(function)
     return messages.raw(tool)
+
+
+def _read_with_functions(message: Json, history: History) -> None:
+    _read_message(_as_tool_message(message), history)
 
 
 def _as_tool_message(message: Json) -> Json:

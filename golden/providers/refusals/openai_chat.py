@@ -45,8 +45,9 @@ def _functions(wire: WireRequest) -> Iterator[tuple[str, Object]]:
 )
 def _(wire: WireRequest) -> Found:
     for _, message, results in _rounds(wire):
-        ids = [call.get("id") for _, call in objects(message, "tool_calls")] if results else []
-        yield from ((at, result) for at, result in results if result.get("tool_call_id") not in ids)
+        if results:
+            ids = [call.get("id") for _, call in objects(message, "tool_calls")]
+            yield from ((at, result) for at, result in results if result.get("tool_call_id") not in ids)
 
 
 @rule(
@@ -58,8 +59,9 @@ def _(wire: WireRequest) -> Found:
 )
 def _(wire: WireRequest) -> Found:
     for place, message, results in _rounds(wire):
-        ids = [result.get("tool_call_id") for _, result in results]
-        yield from ((at, call) for at, call in objects(message, "tool_calls", place) if call.get("id") not in ids)
+        if calls := objects(message, "tool_calls", place):
+            ids = [result.get("tool_call_id") for _, result in results]
+            yield from ((at, call) for at, call in calls if call.get("id") not in ids)
 
 
 @rule(
@@ -68,6 +70,7 @@ def _(wire: WireRequest) -> Found:
     "Leave the key out when there are no calls",
     source="openai/openai-python#2061",
     code="empty_array",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     return (each for each in objects(wire.body, "messages") if each[1].get("tool_calls") == [])
@@ -89,6 +92,7 @@ def _(wire: WireRequest) -> Found:
     "Invalid value for 'content': expected a string, got null.",
     "A tool or an answer may have given None",
     source="langchain-ai/langchainjs#4153",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     for place, message in objects(wire.body, "messages"):
@@ -102,6 +106,7 @@ def _(wire: WireRequest) -> Found:
     "A tool's result may need `json.dumps`",
     source="openai/types/chat/chat_completion_tool_message_param.py",
     code="invalid_type",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     for place, message in objects(wire.body, "messages"):
@@ -117,6 +122,7 @@ def _(wire: WireRequest) -> Found:
     "The message may be in the shape of another API, or meant for another model",
     source="openai/types/chat/chat_completion_message_param.py",
     code="invalid_value",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     roles = _ROLES[2:] if wire.body["model"].startswith(("o1-mini", "o1-preview")) else _ROLES
@@ -156,6 +162,7 @@ def _(wire: WireRequest) -> Found:
     "Rename the tool, which may have come from an MCP server with a dot or a space in its name",
     source="openai/types/shared_params/function_definition.py",
     code="invalid_value",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     return (
@@ -171,7 +178,7 @@ def _(wire: WireRequest) -> Found:
     code="array_above_max_length",
 )
 def _(wire: WireRequest) -> Found:
-    return list(objects(wire.body, "tools"))[128:]
+    return objects(wire.body, "tools")[128:]
 
 
 @rule(
@@ -180,6 +187,7 @@ def _(wire: WireRequest) -> Found:
     "Make each optional property required and nullable, or turn `strict` off",
     source="langchain-ai/langchain#32879",
     code="invalid_function_parameters",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     output = (wire.body.get("response_format") or {}).get("json_schema") or {}
@@ -201,6 +209,7 @@ def loose_schemas(holders: Iterable[tuple[str, Object]]) -> Found:
     "Annotate the parameter as `list[str]` or the like, and not as `list`",
     source="modelscope/ms-agent#610",
     code="invalid_function_parameters",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     for place, function in _functions(wire):

@@ -156,6 +156,7 @@ def _(wire: WireRequest) -> Found:
     "Rename the tool, which may have come from an MCP server with a dot or a space in its name",
     source="openai/openai-dotnet#441",
     code="invalid_value",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     named = ((place, tool["name"]) for place, tool in objects(wire.body, "tools") if tool.get("type") == "function")
@@ -168,6 +169,7 @@ def _(wire: WireRequest) -> Found:
     "Make each optional property required and nullable, or turn `strict` off",
     source="mavam/pi-web-providers#14",
     code="invalid_json_schema",
+    itemwise=True,
 )
 def _(wire: WireRequest) -> Found:
     return loose_schemas(

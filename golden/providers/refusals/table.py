@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from golden.providers.wire import WireRequest
@@ -29,6 +29,7 @@ class Rule(NamedTuple):
     source: str
     code: str | None
     everywhere: bool  # Whether compatible servers have it too.
+    itemwise: bool  # Whether it judges each message or tool by that and the model alone, so need not see one twice.
     check: Callable[[WireRequest], Found]
 
 
@@ -47,31 +48,47 @@ class Table:
         self._own_models, self._model_of = re.compile(own_models), model_of
 
     def rule(
-        self, name: str, error: str, cause: str, *, source: str, code: str | None = None, everywhere: bool = False
+        self,
+        name: str,
+        error: str,
+        cause: str,
+        *,
+        source: str,
+        code: str | None = None,
+        everywhere: bool = False,
+        itemwise: bool = False,
     ) -> Callable[[Callable[[WireRequest], Found]], None]:
-        return lambda check: self.rules.append(Rule(name, error, cause, source, code, everywhere, check))
+        return lambda check: self.rules.append(Rule(name, error, cause, source, code, everywhere, itemwise, check))
 
     def is_own(self, wire: WireRequest) -> bool:
         return bool(self._own_models.fullmatch(str(self._model_of(wire))))
 
     def refusals(self, wire: WireRequest, allowed: Collection[str] = ()) -> Iterator[Refusal]:
         """Yield the first place at which the request breaks each rule."""
-        is_own = self.is_own(wire)
+        is_own, is_refused = self.is_own(wire), False
+        accepted = wire.memory.setdefault((self, str(self._model_of(wire)), *allowed), {})  # Items, by their ids.
+        lists = {key: items for key, items in wire.body.items() if isinstance(items, list)}
+        unseen = {key: [None if id(each) in accepted else each for each in items] for key, items in lists.items()}
+        new = replace(wire, body=wire.body | unseen)
         for rule in self.rules:
             if (is_own or rule.everywhere) and rule.name not in allowed:
-                found = None
-                with suppress(*ODD_REQUEST):
-                    found = next(iter(rule.check(wire)), None)
+                try:
+                    found = next(iter(rule.check(new if rule.itemwise else wire)), None)
+                except ODD_REQUEST:
+                    continue
                 if found:
+                    is_refused = True
                     yield Refusal(rule, *found)
+        if not is_refused:
+            accepted |= {id(each): each for items in unseen.values() for each in items}
 
 
-def objects(holder: Object, key: str, place: str = "") -> Iterator[tuple[str, Object]]:
-    """Yield each object of a list, with its place."""
-    items = holder.get(key)
-    for number, item in enumerate(items) if isinstance(items, list) else ():
-        if isinstance(item, dict):
-            yield f"{place}.{key}[{number}]".removeprefix("."), item
+def objects(holder: Object, key: str, place: str = "") -> list[tuple[str, Object]]:
+    """Return each object of a list, with its place."""
+    if not isinstance(items := holder.get(key), list):
+        return []
+    place = f"{place}.{key}".removeprefix(".")
+    return [(f"{place}[{number}]", item) for number, item in enumerate(items) if isinstance(item, dict)]
 
 
 def schemas(schema: Json, place: str) -> Iterator[tuple[str, Object]]:
