@@ -86,14 +86,8 @@ def _replay(files: list[Path], tally: Tally, job: _Replay, jobs: int | None) -> 
     shown = len(files) * job.repeat >= A_LONG_RUN
     with closing(job.seeds), Workers(count, printing_aside) as workers, progress(len(files), shown=shown) as advance:
         for found in workers.map(job, files):
-            _add_to(tally, found)
+            tally.extend(found)
             advance()
-
-
-def _add_to(tally: Tally, other: Tally) -> None:
-    for name, value in vars(other).items():
-        if value and type(value) in (int, list):
-            setattr(tally, name, getattr(tally, name) + value)
 
 
 async def _live(files: list[Path], tally: Tally, repeat: int, concurrency: int, max_calls: int) -> None:

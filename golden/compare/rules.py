@@ -115,7 +115,8 @@ def _sla(rules: Rules, played: PlayedTurn) -> _Broken:
     calls = played.steps("model")
     for rule, spent in zip(SLA, (played.seconds, len(calls), sum(call["tokens"] for call in calls)), strict=True):
         if (limit := getattr(rules, rule)) is not None and spent > limit:
-            yield rule, "over_limit", {"spent": spent, "unit": rule.removeprefix("max_"), "limit": limit}
+            unit = rule.removeprefix("max_").removesuffix("s" * (spent == 1))
+            yield rule, "over_limit", {"spent": spent, "unit": unit, "limit": limit}
 
 
 def text_of(reply: Json) -> str:

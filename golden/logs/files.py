@@ -97,8 +97,8 @@ def _rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
         yield from (row for n, item in enumerate(objects, 1) for row in _unpacked(f"row {n}", _parse(item)))
     elif first.strip() in ("[", "{"):  # One value over many lines, and a broken one.
         raise GoldenError(f"{path}: {whole}")
-    elif is_message(_parse(first)) and all(is_message(_parse(line)) for _, line in _lines(text)):
-        yield from _by_session(path, [_parse(line) for _, line in _lines(text)])
+    elif is_message(_parse(first)) and all(map(is_message, rows := [_parse(line) for _, line in _lines(text)])):
+        yield from _by_session(path, rows)
     else:
         yield from (row for n, line in _lines(text) for row in _unpacked(f"line {n}", _parse(line)))
 

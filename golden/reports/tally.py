@@ -75,6 +75,14 @@ class Tally:
         if self.detailed:
             self.details.append(_details(outcome, [*changes, *problems, *errors]))
 
+    def extend(self, other: Tally) -> None:
+        """Add the counts and lists of a tally of later files, as another process sends it."""
+        for name, value in vars(other).items():
+            if type(value) is list:
+                getattr(self, name).extend(value)
+            elif type(value) is int:
+                setattr(self, name, getattr(self, name) + value)
+
     @property
     def passed(self) -> int:
         return len(self.passing)
