@@ -95,7 +95,9 @@ async def examine(
         faults = [each for each in faults if each not in left_over]
         differences = compare(file, outcome.transcript, whole=update and not faults)
         if faults:
-            outcome.problems = [*_beside(faults, differences, update=update), *faults]
+            shown = (each for each in differences if not update or _explains_a_fault(each, outcome.transcript))
+            causes = {each.cause for each in faults}
+            outcome.problems = [*(each for each in shown if each.cause not in causes), *faults]
             return outcome
         if left_over:
             file, removed = without_unused(file, outcome.transcript)
@@ -112,18 +114,12 @@ async def examine(
     return outcome
 
 
-def _beside(faults: list[Fault], differences: list[Difference | Stale], *, update: bool) -> list[Difference | Stale]:
-    """Choose the differences to show with faults. In an update, only those that may explain one are of interest.
-
-    Where a step went unused, the reply may be the text of an error that the bot caught.
-    """
-    causes, unused = {each.cause for each in faults}, {each.turn for each in faults if each.kind == "step_unused"}
-    shown = (each for each in differences if each.cause not in causes)
-    return [
-        each
-        for each in shown
-        if not update or each.kind == "prompts_unreadable" or (each.kind == "reply" and each.turn in unused)
-    ]
+def _explains_a_fault(difference: Difference | Stale, transcript: Transcript) -> bool:
+    """A refused update shows only these. A turn that used none of its script may reply with an error that it caught."""
+    if difference.kind != "reply" or difference.turn is None:
+        return difference.kind == "prompts_unreadable"
+    played = transcript.turns[difference.turn - 1]
+    return bool(played.unused.steps) and not played.exchanges
 
 
 def _outdated(file: File) -> list[Stale]:

@@ -116,6 +116,7 @@ def test_real_chats_import_record_and_pass(project, samples):
     names = {made["function"]["name"] for chat in chats for message in chat for made in message.get("tool_calls") or ()}
     tools = "".join(f"\n    def {name}(**args): raise AssertionError('not stubbed')" for name in names)
     project.configure("[tool.golden.tools]\n" + "\n".join(f'{name} = "bot:{name}"' for name in names), LOOP + tools)
+    project.edit("bot.py", '{"name": "lookup"}}', f'{{"name": name}}}} for name in {sorted(names)}')
     for args in (["import", str(log), "--out", "conversations"], ["check", "--update"], ["check"]):
         result = project.golden(*args)
         assert result.returncode == 0, result.output
