@@ -18,7 +18,7 @@ INTERFACES = {
         "import asyncio, golden, sys\nlen(asyncio.run(golden.check('conversations', '--update' in sys.argv)))",
     ],
     "pytest": PLUGINS,
-    "command": [*GOLDEN, "check"],
+    "command": [*GOLDEN, "check", "-j", "1"],
 }
 # This clock is not among those that a play fakes.
 STAMP = """

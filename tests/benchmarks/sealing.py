@@ -81,11 +81,11 @@ def real_database(bot=IN_SQLITE, journal="delete"):
 
 def costs():
     for name, make, command in (
-        ("no state", project, [*GOLDEN, "check"]),
-        ("40 modules and 120 pydantic models", many_modules, [*GOLDEN, "check"]),
+        ("no state", project, [*GOLDEN, "check", "-j", "1"]),
+        ("40 modules and 120 pydantic models", many_modules, [*GOLDEN, "check", "-j", "1"]),
         ("the same under pytest, with a fixture that patches one", many_modules_and_a_fixture, PLUGINS),
-        ("5 MB of JSON in a module", large_json, [*GOLDEN, "check"]),
-        ("a 1 MB SQLite database, written in each turn", real_database, [*GOLDEN, "check"]),
+        ("5 MB of JSON in a module", large_json, [*GOLDEN, "check", "-j", "1"]),
+        ("a 1 MB SQLite database, written in each turn", real_database, [*GOLDEN, "check", "-j", "1"]),
     ):
         make()
         measured = []

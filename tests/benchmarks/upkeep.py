@@ -93,9 +93,9 @@ def real_chats(log):
         print(f"  {name}: {git('diff', '--shortstat', 'conversations').strip()}; {golden('diff').splitlines()[-1]}")
 
 
-def pydantic_ai_agent():
+def record_agent(files=30):
     project(AGENT, 'bot = "bot:Bot.say"\n')
-    for n in range(30):
+    for n in range(files):
         look, refund = (
             {"tool": "get_order", "args": {"number": n}},
             {"tool": "refund", "args": {"number": n, "reason": "late"}},
@@ -108,6 +108,10 @@ def pydantic_ai_agent():
         ]
         Path(f"conversations/{n}.json").write_text(json.dumps({"options": {"user": f"customer{n}"}, "turns": turns}))
     golden("check", "--update")
+
+
+def pydantic_ai_agent():
+    record_agent()
 
     def change(name, old, new):
         """Do just what the failing check says."""

@@ -1,7 +1,10 @@
 """The pytest plugin, and a bare `await check(path)` under each test runner."""
 
 import shutil
+import subprocess
 import sys
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -166,6 +169,31 @@ def test_someone_elses_update_flag_rewrites_nothing(project):
     assert "1 failed" in project.pytest("--update").stdout
     assert b"reply" not in path.read_bytes()
     assert "1 passed" in project.pytest("--golden-update").stdout
+
+
+def test_a_suite_is_spread_over_hosts(project):
+    """Each host is a process on loopback, with a copy of the project in a folder of its own."""
+    host = """if True:
+        import socket
+        from execnet import gateway_base
+        from execnet.script import socketserver
+        socketserver.execmodel = gateway_base.get_execmodel("main_thread_only")
+        print((listening := socket.create_server(("127.0.0.1", 0))).getsockname()[1], flush=True)
+        socketserver.startserver(listening)
+    """
+    project.configure(bot=f"import os\n{ECHO}".replace("return text", "return print(os.getcwd()) or text"))
+    for n in range(8):
+        project.conversation({"say": "a", "reply": "b" if n == 5 else "a"}, file=f"conversations/{n}.json")
+    with TemporaryDirectory() as scratch, ExitStack() as hosts:
+        options = ["--dist", "load", "-rA"]
+        for name in ("one", "two"):
+            folder = shutil.copytree(project.root, f"{scratch}/{name}")
+            running = hosts.enter_context(subprocess.Popen([sys.executable, "-c", host], stdout=subprocess.PIPE))
+            hosts.callback(running.kill)
+            options += ["--tx", f"socket=127.0.0.1:{int(running.stdout.readline())}//chdir={folder}"]
+        output = project.pytest(*options).stdout
+    assert "1 failed, 7 passed" in output and "expected: 'b'" in output, output
+    assert f"{scratch}/one" in output and f"{scratch}/two" in output
 
 
 def test_an_update_under_xdist_gives_the_bytes_of_a_serial_one(project):
