@@ -48,7 +48,7 @@ def run(check_once: Callable[[], int], *, written: list[str]) -> NoReturn:
 
     def saved() -> set[str]:
         paths = {path for _, path in next(batches)}
-        return {path for path in paths if os.path.realpath(path) not in reports and not _is_our_output(path)}
+        return {path for path in paths if os.path.realpath(path) not in reports and not _is_output(path)}
 
     with closing(batches), suppress(KeyboardInterrupt):
         saved()  # The watcher starts here.
@@ -149,7 +149,9 @@ def _root() -> Path:
     return next((each for each in (Path.cwd(), *Path.cwd().parents) if (each / "pyproject.toml").is_file()), Path.cwd())
 
 
-def _is_our_output(path: str) -> bool:
+def _is_output(path: str) -> bool:
+    """Whether it is a log, or where this command's own output goes. A folder changes only because its files do."""
     with suppress(OSError):
-        return os.path.isdir(path) or any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))
-    return False
+        if os.path.isdir(path) or any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2)):
+            return True
+    return path.endswith(".log")

@@ -18,10 +18,11 @@ from golden.values import Object, at
 NAME = "_mcp"
 
 
-class StoredServer(Strict):
+class StoredServer(Strict, omit_defaults=True):
     format: Literal[2]
     server: str  # Its command or its URL, as the bot gives that.
     answers: dict[str, dict[str, Any]]  # By each request's method and parameters. Calls of tools are not among them.
+    source: str = ""  # A digest of the project's files of code that its command names, if there are any.
 
 
 class ServerFile(NamedTuple):
@@ -42,12 +43,14 @@ def find(folder: Path | None, server: str) -> ServerFile | None:
     return None
 
 
-def with_answers(folder: Path, server: str, answers: Object) -> tuple[Path, str, bytes | None]:
+def with_answers(folder: Path, server: str, source: str, answers: Object) -> tuple[Path, str, bytes | None]:
     """Return a server's file, its text with these answers added, and the bytes that it has now, if it exists."""
     old = find(folder, server)
     name = re.sub(r"\W+", "-", str(at(answers, "initialize", "serverInfo", "name") or "")).strip("-")[:60].lower()
     paths = (folder / f"{name or 'server'}{'' if n == 1 else f'-{n}'}.json" for n in count(1))
-    stored = StoredServer(FORMAT, server, (old.stored.answers if old else {}) | answers)
+    stored = StoredServer(
+        FORMAT, server, (old.stored.answers if old and old.stored.source == source else {}) | answers, source
+    )
     path = old.path if old else next(path for path in paths if not path.exists())
     return path, render_value(msgspec.to_builtins(stored)), old.content if old else None
 

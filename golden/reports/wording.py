@@ -51,7 +51,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "deadlock": "the bot is deadlocked: it is waiting, and nothing is left that could wake it.",
     "cancelled": "the bot was cancelled.",
     "reserved_span": "the bot's span {name!r} has the name of one of golden's own steps. Rename it.",
-    "turn_does_not_fit": "the turn does not fit the bot: {reason}. Correct its `with`, or name a factory.",
+    "turn_does_not_fit": "the turn does not fit the bot: {reason}. Correct its `with`, or name a factory. "
+    "For a web app, copy one from docs/recipes.md in golden's manual.",
     "program_ended": "the program has ended, so it cannot be told more. Remove the turns that follow its end.",
     "program_given_keywords": "a program takes no `with`. Remove it.",
     "no_script": _NO_STEP + "If the bot is right to make it, add a step, or ask the real model with `golden record`.",
@@ -81,8 +82,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "stub_wrong_type": "the stub for {function} does not fit its return type: {reason}",
     "stub_misspelled": "the stub {stub!r} names no tool of the server's, so the call of {meant!r} was stopped. "
     "Correct the stub's name.",
-    "mcp_stub_missing": "the bot called an MCP tool that has no stub, and the server does not run, since {file} stands "
-    "in for it. Add the stub {stub!r}, or take it from the real server with `golden record --stubs FILE`.",
+    "mcp_stub_missing": "{stub!r} has no stub, and {file} keeps the real tool from running. "
+    "Add one, or take one from the server with `golden record --stubs FILE`.",
     "mcp_answer_missing": "the bot asked an MCP server for {request}, and {file}, which stands in for it, has no "
     "answer. Take one from the real server with `golden record --stubs FILE`.",
     "mcp_file_unreadable": "{reason}",

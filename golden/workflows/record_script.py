@@ -149,9 +149,9 @@ def _with_dummy_keys(config: Config) -> Config:
 def _store_servers(config: Config, real: Transcript) -> list[Path]:
     """Write what each MCP server answered, and return the files that changed."""
     changes = []
-    for server, answers in real.mcp_answers.items():
+    for (server, source), answers in real.mcp_answers.items():
         if config.mcp_folder:
-            path, text, before = mcp_servers.with_answers(config.mcp_folder, server, answers)
+            path, text, before = mcp_servers.with_answers(config.mcp_folder, server, source, answers)
             if (content := in_style_of(before, text)) != before:
                 replace_file(path, content, before)
                 changes.append(path)

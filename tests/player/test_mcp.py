@@ -137,9 +137,9 @@ def record_stubs(project, *files, **env):
     return result.output
 
 
-async def test_a_tool_with_no_stub_runs_and_is_recorded(weather):
+def test_a_tool_with_no_stub_runs_and_is_recorded(weather):
     weather.conversation("Oslo")
-    assert await check("conversations", update=True) == []
+    assert "really ran, since they have no stub: mcp:get_weather" in weather.golden("check", "--update").stdout
     turn = weather.read()["turns"][0]
     assert (turn["called"], turn["reply"]) == (CALLED, [False, "Sunny in Oslo", {"result": "Sunny in Oslo"}])
 
@@ -180,6 +180,29 @@ async def test_errors_and_resources_are_recorded_and_the_list_is_stored_once(wea
     assert str(weather.root) not in path.read_text() and sys.executable not in path.read_text()
     (weather.root / "server.py").unlink()
     assert await check("conversations") == []
+
+
+async def test_a_stored_server_starts_again_once_its_file_is_edited_and_still_runs_no_tool(weather):
+    pytest.importorskip("agents")
+    weather.configure(bot=AGENTS["agents"])
+    weather.conversation(ASKS)
+    record_stubs(weather)
+    (weather.root / "ran").unlink()
+    weather.edit("server.py", "the weather", "the forecast")
+    assert "forecast" in "".join(await check("conversations"))
+    assert "has no stub" in await weather.refused(None, ASKS)
+    assert not (weather.root / "ran").exists()
+
+
+async def test_a_tool_that_the_model_made_up_is_unknown_to_a_stored_server(stored):
+    stored.edit("bot.py", "await session.initialize()", "await session.initialize(); await session.list_tools()")
+    stored.edit("bot.py", '"get_weather"', '"teleport"')
+    assert await stored.replies(None, "Oslo") == [[True, "Unknown tool: teleport", None]]
+
+
+def test_a_list_is_a_block_for_each_item():
+    blocks = response_of(Stub(["milk", {"n": 1}]), None)["result"]["content"]
+    assert [block["text"] for block in blocks] == ["milk", '{\n  "n": 1\n}']
 
 
 def test_a_folder_is_not_played_for_its_stubs_alone(weather):
@@ -235,7 +258,7 @@ async def test_each_kind_of_stub(stored):
 @pytest.mark.parametrize(
     ("say", "stubs", "problem"),
     [
-        ("Oslo", {}, "_mcp/weather.json stands in for it. Add the stub 'mcp:get_weather'"),
+        ("Oslo", {}, "'mcp:get_weather' has no stub, and _mcp/weather.json keeps the real tool from running"),
         ("Oslo", {"mcp:get_wether": {"returns": "x"}}, "the stub 'mcp:get_wether' names no tool of the server's"),
         ("Oslo", {"mcp:get_weather": {"returns": 7}}, "the stub for mcp:get_weather does not fit its return type"),
         ("units", {}, 'resources/read {"uri":"weather://units"}, and _mcp/weather.json'),

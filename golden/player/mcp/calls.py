@@ -53,7 +53,7 @@ async def _stub_for(play: Play, session: Any, params: Object) -> Stub | None:
         _watch(play, asked["tool"] if asked else name, key)
     stubbed = [each.removeprefix(MCP) for each in stubber.keys() if each.startswith(MCP)]  # noqa: SIM118
     alike = get_close_matches(name, stubbed, cutoff=0.8)
-    if name not in play.mcp_schemas and (alike or stubber.keeping):
+    if name not in play.mcp_schemas and (alike or stubber.keeping or play.mcp_schemas):
         await session.list_tools()  # The client would, straight after the call.
     if stubber.has(key):
         await call_order.wait_async()

@@ -2,7 +2,7 @@
 
 import json
 
-from msgspec import UNSET
+import msgspec
 
 from golden.conversation.types import ERROR_NAMES, Stub
 from golden.providers.answers import failure
@@ -25,8 +25,9 @@ def response_of(stub: Stub, schema: Json) -> Object:
         return {"error": value["error"]}
     if _is_whole_result(value):
         return {"result": value}
-    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
-    return {"result": {"content": [_text(text)], **_structured(value, schema)}}
+    items = value if isinstance(value, list) else [] if value is None else [value]  # As mcp's own server gives them.
+    texts = (each if isinstance(each, str) else json.dumps(each, indent=2, ensure_ascii=False) for each in items)
+    return {"result": {"content": list(map(_text, texts)), **_structured(value, schema)}}
 
 
 def stub_of(response: Object, schema: Json) -> Object:
@@ -35,20 +36,18 @@ def stub_of(response: Object, schema: Json) -> Object:
         return {"returns": {"jsonrpc": "2.0", "error": response["error"]}}
     result = without_envelope(response["result"])
     result = {key: value for key, value in result.items() if (key, value) != ("isError", False)}
-    text = at(next(iter(result.get("content") or ()), None), "text")
-    shorter = [{"returns": as_object(text)}, {"returns": text}, {"error": text}] if text else []
-    is_exact = (same(response_of(_as_stub(each), schema), {"result": result}) for each in shorter)
-    return next((each for each, fits in zip(shorter, is_exact, strict=True) if fits), {"returns": result})
+    texts = [at(block, "text") for block in result.get("content") or ()]
+    values = [at(result, "structuredContent", "result"), *map(as_object, texts[:1]), *texts[:1], texts]
+    shorter = [*(Stub(value) for value in values), *(Stub(error=text) for text in texts[:1] if text)]
+    exact = (each for each in shorter if same(response_of(each, schema), {"result": result}))
+    written: Object = msgspec.to_builtins(next(exact, Stub(result)))
+    return written
 
 
 def without_envelope(result: Object) -> Object:
     meta = {key: value for key, value in (result.get("_meta") or {}).items() if key != SERVER_INFO}
     bare = {key: value for key, value in result.items() if key not in (*_ENVELOPE, "_meta")}
     return bare | ({"_meta": meta} if meta else {})
-
-
-def _as_stub(written: Object) -> Stub:
-    return Stub(written.get("returns", UNSET), written.get("error"))
 
 
 def _text(text: str) -> Object:

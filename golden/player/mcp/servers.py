@@ -12,6 +12,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from copy import deepcopy
 from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -21,6 +23,7 @@ import anyio
 from golden.conversation import mcp_servers
 from golden.conversation.types import MCP
 from golden.errors import GoldenError
+from golden.frames import is_project_code
 from golden.masking.masks import Masks
 from golden.masking.paths import machine_paths
 from golden.network.allowed_hosts import is_chosen_by_system
@@ -28,7 +31,7 @@ from golden.patching import intercept
 from golden.player.commands import chosen_variables
 from golden.player.mcp.results import INTERNAL_ERROR, SERVER_INFO, stub_of, without_envelope
 from golden.state import current_play, scope, scoped
-from golden.values import Object, at, fingerprint, strings
+from golden.values import Object, at, digest, fingerprint, strings
 
 if TYPE_CHECKING:
     from golden.player.play import Play
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
 _VERSION = (
     "io.modelcontextprotocol/protocolVersion"  # Since 2026-07-28 each request has this, and there is no handshake.
 )
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts")
+_REFUSED = {"error": {"code": INTERNAL_ERROR, "message": "golden cannot answer this request."}}
 _GREETINGS = ("initialize", "server/discover")
 
 
@@ -43,9 +48,11 @@ def _transport(function: FunctionType, arguments: Object, open_real: Callable[[]
     if (play := current_play()) is None or scope.get().in_mcp_transport:
         return open_real()
     given, named = arguments.values()  # Those of the wrapper that `asynccontextmanager` makes.
-    server = _describe(play, given[0] if given else named.get("server") or named["url"])
+    target = given[0] if given else named.get("server") or named["url"]
     gives_session_id = "streamable" in function.__name__ and not hasattr(sys.modules["mcp"], "Client")  # In mcp 1.
-    return _Connection(play, server).opened(open_real, [lambda: None] * gives_session_id)
+    return _Connection(play, _describe(play, target), _source(play, target)).opened(
+        open_real, [lambda: None] * gives_session_id
+    )
 
 
 intercept("mcp.client.stdio:stdio_client", _transport)
@@ -69,10 +76,20 @@ def _describe(play: Play, target: Any) -> str:
     return str(masks.hide(text))
 
 
+def _source(play: Play, target: Any) -> str:
+    """Return a digest of the project's code that a server's command names, or "" if there is none to be found."""
+    words = [] if isinstance(target, str) else [target.command, *target.args]
+    modules = [f"{name.replace('.', '/')}.py" for flag, name in pairwise(words) if flag == "-m"]
+    paths = [os.path.abspath(os.path.join(target.cwd or ".", word)) for word in words + modules if word.endswith(_CODE)]
+    own = [path for path in paths if is_project_code(path, play.config.root) and os.path.isfile(path)]
+    return digest("".join(Path(path).read_text("utf-8-sig", "replace") for path in own))[:16] if own else ""
+
+
 class _Connection:
-    def __init__(self, play: Play, server: str) -> None:
-        self._play, self._server = play, server
-        self._stored: mcp_servers.ServerFile | None = None
+    def __init__(self, play: Play, server: str, source: str) -> None:
+        self._play, self._server, self._source = play, server, source
+        self._file = ""  # The name of the server's stored file, if it has one. Its tools then never run.
+        self._stored: Object | None = None  # The answers in that file, unless the server's code has changed since.
         self._asked: dict[object, Object] = {}  # The requests that the real server has yet to answer, by their ids.
         self._to_client, self._client_reads = anyio.create_memory_object_stream[Any](math.inf)
         self._client_writes, self._from_client = anyio.create_memory_object_stream[Any](math.inf)
@@ -83,9 +100,11 @@ class _Connection:
         async with AsyncExitStack() as exits:
             for stream in (self._to_client, self._client_reads, self._client_writes, self._from_client):
                 exits.enter_context(stream)
-            self._stored = None if play.keeps_stubs else self._find_stored()
+            if not play.keeps_stubs and (found := self._find_stored()):
+                self._file = f"{mcp_servers.NAME}/{found.path.name}"
+                self._stored = found.stored.answers if self._source in ("", found.stored.source) else None
             with self._outside():
-                if not self._stored:
+                if self._stored is None:
                     from_server, to_server, *extras = await (real := open_real()).__aenter__()
                     exits.push_async_exit(partial(self._close, real))
                 tasks = await exits.enter_async_context(anyio.create_task_group())
@@ -130,24 +149,30 @@ class _Connection:
 
     def _own_response(self, request: Object) -> Object | None:
         """Answer a request that must not go to the real server."""
-        recorder, key, version = self._play.recorder, _key(request), at(request, "params", "_meta", _VERSION)
-        file = self._stored and f"{mcp_servers.NAME}/{self._stored.path.name}"
-        if request["method"] == "tools/call" and file:
-            recorder.ran_out = True
-            recorder.report("mcp_stub_missing", stub=_stub_key(request), file=file)
-        elif request["method"] == "tools/call" and self._play.refuses_commands:
-            recorder.report("command_refused", command=_stub_key(request))
-        elif not self._stored:
+        if request["method"] == "tools/call":
+            return self._response_to_call(request)
+        if self._stored is None:
             return None
-        elif stored := self._stored.stored.answers.get(recorder.hide_secrets(key)):
-            return (
-                {"error": stored["error"]} if "error" in stored else {"result": _in_version(request, stored, version)}
-            )
-        elif key in ("ping", "logging/setLevel"):
-            return {"result": _in_version(request, {}, version)}
+        key = self._play.recorder.hide_secrets(_key(request))
+        if (stored := self._stored.get(key, {} if key in ("ping", "logging/setLevel") else None)) is None:
+            self._play.recorder.report("mcp_answer_missing", request=key, file=self._file)
+            return _REFUSED
+        return {"error": stored["error"]} if "error" in stored else {"result": _in_version(request, stored)}
+
+    def _response_to_call(self, request: Object) -> Object | None:
+        play, name = self._play, request["params"]["name"]
+        if not self._file and not play.refuses_commands:
+            play.recorder.transcript.real_tools.add(_stub_key(request))
+            return None
+        if play.mcp_schemas and name not in play.mcp_schemas:  # A model may make a tool up.
+            result = {"content": [{"type": "text", "text": f"Unknown tool: {name}"}], "isError": True}
+            return {"result": _in_version(request, result)}
+        if self._file:
+            play.recorder.ran_out = True
+            play.recorder.report("mcp_stub_missing", stub=_stub_key(request), file=self._file)
         else:
-            recorder.report("mcp_answer_missing", request=key, file=file)
-        return {"error": {"code": INTERNAL_ERROR, "message": "golden cannot answer this request."}}
+            play.recorder.report("command_refused", command=_stub_key(request))
+        return _REFUSED
 
     def _keep(self, request: Object, response: Object) -> None:
         play, params = self._play, request.get("params") or {}
@@ -157,7 +182,7 @@ class _Connection:
                 play.recorder.keep_stub(_stub_key(request), list(strings(params.get("arguments"))), stub)
         elif play.keeps_stubs and not ("error" in response and request["method"] in _GREETINGS):
             answer = {"error": response["error"]} if "error" in response else _for_any_version(request, response)
-            answers = play.recorder.transcript.mcp_answers.setdefault(self._server, {})
+            answers = play.recorder.transcript.mcp_answers.setdefault((self._server, self._source), {})
             answers |= play.recorder.hide_secrets({_key(request): answer})
 
 
@@ -182,8 +207,9 @@ def _for_any_version(request: Object, response: Object) -> Object:
     return {"serverInfo": info} | {key: result[key] for key in ("instructions", "capabilities") if result.get(key)}
 
 
-def _in_version(request: Object, stored: Object, version: str | None) -> Object:
+def _in_version(request: Object, stored: Object) -> Object:
     """Put back what `_for_any_version` took out, in the version that the client speaks."""
+    version = at(request, "params", "_meta", _VERSION)
     result = {"capabilities": {}} | deepcopy(stored) if request["method"] in _GREETINGS else deepcopy(stored)
     if request["method"] == "initialize":
         return result | {"protocolVersion": request["params"]["protocolVersion"]}
