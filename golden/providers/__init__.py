@@ -36,7 +36,7 @@ class Provider(Protocol):
     ERRORS: dict[str, tuple[int, str]]  # The status and the words of each scripted error that are its own.
     CODES: dict[int, str]  # What its errors call some statuses.
     ENVELOPE: tuple[str, ...]  # The top-level keys of an answer that `golden record` keeps only if the bot needs them.
-    INCIDENTAL: Object  # The same at any depth, each with the value at which it is so, or None for any.
+    INCIDENTAL: Object  # Such keys at any depth. Each has the value that may be left out, or None for any value.
     PATHS: tuple[str, ...]  # Patterns for how a model call's path ends. Only the first provider that matches is tried.
     SIDE_CALLS: SideCalls  # Calls that take no step, by how their path ends.
 
@@ -86,7 +86,7 @@ _ONCE_STUBBED: dict[Provider, str] = {
     anthropic_bedrock: "invoke|/model/|bedrock",
     anthropic_vertex: "Predict|/publishers/|aiplatform",
 }
-"""Release 0.1.0 could not answer these, and said to stub them. Each has a pattern for the stubs that name it."""
+"""Files from release 0.1.0 may have URL stubs for these APIs, which it lacked. Each pattern matches such a stub."""
 
 _PATHS = [(each, re.compile(f"(?:{'|'.join(each.PATHS)})$")) for each in PROVIDERS]
 

@@ -60,6 +60,11 @@ class Answer:
         """Whether it has no content at all, which some providers tell apart from empty text."""
         return bool(self.step and self.step.said is self.step.refusal is None and self.step.json is UNSET)
 
+    @property
+    def has_text(self) -> bool:
+        """Whether a response has a part for its text. Empty text gets one, unless the answer is null or makes calls."""
+        return bool(self.text) or not (self.tool_calls or self.is_null)
+
     def pieces(self, text: str) -> list[str]:
         """Split a text of the response for streaming. It may be one of several blocks that a real answer had."""
         return self.chunks if text == self.text else _words(text)

@@ -13,18 +13,20 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, fragments
 from golden.providers.fit import Demands, any_tool
-from golden.providers.made_up import RealBody, is_made_up
+from golden.providers.made_up import LOST_THINKING, RealBody, is_made_up
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import anthropic as refusals
 from golden.providers.side_calls import SideCalls, token_counter
 from golden.providers.wire import (
     SIGNATURE,
     WireRequest,
+    asks_to_stream,
     event_stream,
     filled,
     is_objects,
     json_response,
     merge,
+    take_tools,
     without,
 )
 from golden.values import Json, Object, as_object, at, strings
@@ -32,6 +34,7 @@ from golden.values import Json, Object, as_object, at, strings
 PATHS: tuple[str, ...] = ("/v1/messages",)
 NAME, REFUSALS = "anthropic", refusals.TABLE
 HAS_TEXT_ARGUMENTS = False
+streams = asks_to_stream
 ERRORS = {
     "AuthError": (401, "invalid x-api-key"),
     "ContextTooLong": (400, "prompt is too long: 200001 tokens > 200000 maximum"),
@@ -42,8 +45,8 @@ ENVELOPE: tuple[str, ...] = ("id", "model", "usage")
 INCIDENTAL: Object = {"caller": {"type": "direct"}}
 
 _STOP_REASONS = {"length": "max_tokens", "filtered": "refusal", "pause": "pause_turn"}
-_SIGNATURE = "golden"
-_IN_A_CLOUDS_BODY = ("anthropic_version", "anthropic_beta")
+_SCRIPTED_SIGNATURE = "golden"  # It signs a step's own thinking. `SIGNATURE` signs the thinking that golden adds.
+_HEADERS_IN_BODY = ("anthropic_version", "anthropic_beta")
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -71,11 +74,7 @@ def from_cloud(wire: WireRequest, in_path: Object) -> WireRequest | None:
         headers["anthropic-version"] = version.removeprefix("bedrock-").removeprefix("vertex-")
     if betas := [*strings(wire.body.get("anthropic_beta")), *strings(headers.get("anthropic-beta"))]:
         headers["anthropic-beta"] = ",".join(betas)
-    return recognise(replace(wire, body=without(wire.body, *_IN_A_CLOUDS_BODY) | in_path, headers=headers))
-
-
-def streams(wire: WireRequest) -> bool:
-    return bool(wire.body.get("stream"))
+    return recognise(replace(wire, body=without(wire.body, *_HEADERS_IN_BODY) | in_path, headers=headers))
 
 
 def demands(prompt: Prompt) -> Demands:
@@ -92,7 +91,7 @@ def demands(prompt: Prompt) -> Demands:
 def read(wire: WireRequest) -> Request:
     history = History.of(wire, wire.body["messages"], _read_message)
     settings = without(wire.body, "messages", "model", "system", "stream")
-    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(settings.get("tools")) else []
+    tools = [_read_tool(tool) for tool in take_tools(settings)]
     system = messages.content(wire.body["system"]) if "system" in wire.body else None
     return history.request(wire.body["model"], settings, tools, system)
 
@@ -108,7 +107,7 @@ def _read_message(message: Json, history: History) -> None:
         case {"role": "user" | "assistant" as role, "content": content} if len(message) == 2:
             listed: Json = [{"type": "text", "text": content}] if isinstance(content, str) else content
             if listed and is_objects(listed):
-                # The rules see to it that thinking which golden added unasked is sent back.
+                # Thinking that golden added is not recorded. A rule in `refusals/` checks that it is sent back.
                 blocks = [_tidy(block) for block in listed if block.get("signature") != SIGNATURE]
                 if role == "user":
                     _read_user(blocks, history)
@@ -147,7 +146,7 @@ def _piece(block: Json) -> Piece | None:
     match block:
         case {"type": "tool_use", "id": str(id), "name": str(name), "input": arguments}:
             return Kind.CALL, (id, messages.call(name, arguments, without(block, "type", "id", "name", "input")))
-        case {"type": "thinking", "thinking": str(text), "signature": signature} if signature == _SIGNATURE:
+        case {"type": "thinking", "thinking": str(text), "signature": signature} if signature == _SCRIPTED_SIGNATURE:
             return (Kind.THINKING, text) if len(block) == 3 else None
     return None
 
@@ -172,11 +171,11 @@ def body(wire: WireRequest, answer: Answer) -> Object:
 
 def _blocks(wire: WireRequest, answer: Answer) -> Iterator[Object]:
     if answer.thinking is not None:
-        yield {"type": "thinking", "thinking": answer.thinking, "signature": _SIGNATURE}
+        yield {"type": "thinking", "thinking": answer.thinking, "signature": _SCRIPTED_SIGNATURE}
     elif _begins_to_think(wire):
         yield {"type": "thinking", "thinking": "Let me think.", "signature": SIGNATURE}
     breaks = answer.step and answer.step.error is not None
-    if answer.text or breaks or (wire.is_format_1 and not (answer.tool_calls or answer.is_null)):
+    if answer.text or breaks or (wire.is_format_1 and answer.has_text):
         yield {"type": "text", "text": answer.text}
     for call in answer.tool_calls:
         yield {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args}
@@ -192,11 +191,15 @@ def _begins_to_think(wire: WireRequest) -> bool:
 
 
 def is_own_thinking(block: Object) -> bool:
-    return block.get("signature") in (SIGNATURE, _SIGNATURE)
+    """Whether a block is thinking that golden signed, and not a real provider."""
+    return block.get("signature") in (SIGNATURE, _SCRIPTED_SIGNATURE)
 
 
 def for_real(wire: WireRequest) -> RealBody:
-    """Thinking that golden signed is taken out. In a turn that has begun, the real model then cannot think on."""
+    """Take out the thinking that golden signed, which the real provider would refuse.
+
+    If that is from the present turn, the provider would refuse the turn without it too, so thinking is turned off.
+    """
     asked = wire.body if is_made_up(wire, at(wire.as_sent, "thread", "previous_message_id")) else wire.as_sent
     history, has_lost_thought = [], False
     for message in asked["messages"]:
@@ -204,26 +207,28 @@ def for_real(wire: WireRequest) -> RealBody:
         kept = [block for block in blocks if not is_own_thinking(block)]
         is_in_turn = at(message, "role") == "assistant" or any(each.get("type") == "tool_result" for each in blocks)
         has_lost_thought = is_in_turn and (has_lost_thought or len(kept) < len(blocks))
-        history += [message] if len(kept) == len(blocks) else [message | {"content": kept}] * bool(kept)
+        if len(kept) == len(blocks):
+            history.append(message)
+        elif kept:
+            history.append(message | {"content": kept})
     asked = asked | {"messages": history}
     if has_lost_thought and at(asked, "thinking", "type") == "enabled":
-        return RealBody(
-            without(asked, "thinking"), "the provider wants the thinking that it signed earlier in the turn"
-        )
+        return RealBody(without(asked, "thinking"), LOST_THINKING)
     return RealBody(asked, "the provider would call an MCP server" if asked.get("mcp_servers") else None)
 
 
 def for_cloud(wire: WireRequest) -> RealBody:
-    """Do as `for_real` does, and undo `from_cloud`."""
+    """Return the request for the real Bedrock or Vertex, with the fields that `from_cloud` moved put back."""
     found = for_real(wire)
-    own = {key: wire.as_sent[key] for key in (*_IN_A_CLOUDS_BODY, "model") if key in wire.as_sent}
+    own = {key: wire.as_sent[key] for key in (*_HEADERS_IN_BODY, "model") if key in wire.as_sent}
     return found._replace(body=without(found.body, "model") | own)
 
 
 def remember(wire: WireRequest, body: Object) -> None:
     calls = [block["id"] for block in body["content"] if block["type"] == "tool_use"]
     has_thought = any(block["type"].endswith("thinking") for block in body["content"][:1])
-    wire.memory.update({(kind, id): True for id in calls for kind in ("call", *["after thinking"] * has_thought)})
+    kinds = ("call", "after thinking") if has_thought else ("call",)
+    wire.memory.update({(kind, id): True for id in calls for kind in kinds})
     wire.memory["is paused"] = body.get("stop_reason") == "pause_turn"
     if wire.body.get("thread") and not wire.is_format_1:
         kept = {key: wire.body[key] for key in ("thread", "system", "tools") if key in wire.body}

@@ -26,8 +26,9 @@ def recognise(wire: WireRequest) -> WireRequest | None:
 
 
 def for_real(wire: WireRequest) -> RealBody:
+    """Return the request for the real Bedrock, without the `stream` that `recognise` added from the path."""
     found = anthropic.for_cloud(wire)
-    return found._replace(body=without(found.body, *{"stream"} - wire.as_sent.keys()))
+    return found if "stream" in wire.as_sent else found._replace(body=without(found.body, "stream"))
 
 
 def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | None) -> Iterator[Object]:

@@ -22,5 +22,5 @@ def recognise(wire: WireRequest) -> WireRequest | None:
 
 
 def fail(failure: Failure) -> HttpResponse:
-    """Google itself sees to access and quotas, so those errors have its format."""
+    """Make an error response. Google itself checks access and quotas, so those errors have Gemini's format."""
     return gemini.fail(failure) if failure.status in (401, 403, 404, 429) else anthropic.fail(failure)

@@ -15,7 +15,7 @@ from golden.providers.converse_blocks import as_anthropic, from_anthropic, to_an
 from golden.providers.fit import Demands, any_tool
 from golden.providers.made_up import RealBody
 from golden.providers.refusals import bedrock_converse as refusals
-from golden.providers.wire import WireRequest, flatten, is_objects, merge, without
+from golden.providers.wire import WireRequest, flatten, is_objects, merge, take_tools, without
 from golden.values import Json, Object, as_object, at, strings
 
 PATHS: tuple[str, ...] = ("/model/.+/converse", "/model/.+/converse-stream")
@@ -26,8 +26,12 @@ ENVELOPE: tuple[str, ...] = ("usage", "metrics", "performanceConfig", "serviceTi
 INCIDENTAL: Object = {"toolUseId": None, "type": "tool_use"}
 streams = anthropic.streams
 
-_STOP_REASONS = {"length": "max_tokens", "filtered": "content_filtered", "refusal": "content_filtered"}
-_STOP_REASONS |= {"pause": "end_turn"}
+_STOP_REASONS = {
+    "length": "max_tokens",
+    "filtered": "content_filtered",
+    "refusal": "content_filtered",
+    "pause": "end_turn",
+}
 _FILTERED = ("content_filtered", "guardrail_intervened")
 _IN_MESSAGE_STOP = ("stopReason", "additionalModelResponseFields")
 
@@ -55,17 +59,16 @@ def demands(prompt: Prompt) -> Demands:
 def read(wire: WireRequest) -> Request:
     asked = _with_digests(wire.body)
     as_messages = anthropic.read(as_anthropic(replace(wire, body=asked)))
-    settings = flatten(
-        flatten(without(asked, "messages", "model", "system", "stream"), "inferenceConfig"), "toolConfig"
-    )
-    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(settings.get("tools")) else []
+    settings = without(asked, "messages", "model", "system", "stream")
+    settings = flatten(flatten(settings, "inferenceConfig"), "toolConfig")
+    tools = [_read_tool(tool) for tool in take_tools(settings)]
     history = messages.History()
     history.messages = as_messages.messages
     return history.request(asked.get("model"), settings, tools, as_messages.prompt.get("system"))
 
 
 def _with_digests(value: Json, key: str = "") -> Json:
-    """Converse has names of its own for binary data."""
+    """Replace binary data by its digest, under the keys that only Converse has for it. A call's arguments stay."""
     if isinstance(value, dict):
         return {name: item if name == "input" else _with_digests(item, name) for name, item in value.items()}
     if isinstance(value, list):
@@ -93,12 +96,15 @@ def body(wire: WireRequest, answer: Answer) -> Object:
 
 
 def for_real(wire: WireRequest) -> RealBody:
-    """Thinking that golden signed is taken out. In a turn that has begun, the real model then cannot think on."""
+    """Take out the thinking that golden signed, as `anthropic.for_real` does, but from Converse's own blocks."""
     history = []
     for message in wire.body["messages"]:
         blocks = content if is_objects(content := at(message, "content")) else []
         kept = [block for block in blocks if not anthropic.is_own_thinking(to_anthropic(block))]
-        history += [message] if len(kept) == len(blocks) else [message | {"content": kept}] * bool(kept)
+        if len(kept) == len(blocks):
+            history.append(message)
+        elif kept:
+            history.append(message | {"content": kept})
     asked: Object = wire.as_sent | ({"messages": history} if history else {})
     if obstacle := anthropic.for_real(as_anthropic(wire)).obstacle:
         fields = without(asked["additionalModelRequestFields"], "thinking", "reasoning_config")
@@ -111,6 +117,7 @@ def remember(wire: WireRequest, body: Object) -> None:
 
 
 def _as_message(body: Object) -> Object:
+    """Convert an answer to one of Anthropic's, as far as `remember` and `step_of` read it."""
     blocks = [
         {"text": "".join(strings(each["citationsContent"].get("content")))} if "citationsContent" in each else each
         for each in body["output"]["message"]["content"]
@@ -171,10 +178,8 @@ def assemble(documents: list[Json]) -> Object:
     blocks: dict[int, Object] = {}
     for event in documents:
         match event:
-            case {"contentBlockStart": {"start": more} as at_block} | {
-                "contentBlockDelta": {"delta": more} as at_block
-            }:
-                _grow(blocks.setdefault(at_block["contentBlockIndex"], {}), more)
+            case {"contentBlockStart": {"start": more} as fields} | {"contentBlockDelta": {"delta": more} as fields}:
+                _grow(blocks.setdefault(fields["contentBlockIndex"], {}), more)
             case {"messageStop": fields} | {"metadata": fields}:
                 whole |= fields
     message = {"role": "assistant", "content": [_finished(block) for block in blocks.values()]}
@@ -194,6 +199,7 @@ def _grow(block: Object, more: Object) -> None:
 
 
 def _finished(block: Object) -> Object:
+    """Turn what `_grow` gathered from a stream into the block that an unstreamed answer has."""
     match block:
         case {"toolUse": call}:
             return {"toolUse": without(call, "arguments") | {"input": as_object(call.get("arguments") or "{}")}}

@@ -29,7 +29,10 @@ def example_for(prompt: Prompt, demands: Demands) -> Json:
 
 
 def example(schema: Json) -> Json:
-    """An object gets only its required keys. The value may not match a `pattern`, so `fit.errors` has the last word."""
+    """Make a value for a schema, in which an object gets only its required keys.
+
+    The value may not match a `pattern`, so check it with `fit.errors`.
+    """
     schema = as_json_schema(schema)
     return _example(schema, schema, 0)
 

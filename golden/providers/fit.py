@@ -42,7 +42,7 @@ def any_tool(prompt: Prompt) -> list[str] | None:
 
 
 def misfit(step: Step, request: Request, demands: Demands, *, knows_tools: bool = True) -> Misfit | None:
-    """An error, a refusal and an empty or stopped answer fit any request."""
+    """Say how a step does not fit its request. An error, a refusal and an empty or stopped answer fit any."""
     if step.error is not None or step.refusal is not None:
         return None
     if calls := step.calls(demands.output_tool):
@@ -100,7 +100,7 @@ def _call_misfits(call: ToolStep, request: Request, demands: Demands, knows_tool
 
 @lru_cache(maxsize=256)
 def _validator(schema: str) -> jsonschema_rs.Validator | None:
-    """`offline` keeps it from fetching what a `$ref` names."""
+    """Compile a schema, or return None for a bad one. `offline` keeps it from fetching what a `$ref` names."""
     with suppress(ValueError, jsonschema_rs.ReferencingError):
         return jsonschema_rs.validator_for(as_json_schema(parse(schema)), offline=True, validate_formats=False)
     return None

@@ -14,13 +14,12 @@ from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
 from golden.libraries import Library
 from golden.network.http_messages import HttpResponse
-from golden.providers import messages
-from golden.providers.answers import Answer, Failure, count_tokens, likeliest
+from golden.providers import gemini_side_calls, messages
+from golden.providers.answers import Answer, Failure, likeliest
 from golden.providers.fit import Demands, any_tool
 from golden.providers.made_up import RealBody
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals.gemini import TABLE, model_of, setting, signs_calls
-from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, token_counter
 from golden.providers.wire import (
     SIGNATURE,
     WireRequest,
@@ -30,13 +29,15 @@ from golden.providers.wire import (
     flatten,
     is_objects,
     json_response,
+    take_tools,
     without,
 )
-from golden.values import Json, Object, at, strings
+from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = (":generateContent", ":streamGenerateContent")
 NAME, REFUSALS, CODES = "gemini", TABLE, dict[int, str]()
 HAS_TEXT_ARGUMENTS = False
+SIDE_CALLS = gemini_side_calls.SIDE_CALLS
 ERRORS = {
     "AuthError": (400, "API key not valid. Please pass a valid API key."),
     "ContextTooLong": (400, "The input token count (1048577) exceeds the maximum number of tokens allowed (1048576)."),
@@ -97,7 +98,7 @@ def read(wire: WireRequest) -> Request:
             else:
                 history.messages.append(messages.raw(content))
     settings = flatten(without(asked, "contents"), "generationConfig")
-    tools = list(_read_tools(settings.pop("tools"))) if is_objects(settings.get("tools")) else []
+    tools = list(_read_tools(take_tools(settings)))
     system = None
     match settings.get("systemInstruction"):
         case {"parts": parts, **rest} if parts and is_objects(parts) and rest in ({}, {"role": "user"}):
@@ -170,14 +171,14 @@ def _pieces(parts: list[Object]) -> Iterator[Piece]:
             for part in run:
                 call = part["functionCall"]
                 extra = without(part, "functionCall") | without(call, "id", "name", "args")
-                # The rules see to it that a signature of golden's is sent back.
+                # golden's own signature is not recorded. A rule in `refusals/` checks that it is sent back.
                 extra = {key: value for key, value in extra.items() if value != SIGNATURE}
                 yield kind, (call.get("id"), messages.call(call["name"], call.get("args", {}), extra))
 
 
 def body(wire: WireRequest, answer: Answer) -> Object:
     parts: list[Object] = [] if answer.thinking is None else [{"text": answer.thinking, "thought": True}]
-    if answer.stop_reason != "refusal" and (answer.text or not (answer.tool_calls or answer.is_null)):
+    if answer.stop_reason != "refusal" and answer.has_text:
         parts.append({"text": answer.text})
     calls: list[Object] = [{"functionCall": {"name": call.name, "args": call.args}} for call in answer.tool_calls]
     if calls and signs_calls(wire):
@@ -216,19 +217,20 @@ def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | No
         taken = (body.get("usageMetadata") or {}).get("promptTokenCount", 0)
         head["usageMetadata"] = {"promptTokenCount": taken, "totalTokenCount": taken}
     for candidate in body.get("candidates") or ():
-        parts = [
-            piece for part in (candidate.get("content") or {}).get("parts") or () for piece in _split(part, answer)
-        ]
-        calls = next((n for n, part in enumerate(parts) if "functionCall" in part), len(parts) - 1)
-        for part in parts[: len(parts) if breaks else max(calls, 0)]:
-            yield {
-                "candidates": [{"index": candidate.get("index", 0), "content": {"role": "model", "parts": [part]}}]
-            } | head
-        last.append(candidate | ({"content": {"role": "model", "parts": parts[calls:]}} if parts else {}))
+        parts = [piece for part in _parts_of(candidate) for piece in _split(part, answer)]
+        last_chunk = next((n for n, part in enumerate(parts) if "functionCall" in part), len(parts) - 1)
+        for part in parts if breaks else parts[:last_chunk]:
+            chunk = {"index": candidate.get("index", 0), "content": {"role": "model", "parts": [part]}}
+            yield {"candidates": [chunk]} | head
+        last.append(candidate | ({"content": {"role": "model", "parts": parts[last_chunk:]}} if parts else {}))
     if not breaks:
         yield body | ({"candidates": last} if last else {})
     elif breaks.status:
         yield _error_body(breaks)
+
+
+def _parts_of(candidate: Object) -> list[Object]:
+    return (candidate.get("content") or {}).get("parts") or []
 
 
 def _split(part: Object, answer: Answer) -> list[Object]:
@@ -248,7 +250,7 @@ def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
 
 
 def for_real(wire: WireRequest) -> RealBody:
-    """Google documents this value for the signature of a call that its model did not make."""
+    """Replace golden's signatures by the value that Google documents for a call that its model did not make."""
 
     def signed(part: Json) -> Json:
         keys = [key for key in ("thoughtSignature", "thought_signature") if at(part, key) == SIGNATURE]
@@ -284,13 +286,12 @@ def assemble(documents: list[Json]) -> Object:
         whole |= each
         for candidate in each.get("candidates") or ():
             made = candidates.setdefault(candidate.get("index", 0), {})
-            parts = (made.get("content") or {}).get("parts") or []
-            new = (candidate.get("content") or {}).get("parts") or []
+            parts, new = _parts_of(made), _parts_of(candidate)
             if parts and new and _continues(parts[-1], new[0]):
                 new[0] = new[0] | {"text": parts.pop()["text"] + new[0]["text"]}
             made |= candidate | ({"content": {"role": "model", "parts": parts + new}} if parts else {})
     whole |= {"candidates": list(candidates.values())} if candidates else {}
-    _finish_reason(whole)
+    _finish_reason(whole)  # This raises if the answer is not whole.
     return whole
 
 
@@ -306,7 +307,7 @@ def _finish_reason(body: Object) -> Json:
 
 def step_of(body: Object) -> Step:
     finish, usage = _finish_reason(body), body.get("usageMetadata") or {}
-    parts = ((body.get("candidates") or [{}])[0].get("content") or {}).get("parts") or ()
+    parts = _parts_of((body.get("candidates") or [{}])[0])
     texts = [part["text"] for part in parts if "text" in part and not part.get("thought")]
     return steps.step(
         "".join(texts) if texts else None,
@@ -318,46 +319,10 @@ def step_of(body: Object) -> Step:
 
 
 def piece_of(event: Object) -> Json:
-    parts = ((event.get("candidates") or [{}])[0].get("content") or {}).get("parts") or ()
+    parts = _parts_of((event.get("candidates") or [{}])[0])
     return "".join(part.get("text", "") for part in parts if not part.get("thought"))
 
 
-def _embeddings(wire: WireRequest) -> SideCall | None:
-    requests = wire.body.get("requests", [wire.body])
-    if not requests or not is_objects(requests):
-        return None
-    contents = [request.get("content") for request in requests]
-    texts = ["\n".join(strings(without(each, "role") if isinstance(each, dict) else each)) for each in contents]
-    vectors = [{"values": embed(t, r.get("outputDimensionality"), 3072)} for t, r in zip(texts, requests, strict=True)]
-    settings = _for_each([without(request, "content", "model") for request in requests])
-    response = {"embeddings": vectors} if "requests" in wire.body else {"embedding": vectors[0]}
-    return SideCall(response, embedding_record(texts, settings | {"model": model_of(wire.path)}))
-
-
-def _vertex_embeddings(wire: WireRequest) -> SideCall | None:
-    """Any model on Vertex may have this path, so the model's name must say that it embeds."""
-    instances, model = wire.body.get("instances", []), model_of(wire.path)
-    if "embedding" not in model or not (instances and is_objects(instances) and all("content" in x for x in instances)):
-        return None
-    texts, size = [each["content"] for each in instances], at(wire.body, "parameters", "outputDimensionality")
-    vectors = [embed(text, size, 3072 if "gemini" in model else 768) for text in texts]
-    predictions = [
-        {"embeddings": {"values": vector, "statistics": {"truncated": False, "token_count": count_tokens(text)}}}
-        for text, vector in zip(texts, vectors, strict=True)
-    ]
-    settings = flatten(without(wire.body, "instances"), "parameters") | {"model": model}
-    settings |= _for_each([without(each, "content") for each in instances])
-    return SideCall({"predictions": predictions}, embedding_record(texts, settings))
-
-
-def _for_each(settings: list[Object]) -> Object:
-    """Give the settings of several texts once, if they are the same for all."""
-    return settings[0] if settings and all(other == settings[0] for other in settings) else {"each": settings}
-
-
-SIDE_CALLS: SideCalls = {":batchEmbedContents": _embeddings, ":embedContent": _embeddings}
-SIDE_CALLS |= {":predict": _vertex_embeddings}
-SIDE_CALLS |= {":countTokens": token_counter("totalTokens")}
 SDK = Library(
     ("google.",),
     user_agent=r".*google-genai-sdk/",

@@ -14,19 +14,21 @@ from golden.network.http_messages import HttpResponse
 from golden.providers import gemini, messages
 from golden.providers.answers import Answer, Failure, fragments
 from golden.providers.fit import Demands, any_tool
-from golden.providers.made_up import RealBody, is_made_up
+from golden.providers.made_up import LOST_THINKING, RealBody, is_made_up
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import gemini_interactions as refusals
 from golden.providers.wire import (
     DONE,
     SIGNATURE,
     WireRequest,
+    asks_to_stream,
     event_stream,
     filled,
     flatten,
     is_objects,
     json_response,
     merge,
+    take_tools,
     without,
 )
 from golden.values import Json, Object, as_object, at
@@ -34,6 +36,7 @@ from golden.values import Json, Object, as_object, at
 PATHS: tuple[str, ...] = (r"/v1((alpha|beta)\d*)?(/projects/[^/]+/locations/[^/]+)?/interactions",)
 NAME, REFUSALS = "gemini_interactions", refusals.TABLE
 HAS_TEXT_ARGUMENTS = False
+streams = asks_to_stream
 ERRORS = without(gemini.ERRORS, "AuthError")
 CODES = {401: "authentication", 403: "permission_denied", 404: "not_found", 429: "too_many_requests"}
 ENVELOPE: tuple[str, ...] = ("id", "object", "model", "agent", "created", "updated", "usage", "service_tier", "role")
@@ -58,16 +61,12 @@ def recognise(wire: WireRequest) -> WireRequest | None:
 
 
 def _items(given: Json) -> list[Json]:
-    """Text, a part or a list of parts is one message of the user's."""
+    """Return a request's `input` as a list of items. Text, a part or a list of parts is one message of the user's."""
     listed = (
         given if isinstance(given, list) else [{"type": "text", "text": given} if isinstance(given, str) else given]
     )
     is_content = listed and all(at(each, "type") in _CONTENT for each in listed)
     return [{"type": "user_input", "content": listed}] if is_content else listed
-
-
-def streams(wire: WireRequest) -> bool:
-    return bool(wire.body.get("stream"))
 
 
 def demands(prompt: Prompt) -> Demands:
@@ -86,7 +85,7 @@ def demands(prompt: Prompt) -> Demands:
 def read(wire: WireRequest) -> Request:
     history = History()
     items = [_tidy(item) for item in _items(wire.body.get("input", []))]
-    # The rules see to it that a thought which golden added unasked is sent back.
+    # A thought that golden added is not recorded. A rule in `refusals/` checks that it is sent back.
     items = [item for item in items if item != {"type": "thought", "signature": SIGNATURE}]
     for is_answer, run in groupby(items, lambda item: _piece(item) is not None):
         if is_answer:
@@ -95,7 +94,7 @@ def read(wire: WireRequest) -> Request:
             for item in run:
                 _read_item(item, history)
     settings = flatten(without(wire.body, "input", "model", "stream"), "generation_config")
-    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(settings.get("tools")) else []
+    tools = [messages.flat_tool(tool) for tool in take_tools(settings)]
     has_system = isinstance(settings.get("system_instruction"), str)
     system = messages.lines(settings.pop("system_instruction")) if has_system else None
     return history.request(wire.body.get("model"), settings, tools, system)
@@ -107,10 +106,6 @@ def _tidy(item: Json) -> Json:
         return item
     parts = {key: list(map(filled, item[key])) for key in ("content", "summary") if is_objects(item.get(key))}
     return filled(item | parts)
-
-
-def _read_tool(tool: Object) -> Object:
-    return messages.tool(without(tool, "type")) if tool.get("type") == "function" else messages.raw(tool)
 
 
 def _piece(item: Json) -> Piece | None:
@@ -132,7 +127,9 @@ def _read_item(item: Json, history: History) -> None:
         case {"type": "function_result", "call_id": id, "result": result}:
             is_content = isinstance(result, str) or (is_objects(result) and all("type" in part for part in result))
             said = messages.content(result) if is_content else {"json": messages.digest_blobs(result)}
-            extra = without(item, "type", "call_id", "result", "name", *["is_error"] * (item.get("is_error") is False))
+            extra = without(item, "type", "call_id", "result", "name")
+            if extra.get("is_error") is False:
+                del extra["is_error"]
             history.result(id, said, extra, name=item.get("name"))
         case _:
             history.messages.append(messages.raw(item))
@@ -143,7 +140,8 @@ def body(wire: WireRequest, answer: Answer) -> Object:
     usage = {"total_input_tokens": taken, "total_output_tokens": given, "total_tokens": taken + given}
     usage |= {"total_cached_tokens": answer.usage.cached, "total_thought_tokens": 0, "total_tool_use_tokens": 0}
     status = "requires_action" if answer.tool_calls else "completed"
-    return {key: wire.as_sent[key] for key in ("model", "agent", "previous_interaction_id") if key in wire.as_sent} | {
+    echoed = {key: wire.as_sent[key] for key in ("model", "agent", "previous_interaction_id") if key in wire.as_sent}
+    return echoed | {
         "id": f"v1_{answer.number}",
         "object": "interaction",
         "status": "incomplete" if answer.stop_reason in ("length", "filtered") else status,
@@ -159,7 +157,7 @@ def _output(wire: WireRequest, answer: Answer) -> Iterator[Object]:
         yield {"type": "thought", "signature": SIGNATURE, "summary": [{"type": "text", "text": answer.thinking}]}
     elif re.match(r"(models/)?gemini-[3-9]", str(wire.body.get("model"))):
         yield {"type": "thought", "signature": SIGNATURE}
-    if answer.text or not (answer.tool_calls or answer.is_null):
+    if answer.has_text:
         yield {"type": "model_output", "content": [{"type": "text", "text": answer.text}]}
     for call in answer.tool_calls:
         yield {"type": "function_call", "id": call.id, "name": call.name, "arguments": call.args}
@@ -175,7 +173,7 @@ def for_real(wire: WireRequest) -> RealBody:
         kept += [] if is_own else [item]
     asked = asked | ({"input": kept} if kept else {})
     if has_lost_thought:
-        return RealBody(asked, "the provider wants the thinking that it signed earlier in the turn")
+        return RealBody(asked, LOST_THINKING)
     if "agent" in asked or any(at(tool, "type") == "mcp_server" for tool in asked.get("tools") or ()):
         return RealBody(asked, "the provider would run an agent, or call an MCP server")
     return RealBody(asked)
@@ -187,7 +185,7 @@ def remember(wire: WireRequest, body: Object) -> None:
         wire.memory.update({("after thought", each["id"]): True for each in items if each["type"] == "function_call"})
     if wire.body.get("store") is not False:
         history = wire.memory["interaction", body.get("id")] = _items(wire.body.get("input", [])) + items
-        own = len(_items(wire.as_sent.get("input", []))) + len(items)  # Fetched, it has its input too.
+        own = len(_items(wire.as_sent.get("input", []))) + len(items)  # A GET gives this request's input too.
         wire.keep_for_get(f"interactions/{body.get('id')}", body | {"steps": history[len(history) - own :]})
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from golden.providers import Provider
 
 SIGNED = "the request would have to change, and AWS's signature forbids that. Use AWS_BEARER_TOKEN_BEDROCK"
+LOST_THINKING = "the provider wants the thinking that it signed earlier in the turn"
 _CALL_IDS = ("id", "call_id", "tool_call_id", "tool_use_id", "toolUseId")
 
 
@@ -32,9 +33,12 @@ def is_made_up(wire: WireRequest, id: Json) -> bool:
 
 
 def real_body(provider: Provider, wire: WireRequest) -> RealBody:
-    """The new ids are nine letters and digits, which every provider takes, and are equal for equal histories.
+    """Return the body to send to the real provider, with golden's ids of tool calls replaced.
 
-    A signed request must go as it is. Bedrock takes golden's own ids, so only golden's thinking is in the way.
+    The new ids are nine letters and digits, which every provider takes, and are equal for equal histories.
+
+    A request with AWS's signature cannot be changed. Bedrock accepts golden's ids, so such a request has an obstacle
+    only if something else in it would have to change.
     """
     found, ids = provider.for_real(wire), dict[str, str]()
     if wire.is_signed:

@@ -87,11 +87,18 @@ def tool(definition: Json) -> Object:
     return {"name": definition["name"]} | described | without(definition, "name", "description")
 
 
+def flat_tool(given: Object) -> Object:
+    """Make a stored tool from one that has a function's fields right beside its `type`."""
+    return tool(without(given, "type")) if given.get("type") == "function" else raw(given)
+
+
 def with_extra(message: Object, extra: Object | None) -> Object:
     return message | {"extra": digest_blobs(extra)} if extra else message
 
 
 class Kind(enum.IntEnum):
+    """A kind of piece of an answer. They are numbered in the order in which one message holds them."""
+
     THINKING = 1
     SAID = 2
     CALL = 3
@@ -111,7 +118,10 @@ class History:
 
     @classmethod
     def of(cls, wire: WireRequest, items: list[Json], read: Callable[[Json, History], None]) -> History:
-        """Read each item. If an earlier request had just the first of these very objects, go on from where it ended."""
+        """Read a request's items into a history.
+
+        If the list starts with the very objects that an earlier request had, only the items after those are read.
+        """
         key, history = (read, id(items[0]) if items else 0), cls()
         known, earlier = wire.memory.get(key, ([], history))
         start = len(known) if len(known) <= len(items) and all(map(operator.is_, known, items, strict=False)) else 0

@@ -20,7 +20,7 @@ from golden.providers.made_up import RealBody
 from golden.providers.messages import History
 from golden.providers.refusals import ollama as refusals
 from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_record, input_texts
-from golden.providers.wire import WireRequest, filled, flatten, is_objects, json_response, merge, without
+from golden.providers.wire import WireRequest, filled, flatten, json_response, merge, take_tools, without
 from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/api/chat", "/api/generate")
@@ -58,7 +58,8 @@ def _message_of(body: Object) -> Object:
     return body.get("message") or {}
 
 
-def _holding(wire: WireRequest, message: Object) -> Object:
+def _fields_for(wire: WireRequest, message: Object) -> Object:
+    """Return the fields in which this endpoint's answer holds a message. It is the reverse of `_message_of`."""
     if _is_generate(wire):
         return filled({"response": message.get("content") or "", "thinking": message.get("thinking")})
     return {"message": message}
@@ -78,7 +79,7 @@ def read(wire: WireRequest) -> Request:
     for message in wire.body["messages"]:
         _read_message(message, history)
     settings = flatten(without(wire.body, "messages", "model", "stream"), "options")
-    tools = list(map(openai_chat.read_tool, settings.pop("tools"))) if is_objects(settings.get("tools")) else []
+    tools = list(map(openai_chat.read_tool, take_tools(settings)))
     return history.request(wire.body["model"], settings, tools)
 
 
@@ -117,7 +118,7 @@ def body(wire: WireRequest, answer: Answer) -> Object:
     calls = [{"function": {"name": call.name, "arguments": call.args}} for call in answer.tool_calls]
     message = filled({"role": "assistant", "content": answer.text, "thinking": answer.thinking, "tool_calls": calls})
     made: Object = {"model": wire.body["model"], "created_at": "2025-01-06T09:00:00Z", "done": True}
-    made |= _holding(wire, message)
+    made |= _fields_for(wire, message)
     if _is_generate(wire) and not wire.body.get("raw"):  # A bot that goes on sends this back, in place of a history.
         made["context"] = _made_up_context(len(wire.body.get("context") or ()) + 1)
     made["done_reason"] = "length" if answer.stop_reason == "length" else "stop"
@@ -133,9 +134,9 @@ def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | No
     deltas += [{"content": piece} for piece in answer.pieces(message.get("content") or "")]
     deltas += filter(None, [without(message, "role", "content", "thinking")])
     head = {"model": body.get("model"), "created_at": body.get("created_at"), "done": False}
-    yield from (head | _holding(wire, blank | delta) for delta in deltas)
+    yield from (head | _fields_for(wire, blank | delta) for delta in deltas)
     if not breaks:
-        yield without(body, "thinking") | _holding(wire, blank)
+        yield without(body, "thinking") | _fields_for(wire, blank)
     elif breaks.status:
         yield {"error": breaks.message}
 

@@ -21,12 +21,13 @@ from golden.providers.side_calls import SideCall, SideCalls, embed, embedding_re
 from golden.providers.wire import (
     DONE,
     WireRequest,
+    asks_to_stream,
     count_asked,
     event_stream,
     filled,
-    is_objects,
     json_response,
     merge,
+    take_tools,
     without,
 )
 from golden.values import Json, Object, at
@@ -34,6 +35,7 @@ from golden.values import Json, Object, at
 PATHS: tuple[str, ...] = ("/chat/completions",)
 NAME, REFUSALS, CREATED = "openai_chat", refusals.TABLE, 1736154000
 HAS_TEXT_ARGUMENTS = True
+streams = asks_to_stream
 ERRORS = {
     "AuthError": (401, "Incorrect API key provided."),
     "ContextTooLong": (
@@ -57,7 +59,7 @@ INCIDENTAL: Object = dict.fromkeys(("role", "type", "native_finish_reason", "con
 
 _FINISH = {"tool_use": "tool_calls", "length": "length", "filtered": "content_filter"}
 _OUTPUT_DETAILS = ("reasoning_tokens", "audio_tokens", "accepted_prediction_tokens", "rejected_prediction_tokens")
-_CODES = {
+_CODES_BY_NAME = {
     "ContextTooLong": "context_length_exceeded",
     "RateLimit": "rate_limit_exceeded",
     "AuthError": "invalid_api_key",
@@ -66,10 +68,6 @@ _CODES = {
 
 def recognise(wire: WireRequest) -> WireRequest | None:
     return wire if isinstance(wire.body.get("messages"), list) else None
-
-
-def streams(wire: WireRequest) -> bool:
-    return bool(wire.body.get("stream"))
 
 
 def demands(prompt: Prompt) -> Demands:
@@ -90,7 +88,7 @@ def forced_tools(prompt: Prompt) -> list[str] | None:
 def read(wire: WireRequest) -> Request:
     history = History.of(wire, wire.body["messages"], _read_message if wire.is_format_1 else _read_with_functions)
     settings = without(wire.body, "messages", "model", "stream", "stream_options")
-    tools = [read_tool(tool) for tool in settings.pop("tools")] if is_objects(wire.body.get("tools")) else []
+    tools = [read_tool(tool) for tool in take_tools(settings)]
     if (azure := re.search(r"/deployments/([^/]+)/", wire.path)) and azure[1] != wire.body.get("model"):
         settings["(deployment)"] = azure[1]
     return history.request(wire.body.get("model"), settings, tools)
@@ -153,7 +151,7 @@ def body(wire: WireRequest, answer: Answer) -> Object:
     taken, given = answer.usage.input, answer.usage.output
     usage: Object = {"prompt_tokens": taken, "completion_tokens": given, "total_tokens": taken + given}
     message: Object = {"role": "assistant", "content": None, "refusal": None}
-    if answer.text or not (answer.tool_calls or answer.is_null):
+    if answer.has_text:
         message["refusal" if answer.stop_reason == "refusal" else "content"] = answer.text
     if answer.thinking is not None:
         message["reasoning_content"] = answer.thinking
@@ -217,13 +215,8 @@ def _deltas(choice: Object, answer: Answer, *, is_whole: bool) -> Iterator[Objec
         return
     for index, call in enumerate(message.get("tool_calls") or ()):
         function = call.get("function")
-        yield {
-            "delta": {
-                "tool_calls": [
-                    call | {"index": index} | ({"function": function | {"arguments": ""}} if function else {})
-                ]
-            }
-        }
+        opening = call | {"index": index} | ({"function": function | {"arguments": ""}} if function else {})
+        yield {"delta": {"tool_calls": [opening]}}
         for piece in fragments(function.get("arguments", "")) if function else ():
             yield {"delta": {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}}
     if function := message.get("function_call"):
@@ -250,7 +243,7 @@ def fail(failure: Failure) -> HttpResponse:
 
 def error_body(failure: Failure) -> Object:
     kind = "server_error" if failure.status >= 500 else "requests" if failure.status == 429 else "invalid_request_error"
-    code = failure.code or _CODES.get(failure.name)
+    code = failure.code or _CODES_BY_NAME.get(failure.name)
     return {"error": {"message": failure.message, "type": kind, "param": failure.param, "code": code}}
 
 

@@ -16,7 +16,7 @@ from golden.providers.made_up import RealBody, is_made_up
 from golden.providers.messages import History, Kind, Piece
 from golden.providers.refusals import openai_responses as refusals
 from golden.providers.side_calls import SideCalls, token_counter
-from golden.providers.wire import SIGNATURE, WireRequest, event_stream, filled, is_objects, without
+from golden.providers.wire import SIGNATURE, WireRequest, event_stream, filled, is_objects, take_tools, without
 from golden.values import Json, Object, at
 
 PATHS: tuple[str, ...] = ("/responses",)
@@ -52,7 +52,7 @@ def recognise(wire: WireRequest) -> WireRequest | None:
     asked = wire.body
     if not asked.keys() & {"model", "prompt"} or not isinstance(asked.get("input", ""), str | list):
         return None
-    items = [wire.memory.get(_reference(item), item) for item in _items(wire)]
+    items = [wire.memory.get(_reference(item), item) for item in _items(wire.body)]
     if (earlier := wire.memory.get(("response", str(asked.get("previous_response_id"))))) is not None:
         asked, items = without(asked, "previous_response_id"), earlier + items
     return replace(wire, body=asked | {"input": items}, as_sent=wire.body)
@@ -71,7 +71,7 @@ def demands(prompt: Prompt) -> Demands:
 def read(wire: WireRequest) -> Request:
     history = History()
     pieces: list[Piece] = []
-    for item in _without_bookkeeping(_items(wire)):
+    for item in _without_bookkeeping(_items(wire.body)):
         if piece := _piece(item):
             pieces.append(piece)
         else:
@@ -80,18 +80,18 @@ def read(wire: WireRequest) -> Request:
             _read_item(item, history)
     history.pieces(pieces)
     settings = without(wire.body, "input", "model", "stream", "stream_options")
-    tools = [_read_tool(tool) for tool in settings.pop("tools")] if is_objects(settings.get("tools")) else []
+    tools = [messages.flat_tool(tool) for tool in take_tools(settings)]
     system = messages.lines(settings.pop("instructions")) if isinstance(settings.get("instructions"), str) else None
     return history.request(wire.body.get("model"), settings, tools, system)
 
 
-def _items(wire: WireRequest) -> list[Json]:
-    given = wire.body.get("input", [])
+def _items(asked: Object) -> list[Json]:
+    given = asked.get("input", [])
     return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
 
 
 def _without_bookkeeping(items: list[Json]) -> Iterator[Json]:
-    """Leave out the reasoning that golden adds to a step unasked. The rules see to it that the bot sends it back."""
+    """Leave out the reasoning that golden added to an answer. A rule in `refusals/` checks that it is sent back."""
     for item in items:
         match item:
             case {"type": "reasoning", "id": str(id)} if re.fullmatch(r"rs_\d+", id):
@@ -101,11 +101,8 @@ def _without_bookkeeping(items: list[Json]) -> Iterator[Json]:
                 yield item
 
 
-def _read_tool(tool: Object) -> Object:
-    return messages.tool(without(tool, "type")) if tool.get("type") == "function" else messages.raw(tool)
-
-
 def _rest(item: Object, *known: str) -> Object:
+    """Return the fields of an item that say something and are not among the `known` ones."""
     rest = filled(without(item, "type", "id", *known))
     return without(rest, "status") if rest.get("status") == "completed" else rest
 
@@ -183,7 +180,7 @@ def _output(wire: WireRequest, answer: Answer) -> Iterator[Object]:
         is_stateless = wire.body.get("store") is False and not wire.is_format_1
         sealed = {"encrypted_content": SIGNATURE} if is_stateless or "reasoning.encrypted_content" in included else {}
         yield {"type": "reasoning", "id": f"rs_{answer.number}", "summary": summary} | sealed
-    if answer.text or not (answer.tool_calls or answer.is_null):
+    if answer.has_text:
         part: Object = {"type": "output_text", "text": answer.text, "annotations": []}
         if not wire.is_format_1:
             part["logprobs"] = openai_chat.logprobs(wire, answer) if "message.output_text.logprobs" in included else []
@@ -211,18 +208,16 @@ def _reasons(wire: WireRequest) -> bool:
 
 def for_real(wire: WireRequest) -> RealBody:
     """The real server has none of golden's responses, so an id that names one gives way to its history."""
-    named = [
-        wire.as_sent.get("previous_response_id"),
-        *(at(item, "id") for item in _items(replace(wire, body=wire.as_sent))),
-    ]
     asked = wire.as_sent
+    named = [asked.get("previous_response_id"), *(at(item, "id") for item in _items(asked))]
     if any(is_made_up(wire, id) for id in named):
-        kept = (
-            item for item in _items(wire) if not (at(item, "type") == "reasoning" and is_made_up(wire, item.get("id")))
-        )
-        asked = wire.body | {
-            "input": [without(item, "id") if is_made_up(wire, at(item, "id")) else item for item in kept]
-        }
+        kept = []
+        for item in _items(wire.body):
+            if not is_made_up(wire, at(item, "id")):
+                kept.append(item)
+            elif item.get("type") != "reasoning":
+                kept.append(without(item, "id"))
+        asked = wire.body | {"input": kept}
     if asked.get("conversation") or any(at(tool, "type") == "mcp" for tool in asked.get("tools") or ()):
         return RealBody(asked, "the provider would change a stored conversation, or call an MCP server")
     return RealBody(asked)
@@ -235,7 +230,7 @@ def remember(wire: WireRequest, body: Object) -> None:
     if wire.body.get("store") is False:
         wire.memory.update({("not stored", each.get("id")): True for each in (body, *output)})
         return
-    wire.memory["response", body.get("id")] = _items(wire) + body["output"]
+    wire.memory["response", body.get("id")] = _items(wire.body) + body["output"]
     wire.keep_for_get(f"responses/{body.get('id')}", body)
     wire.memory.update({("item", item["id"]): item for item in output})
     wire.memory.update({("reasoning before", following["id"]): item["id"] for item, following in pairs})
@@ -275,17 +270,17 @@ def _item_events(item: Object, answer: Answer) -> Iterator[tuple[str, Object]]:
                 if key == "summary"
                 else ("content_part", part["type"])
             )
-            at: Object = {f"{key}_index": number}
+            where: Object = {f"{key}_index": number}
             field = "refusal" if name == "refusal" else "text"
-            more: Object = at | ({"logprobs": []} if name == "output_text" else {})
+            more: Object = where | ({"logprobs": []} if name == "output_text" else {})
             emptied = {each: type(part[each])() for each in (field, "annotations", "logprobs") if part.get(each)}
-            yield f"{holder}.added", at | {"part": part | emptied}
+            yield f"{holder}.added", where | {"part": part | emptied}
             pieces = answer.pieces(part[field]) if item["type"] == "message" else [part[field]]
             yield from ((f"{name}.delta", more | {"delta": piece}) for piece in pieces)
             for place, annotation in enumerate(part.get("annotations") or ()):
-                yield f"{name}.annotation.added", at | {"annotation_index": place, "annotation": annotation}
+                yield f"{name}.annotation.added", where | {"annotation_index": place, "annotation": annotation}
             yield f"{name}.done", more | without(part, "type", "annotations")
-            yield f"{holder}.done", at | {"part": part}
+            yield f"{holder}.done", where | {"part": part}
 
 
 def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:

@@ -30,6 +30,7 @@ class DoesNotFit(Exception):
 
 
 def respond(provider: Provider, wire: WireRequest, answer: Answer, breaks: Failure | None) -> HttpResponse:
+    """Make the response for an answer, with its step's `raw` put in. Raises DoesNotFit if that cannot be done."""
     body, events = provider.body(wire, answer), None
     note_made_up(wire, body)
     if answer.step and (raw := (answer.step.raw or {}).get(provider.NAME)):
@@ -103,10 +104,8 @@ def _is_blank(value: Json, ignored: Collection[str]) -> bool:
     if isinstance(value, dict) and value.get("signature") == SIGNATURE:
         return True
     if isinstance(value, dict):
-        is_labelled = value.get("type") in ("reasoning", "thinking", "thought", "text")
-        return all(
-            _is_blank(item, ignored) for item in without(value, *ignored, *["type", "status"] * is_labelled).values()
-        )
+        labels = ("type", "status") if value.get("type") in ("reasoning", "thinking", "thought", "text") else ()
+        return all(_is_blank(item, ignored) for item in without(value, *ignored, *labels).values())
     return all(_is_blank(item, ignored) for item in value) if isinstance(value, list) else value in (None, "")
 
 

@@ -1,4 +1,4 @@
-"""What the wire formats share: JSON bodies and server-sent events."""
+"""What the providers' formats share: the request, JSON bodies, server-sent events, and joining a stream's pieces."""
 
 import json
 import re
@@ -65,7 +65,7 @@ def is_objects(value: Json) -> bool:
 
 
 def filled(fields: Object) -> Object:
-    """Drop empty fields. An answer that is sent back has all that this release of the SDK knows, mostly empty."""
+    """Drop the fields that are null or an empty list, of which an SDK adds many when a bot sends an answer back."""
     return {key: value for key, value in fields.items() if value is not None and value != []}
 
 
@@ -73,6 +73,15 @@ def flatten(settings: Object, key: str) -> Object:
     """Lift the settings that a format nests under one key, unless that would lose one."""
     nested = settings.get(key)
     return without(settings, key) | nested if isinstance(nested, dict) and not nested.keys() & settings else settings
+
+
+def take_tools(settings: Object) -> list[Object]:
+    """Remove the tools from a request's settings, and return them. If they are not a list of objects, they stay."""
+    return settings.pop("tools") if is_objects(settings.get("tools")) else []
+
+
+def asks_to_stream(wire: WireRequest) -> bool:
+    return bool(wire.body.get("stream"))
 
 
 def merge(whole: Object, delta: Object) -> None:

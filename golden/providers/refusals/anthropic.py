@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from golden.providers.refusals.table import REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
+from golden.providers.refusals.table import MISNAMED, REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
 from golden.providers.wire import WireRequest
 from golden.values import Json, Object, at, fingerprint
 
@@ -160,7 +160,7 @@ def _(wire: WireRequest) -> Found:
 @rule(
     "tool-name",
     "A tool's name: String should match pattern '^[a-zA-Z0-9_-]{1,128}$'.",
-    "Rename the tool, which may have come from an MCP server with a dot or a space in its name",
+    MISNAMED,
     source="CircleCI-Public/mcp-server-circleci#110",
 )
 def _(wire: WireRequest) -> Found:
@@ -224,11 +224,8 @@ def _(wire: WireRequest) -> Found:
 
 @rule("no-version", "anthropic_version: Field required.", "Add it to the body", source="QuantumNous/new-api#3339")
 def _(wire: WireRequest) -> Found:
-    return (
-        [("anthropic_version", None)]
-        if "/model/" in wire.path and _is_on_a_cloud(wire) and "anthropic_version" not in wire.as_sent
-        else []
-    )
+    is_on_bedrock = "/model/" in wire.path and _is_on_a_cloud(wire)
+    return [("anthropic_version", None)] if is_on_bedrock and "anthropic_version" not in wire.as_sent else []
 
 
 @rule("no-max-tokens", "max_tokens: Field required.", "Add it", source="anthropic/types/message_create_params.py")

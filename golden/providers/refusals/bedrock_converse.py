@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from golden.providers.converse_blocks import as_anthropic
 from golden.providers.refusals import anthropic
-from golden.providers.refusals.table import REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
+from golden.providers.refusals.table import MISNAMED, REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
 from golden.providers.wire import WireRequest
 from golden.values import Json, Object, at
 
@@ -127,7 +127,7 @@ def _(wire: WireRequest) -> Found:
 @rule(
     "tool-name",
     "A tool's name must satisfy regular expression pattern [a-zA-Z0-9_-]+, and have at most 64 characters.",
-    "Rename the tool, which may have come from an MCP server with a dot or a space in its name",
+    MISNAMED,
     source="botocore/data/bedrock-runtime/2023-09-30/service-2.json",
 )
 def _(wire: WireRequest) -> Found:

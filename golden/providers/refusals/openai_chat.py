@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 
-from golden.providers.refusals.table import TRIMMED, UNANSWERED, Found, Table, objects, schemas
+from golden.providers.refusals.table import MISNAMED, TRIMMED, UNANSWERED, Found, Table, objects, schemas
 from golden.providers.wire import WireRequest
 from golden.values import Json, Object, strings
 
@@ -159,7 +159,7 @@ def _(wire: WireRequest) -> Found:
 @rule(
     "tool-name",
     "Invalid function name: it does not match the pattern '^[a-zA-Z0-9_-]{1,64}$'.",
-    "Rename the tool, which may have come from an MCP server with a dot or a space in its name",
+    MISNAMED,
     source="openai/types/shared_params/function_definition.py",
     code="invalid_value",
     itemwise=True,

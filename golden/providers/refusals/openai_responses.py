@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from golden.providers.refusals.openai_chat import OUT_OF_RANGE, OWN_MODELS, loose_schemas, out_of_range
-from golden.providers.refusals.table import REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
+from golden.providers.refusals.table import MISNAMED, REBUILT, TRIMMED, UNANSWERED, Found, Table, objects
 from golden.providers.wire import WireRequest
 from golden.values import Object
 
@@ -153,7 +153,7 @@ def _(wire: WireRequest) -> Found:
 @rule(
     "tool-name",
     "Invalid tool name: it does not match the pattern '^[a-zA-Z0-9_-]+$'.",
-    "Rename the tool, which may have come from an MCP server with a dot or a space in its name",
+    MISNAMED,
     source="openai/openai-dotnet#441",
     code="invalid_value",
     itemwise=True,

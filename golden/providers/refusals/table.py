@@ -20,6 +20,7 @@ golden's own tests empty this, so that a rule which raises for an ordinary reque
 TRIMMED = "The history may have been trimmed between a call and its result"
 UNANSWERED = "A tool may have failed or been skipped, or the history trimmed, so that its result was never added"
 REBUILT = "The bot may build the answer anew. Send it back as it came"
+MISNAMED = "Rename the tool, which may have come from an MCP server with a dot or a space in its name"
 
 
 class Rule(NamedTuple):
@@ -64,7 +65,10 @@ class Table:
         return bool(self._own_models.fullmatch(str(self._model_of(wire))))
 
     def refusals(self, wire: WireRequest, allowed: Collection[str] = ()) -> Iterator[Refusal]:
-        """Yield the first place at which the request breaks each rule."""
+        """Yield the first place at which the request breaks each rule.
+
+        An `itemwise` rule is given None in place of each message or tool that was in an accepted request before.
+        """
         is_own, is_refused = self.is_own(wire), False
         accepted = wire.memory.setdefault((self, str(self._model_of(wire)), *allowed), {})  # Items, by their ids.
         lists = {key: items for key, items in wire.body.items() if isinstance(items, list)}
