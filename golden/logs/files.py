@@ -77,6 +77,7 @@ def _ids_in(row: Json) -> list[str]:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Json | ValueError]]:
+    """Yield each row of a log with its place. A row that is not JSON is given as the error that says so."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"larger than {MAX_BYTES // 10**6} MB. Split it.")
@@ -132,12 +133,9 @@ def _parse(text: str) -> Json | ValueError:
     try:
         value = parse(text)
     except json.JSONDecodeError as error:
-        is_lines = error.msg == "Extra data" and "\n" in text[: error.pos + 1] and len(text) > 100_000
-        return (
-            error
-            if is_lines
-            else ValueError(explain_syntax(text, error).removeprefix("line 1, " if "\n" not in text else ""))
-        )
+        if error.msg == "Extra data" and "\n" in text[: error.pos + 1] and len(text) > 100_000:
+            return error  # It is most likely JSON Lines, and explaining so long a text would be slow.
+        return ValueError(explain_syntax(text, error).removeprefix("line 1, " if "\n" not in text else ""))
     except RecursionError:
         return ValueError("it is nested too deep.")
     except ValueError as error:

@@ -20,18 +20,19 @@ from golden.logs.formats import (
 from golden.logs.messages import Message, Part, Role, Span, Text, Uncarried, with_stop
 from golden.values import Json, at, parse
 
-_MODULES = (
-    pydantic_ai,
-    langchain,
-    openinference,
-    opentelemetry,
-    gemini,
-    openai_responses,
-    openai_chat,
-    anthropic,
-    bedrock,
-)
-FORMATS = [module.FORMAT for module in (*_MODULES, langfuse, langsmith)]
+FORMATS = [
+    pydantic_ai.FORMAT,
+    langchain.FORMAT,
+    openinference.FORMAT,
+    opentelemetry.FORMAT,
+    gemini.FORMAT,
+    openai_responses.FORMAT,
+    openai_chat.FORMAT,
+    anthropic.FORMAT,
+    bedrock.FORMAT,
+    langfuse.FORMAT,
+    langsmith.FORMAT,
+]
 
 _QUESTIONS = ("messages", "contents", "input", "request")
 _ANSWERS = ("choices", "candidates", "generations", "output", "outputs", "response", "message", "completion", "answer")
@@ -45,7 +46,7 @@ class LogReader:
             if isinstance(each, str):
                 found.append(Text(each))
             elif each is not None:
-                found += _known((format.part(each, self) for format in FORMATS), "part of a message", each)
+                found += self._part(each)
         return found
 
     def result(self, content: Json) -> Json:
@@ -53,19 +54,14 @@ class LogReader:
         if isinstance(content, list) and content and all(isinstance(each, dict) for each in content):
             with suppress(ValueError):
                 parts = self.parts(content)
-                if all(isinstance(each, Text | Uncarried) for each in parts) and any(
-                    "text" in each for each in content
-                ):
-                    return "\n".join(
-                        each.text if isinstance(each, Text) else f"({each.kind})"
-                        for each in parts
-                        if isinstance(each, Text | Uncarried)
-                    )
+                plain = [each for each in parts if isinstance(each, Text | Uncarried)]
+                if len(plain) == len(parts) and any("text" in each for each in content):
+                    return "\n".join(each.text if isinstance(each, Text) else f"({each.kind})" for each in plain)
         return "" if content is None else content
 
     def messages(self, value: Json, role: Role | None = None) -> list[Message]:
         """Read a message, a list of them, or a request or response that holds some. `role` is that of bare text."""
-        match value := from_text(value):
+        match value := _parsed_if_messages(value):
             case None:
                 return []
             case str(text) if role:
@@ -86,12 +82,18 @@ class LogReader:
     def span(self, row: Json) -> Span | None:
         return next((found for each in FORMATS if isinstance(row, dict) and (found := each.span(row, self))), None)
 
+    def _part(self, value: Json) -> list[Part]:
+        for each in FORMATS:
+            if (found := each.part(value, self)) is not None:
+                return found
+        raise _unknown("part of a message", value)
+
     def _within(self, holder: Json, keys: list[str], role: Role | None) -> Iterator[Message]:
         """A response may repeat its request, and offer several answers. Only its first answer is read."""
         questions, answers = [key for key in keys if key in _QUESTIONS], [key for key in keys if key in _ANSWERS]
         if role != "assistant" or not answers:
-            system = [holder[key] for key in _SYSTEM if holder.get(key)]
-            yield from [Message("system", [Text(text) for text in _texts(system)])] * bool(system)
+            if system := [holder[key] for key in _SYSTEM if holder.get(key)]:
+                yield Message("system", [Text(text) for text in _texts(system)])
             for key in questions[:1]:
                 yield from self.messages(holder[key], role or ("user" if key != "messages" else None))
         for key in answers[:1]:
@@ -114,8 +116,8 @@ def is_message(value: Json) -> bool:
         return True  # It is one, though some part of it is not known.
 
 
-def from_text(value: Json) -> Json:
-    """Traces hold their payloads as JSON text. Other JSON, such as a structured answer, stays text."""
+def _parsed_if_messages(value: Json) -> Json:
+    """Parse JSON text that holds messages, as traces have. Other JSON, such as a structured answer, stays text."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             first = parsed[0] if isinstance(parsed := parse(value), list) and parsed else parsed
@@ -130,21 +132,11 @@ def from_text(value: Json) -> Json:
 def _texts(value: Json) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    for item in (
-        value
-        if isinstance(value, list)
-        else map(value.get, ("parts", "text", "content"))
-        if isinstance(value, dict)
-        else ()
-    ):
-        yield from _texts(item)
-
-
-def _known[T](readings: Iterator[T | None], what: str, value: Json) -> T:
-    for each in readings:
-        if each is not None:
-            return each
-    raise _unknown(what, value)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        yield from _texts([value.get(key) for key in ("parts", "text", "content")])
 
 
 def _unknown(what: str, value: Json) -> ValueError:

@@ -43,10 +43,10 @@ def sessions(rows: list[_Row]) -> list[list[_Row]]:
     users = {str(span.trace): span.user for _, span in rows if span.trace and span.user}
     open_chats: dict[str, dict[str, list[_Open]]] = {}  # By user, and then by their latest answer.
     calls = list(_distinct_calls(rows))
-    served = _served_sessions([span for _, span in calls if span.trace and span.session])
+    parents = _parent_sessions([span for _, span in calls if span.trace and span.session])
     for place, span in calls:
         session = span.session or of_trace.get(str(span.trace))
-        session = served.get(str(session), session)
+        session = parents.get(str(session), session)
         key = ("session", str(session)) if session else ("trace", str(span.trace or place))
         group = groups.setdefault(key, [])
         if not session:
@@ -62,26 +62,27 @@ def sessions(rows: list[_Row]) -> list[list[_Row]]:
     return [sorted(group, key=lambda row: row[1].time or 0) for group in distinct.values()]
 
 
-def _served_sessions(spans: list[Span]) -> dict[str, str]:
-    """Map the session of each helper agent, which pydantic-ai gives one of its own, to the session that it served.
+def _parent_sessions(spans: list[Span]) -> dict[str, str]:
+    """Map the session of each sub-agent, which pydantic-ai gives one of its own, to its parent's session.
 
-    A helper's session lies within one trace. Sessions there with the same prompt are different people's, as in a batch.
+    A sub-agent's session lies within one trace. If two sessions of a trace have like prompts, they are taken for
+    different people's, as in a batch, and none of that trace's is joined.
     """
     traces, first_calls = dict[str, set[str]](), dict[str, dict[str, Span]]()
     for span in spans:
         traces.setdefault(str(span.session), set()).add(str(span.trace))
         first_calls.setdefault(str(span.trace), {}).setdefault(str(span.session), span)
-    served: dict[str, str] = {}
+    parents: dict[str, str] = {}
     for here in first_calls.values():
         kinds = [_kind(span) for span in here.values()]
         if not any(_is_among(kind, kinds[:number]) for number, kind in enumerate(kinds)):
             main = max(here, key=lambda session: len(traces[session]))
-            served |= {session: main for session in here if len(traces[session]) == 1}
-    return served
+            parents |= {session: main for session in here if len(traces[session]) == 1}
+    return parents
 
 
 def _distinct_calls(rows: list[_Row]) -> Iterator[_Row]:
-    """A call inside another is the same one, seen by two tracers. Exports that overlap have some calls twice."""
+    """Yield each model call once. Exports may overlap, and a call inside another is one that two tracers saw."""
     calls = {(str(span.trace), str(span.id or place)): (place, span) for place, span in rows if span.input is not None}
     for place, span in sorted(calls.values(), key=lambda row: row[1].time or 0):
         if (str(span.trace), str(span.parent)) not in calls:
@@ -114,7 +115,7 @@ def chat_of(spans: list[Span], remarks: list[str]) -> list[Message]:
     chat: list[Message] = []
     asides: list[Span] = []
     earlier: Span | None = None
-    precedes: list[Features] = []  # The kinds of side call that are made before a turn's main call, on its very words.
+    opening_kinds: list[Features] = []  # Kinds of side call that get the user's words before the main call.
     for span in spans:
         if id(span) not in main:
             asides.append(span)
@@ -122,14 +123,14 @@ def chat_of(spans: list[Span], remarks: list[str]) -> list[Message]:
         new = _new_messages(span, earlier, chat, remarks)
         said = _last_words(new)
         before = [each for each in asides if said and (not earlier or _is_before(each, span, earlier, said))]
-        precedes += [_kind(each) for each in before if _last_words(each.input or []) == said]
+        opening_kinds += [_kind(each) for each in before if _last_words(each.input or []) == said]
         after = [each for each in asides if not any(each is other for other in before)]
-        chat += _asides(after, precedes, chat)
+        chat += _asides(after, opening_kinds, chat)
         chat += [replace(each, time=(before or [span])[0].time if each is new[-1] else None) for each in new]
         chat += [_answer(each, is_aside=True) for each in before]
         chat.append(_answer(span, is_aside=False))
         asides, earlier = [], span
-    return chat + list(_asides(asides, precedes, chat))
+    return chat + list(_asides(asides, opening_kinds, chat))
 
 
 def _main_calls(spans: list[Span]) -> set[int]:
@@ -150,7 +151,11 @@ def _main_calls(spans: list[Span]) -> set[int]:
 
 
 def _weight(run: _Run, nearby: list[Span]) -> tuple[int, ...]:
-    """Of runs of one length, the main one is likeliest to have a history, tools, bare words and a long answer."""
+    """Rank a run by how likely it is to be the main one.
+
+    Length counts most. Then come having a history, having tools, being sent the words that a nearby call only quotes,
+    and a long answer.
+    """
     words, others = _last_words(run.last.input or []), [_last_words(each.input or []) for each in nearby]
     is_quoted = any(words and words != other and words in other for other in others)
     has_history = any(each.role == "assistant" for each in run.last.input or ())
@@ -195,11 +200,15 @@ def _is_before(aside: Span, span: Span, earlier: Span, said: str) -> bool:
     return said in texts and (is_nearer or not has_earlier)
 
 
-def _asides(spans: list[Span], precedes: list[Features], chat: list[Message]) -> Iterator[Message]:
-    """Yield the answers of side calls that no main call follows. One that opens turns has ended its own."""
+def _asides(spans: list[Span], opening_kinds: list[Features], chat: list[Message]) -> Iterator[Message]:
+    """Yield the answers of side calls that no main call follows.
+
+    A call of one of the `opening_kinds` with new words is a turn that it stopped, as a guardrail does. So the user's
+    message is yielded too, and the call's answer is that turn's.
+    """
     known = {_last_words(chat), *(each.text() for each in chat[-2:])}
     for span in spans:
-        if _is_among(_kind(span), precedes) and _last_words(span.input or []) not in known:
+        if _is_among(_kind(span), opening_kinds) and _last_words(span.input or []) not in known:
             yield replace((span.input or [])[-1], time=span.time)
             yield _answer(span, is_aside=False)
         else:
@@ -234,6 +243,7 @@ def _system(span: Span) -> str:
 
 
 def _kind(span: Span) -> Features:
+    """Return what tells one kind of call from another: the pairs of words in its system text."""
     return _features(_system(span))
 
 
@@ -247,6 +257,6 @@ def _is_among(kind: Features, kinds: list[Features]) -> bool:
 
 
 def _key(message: Message) -> str:
-    """Return what is the same of a message as an answer and in a later history."""
+    """Return a key that an answer shares with its copy in a later request's history."""
     calls = [[part.name, as_object(part.args or {})] for part in message.parts if isinstance(part, Call)]
     return fingerprint([message.text().strip(), calls, [part.id for part in message.parts if isinstance(part, Result)]])

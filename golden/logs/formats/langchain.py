@@ -44,9 +44,8 @@ def _message(message: Json, reader: Reader) -> list[Message] | None:
         case "ai":
             listed = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
             calls = list(map(call_of, listed or at(fields, "additional_kwargs", "tool_calls") or ()))
-            parts = [
-                each for each in reader.parts(content) if not (calls and isinstance(each, Call))
-            ]  # They are in both.
+            # Calls that are listed may be in the content too.
+            parts = [each for each in reader.parts(content) if not (calls and isinstance(each, Call))]
             refusal = at(fields, "additional_kwargs", "refusal")
             parts += [*calls, *([Text(refusal, "refusal")] if isinstance(refusal, str) else ())]
             return with_stop([Message("assistant", parts)], fields.get("response_metadata"))

@@ -7,20 +7,21 @@ from golden.values import Json, Object, at
 _KINDS = ("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
 
 
+def _field(row: Object, name: str) -> Json:
+    """Return a field, which an export names with underscores and the API in camel case."""
+    first, *others = name.split("_")
+    return row.get(name) or row.get(first + "".join(map(str.title, others)))
+
+
 def _span(row: Object, reader: Reader) -> Span | None:
-    session, user = row.get("session_id") or row.get("sessionId"), row.get("user_id") or row.get("userId")
+    session, user = _field(row, "session_id"), _field(row, "user_id")
     if row.get("type") not in _KINDS:
         if {"type", "input"} <= row.keys() and row.keys() & {"traceId", "sessionId"}:
             raise ValueError(f"{row['type']!r} is no type of observation that golden knows: {', '.join(_KINDS)}.")
         is_trace = {"id", "timestamp"} <= row.keys() and row.keys() & {"session_id", "sessionId"} and "role" not in row
         return Span(session, row["id"], user=user) if is_trace and "messages" not in row else None
-    trace, parent = (
-        row.get("trace_id") or row.get("traceId"),
-        row.get("parent_observation_id") or row.get("parentObservationId"),
-    )
-    span = Span(
-        session, trace, row.get("id"), parent, seconds_of(row.get("start_time") or row.get("startTime")), user=user
-    )
+    trace, parent = _field(row, "trace_id"), _field(row, "parent_observation_id")
+    span = Span(session, trace, row.get("id"), parent, seconds_of(_field(row, "start_time")), user=user)
     if row["type"] == "GENERATION":
         if row.get("input") is None:
             raise ValueError("this generation has no `input`. Export it with its input and output.")
@@ -31,11 +32,8 @@ def _span(row: Object, reader: Reader) -> Span | None:
                 {"role": "assistant", "content": said, "tool_calls": list(map(as_json, row["tool_calls"]))}
             )
         span.tools = at(row["input"], "tools")
-        span.error = (
-            str(row.get("status_message") or row.get("statusMessage") or "error")
-            if row.get("level") == "ERROR"
-            else None
-        )
+        if row.get("level") == "ERROR":
+            span.error = str(_field(row, "status_message") or "error")
     return span
 
 

@@ -14,9 +14,8 @@ def _span(row: Object, reader: Reader) -> Span | None:
         return None
     span = bare_span(row)
     if kind == "LLM":
-        llm = at(
-            _nested(dict(_flat({key: value for key, value in found.items() if key.startswith("llm.")}, ""))), "llm"
-        )
+        own = {key: value for key, value in found.items() if key.startswith("llm.")}
+        llm = at(_nested(dict(_flat(own, ""))), "llm")
         if not at(llm, "input_messages"):
             raise ValueError("this model call has no `llm.input_messages`. Have the instrumentation keep its inputs.")
         span.input, span.output = (_messages(at(llm, key), reader) for key in ("input_messages", "output_messages"))
@@ -27,7 +26,7 @@ def _span(row: Object, reader: Reader) -> Span | None:
 
 
 def _messages(numbered: Json, reader: Reader) -> list[Message]:
-    """Write each as Chat Completions has it, and read that."""
+    """Read numbered messages, by putting each into the shape that Chat Completions has."""
     found = []
     for message in (at(each, "message") or {} for each in _listed(numbered)):
         contents = [at(each, "message_content") for each in _listed(message.get("contents"))]
@@ -37,18 +36,10 @@ def _messages(numbered: Json, reader: Reader) -> list[Message]:
             if at(each, "type") != "tool_use"
         ]
         calls = [at(each, "tool_call") for each in _listed(message.get("tool_calls"))]
-        old_call = (
-            {"name": name, "arguments": message.get("function_call_arguments_json")}
-            if (name := message.get("function_call_name"))
-            else None
-        )
-        role = (
-            "tool"
-            if message.get("tool_call_id")
-            else "assistant"
-            if message.get("role") == "model"
-            else message.get("role")
-        )
+        name = message.get("function_call_name")
+        old_call = {"name": name, "arguments": message.get("function_call_arguments_json")} if name else None
+        role = "tool" if message.get("tool_call_id") else message.get("role")
+        role = "assistant" if role == "model" else role
         chat = message | {
             "role": role,
             "content": parts or message.get("content"),

@@ -42,9 +42,8 @@ def _span(row: Object, reader: Reader) -> Span | None:
         system = reader.parts(as_json(found.get("gen_ai.system_instructions")))
         span.input = [Message("system", system), *reader.messages(as_json(found["gen_ai.input.messages"]))]
         answers = as_json(found.get("gen_ai.output.messages")) or []
-        span.output = reader.messages(
-            answers[:1] if isinstance(answers, list) else answers
-        )  # The others are other choices.
+        # Any answers after the first are other choices.
+        span.output = reader.messages(answers[:1] if isinstance(answers, list) else answers)
         span.tools = as_json(found.get("gen_ai.tool.definitions"))
     return span
 
@@ -73,16 +72,10 @@ def bare_span(row: Object) -> Span:
         at(row, "status", "description"),
         row.get("status_message"),
     ]
-    error = " ".join(map(str, filter(None, about))) or "error" if status in (2, "ERROR", "STATUS_CODE_ERROR") else None
-    return Span(
-        found.get("session.id"),
-        trace,
-        id,
-        parent,
-        time,
-        error=error,
-        user=found.get("user.id") or found.get("enduser.id"),
-    )
+    has_failed = status in (2, "ERROR", "STATUS_CODE_ERROR")
+    error = (" ".join(map(str, filter(None, about))) or "error") if has_failed else None
+    user = found.get("user.id") or found.get("enduser.id")
+    return Span(found.get("session.id"), trace, id, parent, time, error=error, user=user)
 
 
 def attributes(row: Object) -> Object:

@@ -16,11 +16,9 @@ def _part(part: Json, reader: Reader) -> list[Part] | None:
         case {"part_kind": "tool-return" | "retry-prompt" | "retry-feedback" as kind, "tool_name": str(name)}:
             outcome = part.get("outcome", "success") if kind == "tool-return" else "retried"
             result = Result(part.get("tool_call_id"), name, part.get("content"))
-            return [
-                result
-                if outcome == "success"
-                else result._replace(outcome="failed" if outcome == "failed" else "not run")
-            ]
+            if outcome != "success":
+                result = result._replace(outcome="failed" if outcome == "failed" else "not run")
+            return [result]
         case {"part_kind": "system-prompt" | "instruction" | "retry-prompt" | "retry-feedback"}:
             return []  # These are the bot's words, which it will send again.
         case {"part_kind": str(kind)}:
