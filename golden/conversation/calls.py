@@ -19,7 +19,7 @@ class Outline:
 
     prompt: Prompt
     last_message: Message | None
-    say: Json  # That of its turn.
+    say: Json  # What the user said in its turn.
 
     @classmethod
     def of(cls, request: Request, say: Json) -> Outline:
@@ -33,7 +33,7 @@ class Outline:
 
     @cached_property
     def template(self) -> str | None:
-        """With no system text, a call's instructions are what it puts round the user's words."""
+        """The last message without the user's words. For a call with no system text, these are its instructions."""
         text = "\n".join(self.question or ())
         if "system" in self.prompt or not isinstance(self.say, str) or not self.say or self.say not in text:
             return None
@@ -50,14 +50,14 @@ class Outline:
         return likeness(*(each._features | word_pairs(each.template or "") for each in (self, other)))
 
     def is_like(self, other: Outline) -> bool:
-        return self.is_plainly(other) or self.likeness(other) > MUCH_ALIKE
+        return self.asks_the_same(other) or self.likeness(other) > MUCH_ALIKE
 
     def is_same_kind(self, other: Outline) -> bool:
         """Whether their prompts differ at most in numbers, such as the time."""
-        return self.is_plainly(other) or self.likeness(other) == 1
+        return self.asks_the_same(other) or self.likeness(other) == 1
 
-    def is_plainly(self, other: Outline) -> bool:
-        """Whether it has the same prompt and question, which is quick to see and nearly always so."""
+    def asks_the_same(self, other: Outline) -> bool:
+        """Whether both have the same prompt and question. This is the usual case, and is quick to check."""
         return self.prompt == other.prompt and self.question == other.question
 
     def texts(self) -> list[str]:
@@ -82,9 +82,8 @@ class Outline:
             for phrase in _openings(part)
         ]
         unique = [phrase for phrase in (*phrases, *texts[-1:]) if phrase not in elsewhere]
-        return next((each for each in unique if len(each) >= _SHORTEST_LABEL), None) or next(
-            iter(unique or phrases), ""
-        )
+        long_enough = [each for each in unique if len(each) >= _SHORTEST_LABEL]
+        return next(iter(long_enough or unique or phrases), "")
 
 
 def _openings(text: str) -> Iterator[str]:
@@ -96,7 +95,10 @@ def _openings(text: str) -> Iterator[str]:
 
 
 def closest(call: Outline, candidates: list[Outline]) -> Outline:
-    """Choose among calls with equally like prompts: the first, unless it asked something else and a later one this."""
+    """Choose among calls whose prompts are equally like this one's.
+
+    The first with the same question is chosen, or else the first of all.
+    """
     if call.question is not None and candidates[0].question is not None:
         return next((each for each in candidates if same(each.question, call.question)), candidates[0])
     return candidates[0]
@@ -107,7 +109,7 @@ def pair_up(old: list[Outline], new: list[Outline], *, is_complete: bool = True)
 
     Calls that are like no other are paired in order, if as many are left on each side and `new` is complete.
     """
-    if len(old) == len(new) and all(map(Outline.is_plainly, old, new, strict=True)):
+    if len(old) == len(new) and all(map(Outline.asks_the_same, old, new, strict=True)):
         return list(range(len(old)))
     scores = [[call.likeness(each) for each in old] for call in new]
     paired: dict[Outline, int] = {}

@@ -29,14 +29,14 @@ def as_json(result: Json) -> Json:
     """Return the object or list that a result's text or lines spell, or else None."""
     text = _text(result)
     with suppress(ValueError, RecursionError):
-        if text.startswith(("{", "[")) and not is_too_deep(
-            [[[[[[value := parse(text)]]]]]]
-        ):  # As deep as it is stored.
-            return value
+        if text.startswith(("{", "[")):
+            value = parse(text)
+            return None if is_too_deep([[[[[[value]]]]]]) else value  # A file holds it six levels down.
     return None
 
 
 def stored(message: Message) -> Message:
+    """Return a message as a file stores it. Only a result whose text one of the styles gives exactly is changed."""
     if "tool" in message and (value := as_json(message.get("result"))):
         for style, encode in _STYLES.items():
             if encode(value) == _text(message["result"]):
@@ -45,7 +45,7 @@ def stored(message: Message) -> Message:
 
 
 def restored(entry: Json) -> Json:
-    """Raises ValueError on a style that is not known."""
+    """Undo `stored`. Raises ValueError on a style that is not known."""
     if not isinstance(entry, dict) or "json" not in entry:
         return entry
     if not (encode := _STYLES.get(style := str(entry.get("style", "")))):
@@ -61,6 +61,7 @@ def _text(result: Json) -> str:
 
 
 def _replaced(message: Message, old: str, new: Message) -> Message:
+    """Return the message with the keys of `new` in the place of the key `old`."""
     return {
         key: value for name, item in message.items() for key, value in (new if name == old else {name: item}).items()
     }

@@ -21,7 +21,7 @@ def decode(content: bytes) -> str:
 
 
 def parse_file(content: bytes) -> Json:
-    """Raises ValueError with the place and the remedy."""
+    """Parse a file's bytes. Raises ValueError with the place of the mistake and its remedy."""
     text = decode(content)
     try:
         data = parse(text)
@@ -59,7 +59,7 @@ def explain_syntax(text: str, error: json.JSONDecodeError) -> str:
 
 
 def _line_of_duplicate(text: str, key: str) -> int:
-    """The parser's hook is told no position, so look for the key again."""
+    """Find the line on which a key appears for the second time in one object. The parser does not say."""
     seen: list[bool] = []
     for token in _TOKEN.finditer(text):
         if token[0] == "{":

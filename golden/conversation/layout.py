@@ -70,28 +70,28 @@ def _stub(value: Json) -> str:
 
 
 def _sent(requests: Json) -> str:
-    return _hugging(requests, _request) if len(requests) == 1 else _block(requests, _request)
+    return _unbroken(requests, _request) if len(requests) == 1 else _block(requests, _request)
 
 
 def _request(entries: list[Json]) -> str:
     messages = [entry for entry in entries if isinstance(entry, dict) and not {"...", "prompt", "steps"} & entry.keys()]
-    return _block(entries, _message) if len(messages) > 1 else _hugging(entries, _message)
+    return _block(entries, _message) if len(messages) > 1 else _unbroken(entries, _message)
 
 
 def _message(message: Json) -> str:
-    """A text has a line for each of its lines, and a result one for each field. Gemini's is under `result`."""
+    """Write a message, with a line for each line of its text and for each field of a result that is JSON."""
 
     def content(value: Json) -> str:
         if isinstance(value, dict):
-            return _hugging(value, _inline, json=_result)
+            return _unbroken(value, _inline, json=_result)
         return _block(value, _inline) if isinstance(value, list) and len(value) > 1 else _inline(value)
 
-    return _hugging(message, content, json=_result, steps=_inline)
+    return _unbroken(message, content, json=_result, steps=_inline)
 
 
 def _result(value: Json) -> str:
     if isinstance(value, dict):
-        return _block(value, _field) if len(value) > 1 else _hugging(value, _result)
+        return _block(value, _field) if len(value) > 1 else _unbroken(value, _result)
     return _field(value)
 
 
@@ -108,7 +108,7 @@ def _field(value: Json) -> str:
 
 def _prompt(prompt: Object) -> str:
     if "shared" in prompt or "edits" in prompt:
-        return _hugging(prompt, _inline, edits=_each(_edit), instead=_prompt)
+        return _unbroken(prompt, _inline, edits=_each(_edit), instead=_prompt)
     return _block(prompt, _value, system=_each(_inline), tools=_each(_tool))
 
 
@@ -143,7 +143,7 @@ def _block(value: Json, layout: Layout, **by_key: Layout) -> str:
     return brackets[0] + ("\n" + ",\n".join(items)).replace("\n", "\n  ") + "\n" + brackets[1]
 
 
-def _hugging(value: Json, layout: Layout, **by_key: Layout) -> str:
+def _unbroken(value: Json, layout: Layout, **by_key: Layout) -> str:
     """Write a list or an object with no line breaks of its own, round items that may have some."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_scalar(key)}: {by_key.get(key, layout)(item)}" for key, item in value.items()) + "}"

@@ -20,7 +20,7 @@ class Pruned(NamedTuple):
 
 
 def without_unused(file: File, transcript: Transcript) -> tuple[File, list[Pruned]]:
-    """Return the file without them, and what was removed. The transcript's steps are renumbered to match."""
+    """Return the file without its unused steps and stubs, and those. The transcript's steps are renumbered too."""
     new, pruned = with_edit(file, lambda data: _prune(data, transcript))
     return upgraded(new) if file.conversation.played_format == FORMAT else new, pruned
 
@@ -37,7 +37,11 @@ def _prune(data: Object, transcript: Transcript) -> list[Pruned]:
 
 
 def _remove(holders: list[Object], turn: int | None, unused: Unused) -> Iterator[Pruned]:
-    """There are several holders if turns overlap. Their steps are numbered as one script, and a later stub wins."""
+    """Remove what is unused from the file's own data, or from that of a turn, and yield it.
+
+    Turns that overlap are given together in `holders`. Their steps are numbered as one script, and a later turn's stub
+    takes the place of an earlier one's.
+    """
     first = 1
     for holder in holders:
         steps = dict(enumerate(holder.get("script") or (), first))

@@ -92,8 +92,7 @@ def read(path: Path, content: bytes, folder: PromptFolder = NO_FOLDER) -> File:
     except ValueError as error:
         raise GoldenError(str(error), path) from None
     try:
-        return File(
-            path, content, conversation, content, prompts.decode(conversation.prompts or {}, folder.find), None, folder
-        )
+        decoded = prompts.decode(conversation.prompts or {}, folder.find)
     except ValueError as error:  # An update can still mend the file.
         return File(path, content, conversation, content, {}, str(error), folder)
+    return File(path, content, conversation, content, decoded, None, folder)

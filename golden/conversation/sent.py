@@ -63,7 +63,8 @@ def encode(
             entries = slicer.encode(messages, known, repeat=lambda key: len(key) < _SHORT and key not in answers)
             first: Object = {} if name == prompts.MAIN else {"prompt": name}
             first |= {} if steps == [latest + 1] else {"steps": [step - before for step in steps]}
-            requests.append([first] * bool(first) + [KEY if e == _WHOLE else json_results.stored(e) for e in entries])
+            stored = [KEY if entry == _WHOLE else json_results.stored(entry) for entry in entries]
+            requests.append([first, *stored] if first else stored)
             latest = max([latest, *steps])
             if exchange.answer is not None:
                 known.append(fingerprint(exchange.answer))

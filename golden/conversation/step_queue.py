@@ -70,16 +70,24 @@ class StepQueue:
             return QueuedStep(None, standing, turn=self._turn) if standing else next(repeating, None)
         queued.left -= 1
         if not queued.left:
-            self._waiting.pop() if self._waiting[-1] is queued else self._waiting.remove(queued)
+            if self._waiting[-1] is queued:  # This is the usual case, and needs no search.
+                self._waiting.pop()
+            else:
+                self._waiting.remove(queued)
         return self.note_taken(queued, call)
 
     def repeated(self, call: Outline, request: Json, fits: Callable[[Step], bool]) -> QueuedStep | None:
-        """For "always", a failure meets every later call to its model, and an answer each like call that it fits."""
+        """Find a step with `"times": "always"` that was taken earlier in the turn, and that this call gets too.
+
+        A failure goes to every later call to the same model. An answer goes to each like call that it fits.
+        """
         for first, each in self._repeating:
-            is_down = first.prompt.get("model") == call.prompt.get("model")
-            if _has_when(request, each.step) and (
-                is_down if each.step.error else call.is_like(first) and fits(each.step)
-            ):
+            if not _has_when(request, each.step):
+                continue
+            if each.step.error:
+                if first.prompt.get("model") == call.prompt.get("model"):
+                    return each
+            elif call.is_like(first) and fits(each.step):
                 return each
         return None
 
@@ -89,7 +97,7 @@ class StepQueue:
         return queued
 
     def _load(self, script: Script | None, turn: int | None) -> None:
-        self.size, self.is_tied = len(script or ()), turn in self._ties.steps and not self._ties.is_blind
+        self.size, self.is_tied = len(script or ()), turn in self._ties.steps and not self._ties.lacks_prompts
         ties = self._ties.steps.get(turn, {})
         self._waiting = self._queued(script, ties if self.is_tied else {}, first=1)
         if ties and not self.is_tied:
@@ -105,13 +113,16 @@ class StepQueue:
     def _choose(
         self, call: Outline, may_answer: Callable[[Step], bool], standing: Step | None, turn: int
     ) -> QueuedStep | None:
-        """A standing step gives way only to a step that has a `when`, or that answered this very call."""
+        """Choose the waiting step for a call, or None if it should get the standing step or no step.
+
+        If a standing step matches, a waiting one is chosen only if it has a `when`, or answered this very call.
+        """
         waiting = (each for each in reversed(self._waiting) if may_answer(each.step))
         if not self.is_tied:
             free = (each for each in waiting if not standing or each.step.when)
             return min(free, key=lambda each: each.turn != turn, default=None) if turn else next(free, None)
         first = next(waiting, None)
-        if not first or (first.tie and first.tie.turn == self._turn and call.is_plainly(first.tie.call)):
+        if not first or (first.tie and first.tie.turn == self._turn and call.asks_the_same(first.tie.call)):
             return first
         tied = {each: each.tie for each in (first, *waiting) if each.tie}
         if standing:
@@ -122,9 +133,11 @@ class StepQueue:
             }
         here = sorted((each for each in tied if tied[each].turn == self._turn), key=lambda each: tied[each].position)
         best = max(map(call.likeness, self._ties.calls(self._turn)), default=0)
+        # First come the steps of the call in this turn that is most like this one.
         if own := [each for each in here if MUCH_ALIKE < best == call.likeness(tied[each].call)]:
             chosen = closest(call, [tied[each].call for each in own])
             return next(each for each in own if tied[each].call is chosen)
+        # A call that is known may only take a like call's step. An unknown one takes the turn's next.
         if best > MUCH_ALIKE or standing or any(map(call.is_same_kind, self._ties.calls())):
             return next((each for each in (*here, *tied) if call.is_like(tied[each].call)), None)
         return next(iter(here), None)

@@ -23,7 +23,7 @@ class Ties:
     steps: dict[int | None, dict[int, Tie]] = field(default_factory=dict)
     """For each script, the tie of each step. The file's own script is under None. One that was edited has no entry."""
     own_words: list[str] = field(default_factory=list)
-    is_blind: bool = False  # If the prompts cannot be read, all that is known of the calls is their order.
+    lacks_prompts: bool = False  # If the prompts cannot be read, all that is known of the calls is their order.
 
     def calls(self, turn: int | None = None) -> list[Outline]:
         """Return the calls that took steps, in one turn or in the whole file."""
@@ -47,9 +47,8 @@ def ties_of(file: File) -> Ties:
     for number, turn in enumerate(conversation.turns, 1):
         is_recorded = turn.sent is not UNSET or (conversation.format is not UNSET and turn.reply is not UNSET)
         heads = list(map(sent.head, turn.sent or ()))
-        is_readable = all(ties.is_blind or each.prompt in file.prompts for each in heads) and all(
-            map(sent.is_well_formed, turn.sent or ())
-        )
+        has_prompts = ties.lacks_prompts or all(each.prompt in file.prompts for each in heads)
+        is_readable = has_prompts and all(map(sent.is_well_formed, turn.sent or ()))
         if not (is_recorded and is_readable) or number in file.rescripted or _overlaps(conversation, number):
             continue
         found = whole if is_one_script else {}
@@ -84,6 +83,6 @@ def _overlaps(conversation: Conversation, turn: int | None) -> bool:
 
 
 def _accounts_for(ties: dict[int, Tie], script: Script | None, conversation: Conversation) -> bool:
-    """Format 1 did not say which calls took a step that has `times`."""
+    """Whether the ties name just the script's steps. Format 1 did not record the calls of a step with `times`."""
     has_times = any(isinstance(step, Step) and step.times is not None for step in script or ())
     return ties.keys() == set(range(1, len(script or ()) + 1)) and (conversation.format == FORMAT or not has_times)

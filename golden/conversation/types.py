@@ -15,15 +15,7 @@ from golden.values import suggestion
 
 FORMAT: Final = 2
 MCP: Final = "mcp:"  # How the name of an MCP server's tool begins, in `stubs` and in `called`.
-_ADDED_IN_2 = {
-    "after_model_calls",
-    "self",
-    "headers",
-    "command",
-    "printed",
-    "attempts",
-    "form",
-}  # Keys within `called`.
+_CALLED_KEYS_SINCE_2 = {"after_model_calls", "self", "headers", "command", "printed", "attempts", "form"}
 
 type Duration = float | str
 type Count = Annotated[int, Meta(ge=0)]
@@ -313,7 +305,7 @@ class Conversation(Strict):
         if self.format is not UNSET:
             return self.format
         called = [entry for turn in self.turns for entry in turn.called or () if isinstance(entry, dict)]
-        has_new_keys = any(entry.keys() & _ADDED_IN_2 for entry in called)
+        has_new_keys = any(entry.keys() & _CALLED_KEYS_SINCE_2 for entry in called)
         has_new_keys |= any(turn.changed is not UNSET or turn.timing is not UNSET for turn in self.turns)
         return FORMAT if has_new_keys or all(turn.called is UNSET for turn in self.turns) else 1
 

@@ -13,7 +13,7 @@ _TYPE_NAMES = {"str": "text", "int": "a whole number", "float": "a number", "boo
 
 
 def validate[T](data: Json, kind: type[T]) -> T:
-    """Raises ValueError with a message for the file's author."""
+    """Convert data to a type. Raises ValueError with a message for the file's author."""
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
@@ -71,5 +71,5 @@ def _types_at(kind: type, steps: list[str]) -> list[Any]:
 
 
 def _members(kind: Any) -> list[Any]:
-    """A union may hold an alias of another."""
+    """List the members of a union, and those of any union within it."""
     return [member for each in kind.types for member in _members(each)] if hasattr(kind, "types") else [kind]

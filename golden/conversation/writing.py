@@ -19,7 +19,7 @@ from golden.conversation.reading import MAX_BYTES, File, read
 from golden.conversation.transcript import PlayedTurn, Transcript
 from golden.conversation.types import FORMAT
 from golden.errors import GoldenError
-from golden.values import Object
+from golden.values import Json, Object
 
 _RECORDED = ("sent", "called", "changed", "timing", "reply", "raised", "judged")
 
@@ -31,7 +31,7 @@ def rerecord(file: File, transcript: Transcript) -> File:
     requests, used = sent.encode(exchanges, old_sent, file.prompts, has_one_script=has_one_script)
     links = prompts.links_of(file.conversation.prompts or {})
     stored = prompts.encode(used, links if links and config_for(file.path).covers(file.path) else {}, file.folder.find)
-    data = json.loads(file.content, parse_float=Number)
+    data = _data_of(file)
     turns = zip(data["turns"], transcript.turns, requests, strict=True)
     data["turns"] = [_merge(turn, _recorded(played, calls)) for turn, played, calls in turns]
     data = data if "format" in data else {"format": None} | data
@@ -40,7 +40,7 @@ def rerecord(file: File, transcript: Transcript) -> File:
 
 
 def upgraded(file: File) -> File:
-    """Return a file of an older format as one of the present format, which contains it. Its bytes change when saved."""
+    """Return a file with the present format's number, which needs no other change. Its bytes stay as they are."""
     if file.conversation.played_format == FORMAT:
         return file
     return replace(file, conversation=structs.replace(file.conversation, format=FORMAT))
@@ -53,7 +53,7 @@ def draft(path: Path, data: Object) -> File:
 
 def with_turns(file: File, edits: list[Object]) -> File:
     """Return the file with these keys set in its turns, or in new ones. UNSET removes a key; stubs are added."""
-    data = json.loads(file.content, parse_float=Number)
+    data = _data_of(file)
     turns: Iterable[tuple[Object, Object]] = zip_longest(data["turns"], edits, fillvalue={})
     data["turns"] = [_edit(turn, edit) for turn, edit in turns]
     return replace(_rewritten(file, data), rescripted={n for n, edit in enumerate(edits, 1) if "script" in edit})
@@ -61,13 +61,13 @@ def with_turns(file: File, edits: list[Object]) -> File:
 
 def with_edit[T](file: File, edit: Callable[[Object], T]) -> tuple[File, T]:
     """Let a function change the file's data in place. Return the file as it then is, and the function's result."""
-    result = edit(data := json.loads(file.content, parse_float=Number))
+    result = edit(data := _data_of(file))
     return _rewritten(file, data), result
 
 
 def without_recording(file: File, turns: Container[int]) -> File:
     """Return the file with only the keys that people write in these turns, which are numbered from 1."""
-    data = json.loads(file.content, parse_float=Number)
+    data = _data_of(file)
     unset = dict.fromkeys(_RECORDED, UNSET)
     data["turns"] = [_merge(turn, unset) if n in turns else turn for n, turn in enumerate(data["turns"], 1)]
     return _rewritten(file, data)
@@ -105,6 +105,11 @@ def in_style_of(old: bytes | None, text: str) -> bytes:
     encoding = json.detect_encoding(old or b"")
     newline = "\r\n" if "\r\n" in (old or b"").decode(encoding, "replace") else "\n"
     return text.replace("\n", newline).encode(encoding)
+
+
+def _data_of(file: File) -> Json:
+    """Parse a file for rewriting, so that each number with a fraction or an exponent keeps its spelling."""
+    return json.loads(file.content, parse_float=Number)
 
 
 def _rewritten(file: File, data: Object) -> File:

@@ -78,7 +78,7 @@ def encode(prompts: dict[str, Prompt], links: dict[str, str], find_shared: FindS
 
 
 def decode(stored: dict[str, Object], find_shared: FindShared) -> dict[str, Prompt]:
-    """Raises ValueError if a prompt is built on something that is not there."""
+    """Return each stored prompt whole. Raises ValueError if one is built on something that is not there."""
     expander = Expander()
     prompts = {name: _from_root(each, find_shared) for name, each in stored.items() if "like" not in each}
     for name in stored:

@@ -80,7 +80,7 @@ def edits_from(base: Prompt, prompt: Prompt) -> list[Object] | None:
 
 
 def apply(base: Prompt, edits: Json) -> Prompt:
-    """Raises ValueError if an edit does not fit."""
+    """Return the prompt that the edits make of `base`. Raises ValueError if an edit does not fit."""
     if not isinstance(edits, list) or not all(isinstance(e, dict) and isinstance(e.get("in"), str) for e in edits):
         raise ValueError("`edits` is not a list of objects that each have `in`")
     if not edits:
@@ -101,6 +101,7 @@ def apply(base: Prompt, edits: Json) -> Prompt:
 
 
 def weight(edits: list[Object]) -> int:
+    """Return the length of the edits as JSON, by which ways to store a prompt are compared."""
     return len(fingerprint(edits)) - len("[]")
 
 

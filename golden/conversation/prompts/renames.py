@@ -47,21 +47,19 @@ def arguments_of(tool: Object) -> list[str]:
 
 
 def renames(old: Prompt, new: Prompt) -> Iterator[Rename]:
-    """A tool that has gone became the one new tool that has its description, or else its arguments."""
+    """Yield each tool and argument that was renamed.
+
+    A tool that has gone is taken to be the one new tool with its description, or else with its arguments. If a tool has
+    lost as many arguments as it has gained, those are paired in order.
+    """
     was, now = named_tools(old), named_tools(new)
     added = [name for name in now if name not in was]
     for name, tool in was.items():
         if name not in now:
-            described = [
-                each
-                for each in added
-                if tool.get("description") and same(now[each].get("description"), tool["description"])
-            ]
-            found = (
-                described
-                if len(described) == 1
-                else [each for each in described or added if arguments_of(now[each]) == arguments_of(tool)]
-            )
+            description = tool.get("description")
+            found = [each for each in added if description and same(now[each].get("description"), description)]
+            if len(found) != 1:
+                found = [each for each in found or added if arguments_of(now[each]) == arguments_of(tool)]
             if len(found) != 1:
                 continue
             added.remove(found[0])

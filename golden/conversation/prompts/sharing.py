@@ -125,6 +125,7 @@ def _distance(base: Prompt, prompt: Prompt) -> int:
 
 
 def _link(uses: list[Use], shared: list[Shared]) -> bool:
+    """Link each use to the nearest shared prompt, or to a new one. Return whether any link changed."""
     before = [use.shared for use in uses]
     known = {each: features(each.prompt) for each in shared if each.prompt is not None}
     for position, use in enumerate(uses):

@@ -38,7 +38,7 @@ class Tidied:
 
 
 def tidy(updated: Iterable[Path]) -> Tidied:
-    """`updated` has the files that the update recorded, or found to be as recorded."""
+    """Tidy each project's shared prompts. `updated` has the files that were recorded, or found to be as recorded."""
     tidied, by_project = Tidied(), dict[Path, list[Path]]()
     for path in filter(Path.exists, updated):
         by_project.setdefault(config_for(path).root, []).append(path)
