@@ -38,6 +38,10 @@ def _restore(played: PlayedTurn, undo: Undo) -> None:
 
 
 def _restore_prompt(prompt: Prompt, key: str, old: Json, part: str | None) -> None:
+    """Put the recorded value back under a key of a prompt. With a `part`, only that setting or tool is put back.
+
+    A part that neither side has stands for the order of the tools.
+    """
     if part is not None:
         by_name = tools_by_name if key == "tools" else dict
         was, now = (by_name(each or {}) or {} for each in (old, prompt.get(key)))

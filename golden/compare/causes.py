@@ -18,7 +18,7 @@ from golden.values import Json, fingerprint, same
 CACHING = "prompt caching"
 
 _CACHE_KEYS = ("cache_control", "cachePoint", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options")
-_HEADLINES = ("call_removed", "call_added", "new_name")  # These come first, since the first stands for its cause.
+_HEADLINES = ("call_removed", "call_added", "new_name")  # A report shows the first difference of each cause.
 
 
 def call_cause(change: Literal["added", "removed"], label: str) -> str:
@@ -30,6 +30,7 @@ def rename_cause(rename: Rename) -> str:
 
 
 def with_causes(found: list[Difference], renames: list[Rename]) -> list[Difference]:
+    """Give each difference that follows from another that one's cause, and put those that lead first."""
     calls = {each.turn: each.cause for each in found if each.kind in ("call_added", "call_removed")}
 
     def cause(each: Difference) -> str | None:

@@ -51,6 +51,7 @@ class Difference:
 
     @cached_property
     def change(self) -> str:
+        """A fingerprint of what was edited, without the text round it."""
         sides = (self.expected, self.got)
         if any(isinstance(side, Absent) for side in sides):
             return fingerprint([side.name if isinstance(side, Absent) else [side] for side in sides])

@@ -38,7 +38,10 @@ def decision(step: Step, output_tool: str | None) -> Decision:
 
 
 def drift(scripted: Decision, real: Decision) -> DriftKind | Literal["same", "other_words"]:
-    """Calls made at once have no order. Only a judge can say whether other words have another meaning."""
+    """Say how the real decision differs from the scripted one.
+
+    The order of calls made at once does not count. Only a judge can say whether other words have another meaning.
+    """
     if real.is_blank:
         return "gives_nothing"
     if real.stops_early:
@@ -56,10 +59,8 @@ def drift(scripted: Decision, real: Decision) -> DriftKind | Literal["same", "ot
 
 def differing_keys(scripted: Decision, real: Decision) -> list[str]:
     """Name the arguments, or the fields of the output, that differ."""
-    pairs = zip(
-        *([args for _, args in sorted(each.calls, key=_key)] or [each.output] for each in (scripted, real)),
-        strict=False,
-    )
+    was, now = ([args for _, args in sorted(each.calls, key=_key)] or [each.output] for each in (scripted, real))
+    pairs = zip(was, now, strict=False)
     objects = [(old, new) for old, new in pairs if isinstance(old, dict) and isinstance(new, dict)]
     return sorted(
         {key for old, new in objects for key in old | new if _key(old.get(key, ())) != _key(new.get(key, ()))}
@@ -67,7 +68,7 @@ def differing_keys(scripted: Decision, real: Decision) -> list[str]:
 
 
 def _key(value: Json) -> str:
-    """A model that writes 7.0 for 7 has decided nothing else."""
+    """Return a fingerprint in which 7.0 is 7, since that is no other decision."""
 
     def plain(item: Json) -> Json:
         if isinstance(item, dict):

@@ -22,31 +22,30 @@ _MAY_HAVE_TIMED_OUT = {"assistant": "(the model's answer, if the bot waited that
 def transcript_from_file(file: File) -> Transcript:
     """Work out what the file says happened. Requests are left out from the first one that cannot be read."""
     conversation, runner, decoder = file.conversation, StepRunner(), sent.Decoder()
-    turns, queue = (
-        [_without_requests(turn) for turn in conversation.turns],
-        StepQueue(conversation.script, config_for(file.path).settings.steps, ties_of(file)),
-    )
+    turns = [_without_requests(turn) for turn in conversation.turns]
+    queue = StepQueue(conversation.script, config_for(file.path).settings.steps, ties_of(file))
     with suppress(ValueError):
         for number, (turn, played) in enumerate(zip(conversation.turns, turns, strict=True), 1):
             (queue.join_turn if turn.overlap else queue.begin_turn)(turn.script)
-            for call, entries in enumerate(recorded := [] if file.prompts_error else turn.sent or [], 1):
+            recorded = [] if file.prompts_error else turn.sent or []
+            for call, entries in enumerate(recorded, 1):
                 found = decoder.read(entries)
                 exchange = Exchange(Request(file.prompts.get(found.prompt, {}), found.messages))
                 played.exchanges.append(exchange)
-                gave_up = _is_repeat(recorded[call : call + 1]) or (call == len(recorded) and bool(played.raised))
-                is_standing = sent.head(entries).steps == []
-                step = (
-                    standing_step(queue.standing, _as_sent(exchange))
-                    if is_standing
-                    else _take_step(exchange, turn, queue, gave_up)
-                )
-                error = _run(step, exchange, runner, gave_up, [turn.reply, recorded[call : call + 1]]) if step else {}
+                following = recorded[call : call + 1]
+                gave_up = _is_repeat(following) or (not following and bool(played.raised))
+                if sent.head(entries).steps == []:
+                    step = standing_step(queue.standing, _as_sent(exchange))
+                else:
+                    step = _take_step(exchange, turn, queue, gave_up)
+                error = _run(step, exchange, runner, gave_up, [turn.reply, following]) if step else {}
                 played.trace.append({"name": "model", "turn": number, "call": call, "tokens": 0} | error)
                 decoder.remember(found.messages, exchange.answer)
     return Transcript(turns)
 
 
 def _is_repeat(following: sent.Sent) -> bool:
+    """Whether the next request, if there is one, has only the messages of this one again."""
     return any([entry for entry in request if not sent.is_head(entry)] == ["..."] for request in following)
 
 
@@ -57,7 +56,11 @@ def _without_requests(turn: Turn) -> PlayedTurn:
 
 
 def _take_step(exchange: Exchange, turn: Turn, queue: StepQueue, gave_up: bool) -> Step | None:
-    """The file does not say whether the SDK's retries got past counted failures. They did, unless the bot gave up."""
+    """Take the step that decided a call.
+
+    The file does not say whether an SDK's retries got past a failure with a number of `times`. They are taken to have
+    done so, unless the bot gave up.
+    """
     while queued := queue.take(Outline.of(exchange.request, turn.say), _as_sent(exchange)):
         exchange.steps += [queued.number] if queued.number else []
         if not isinstance(queued.step.times, int) or gave_up:

@@ -19,7 +19,10 @@ def from_live_run(live: Transcript, replay: Transcript, *, with_calls: bool) -> 
 
 
 def _outline(turn: PlayedTurn, with_calls: bool) -> dict[DifferenceKind, Json]:
-    """Leave out what differs by nature: calls that failed, and the model's own words sent back with their real ids."""
+    """Return what a replay must share with the live run.
+
+    Failed calls are left out, and so are the model's answers in the history, whose real ids a replay lacks.
+    """
     answered = (each.request for each in turn.exchanges if each.answer is not None)
     requests = [
         [each.prompt, [_words(message) for message in each.messages if _is_the_bots(message)]] for each in answered

@@ -1,12 +1,12 @@
 """Finds today's real date in a recording, which would pass today and fail tomorrow."""
 
-import json
 import re
 import time
 from datetime import date
 
 import time_machine
 
+from golden.conversation.json_text import decode
 from golden.conversation.reading import File
 from golden.state import STARTED, STARTED_LOCALLY
 
@@ -17,17 +17,13 @@ def new_real_date(old: File, new: File) -> str | None:
     """Return today's date as the new file spells it, unless the old one has it in some spelling or starts on it."""
     hatch = time_machine.escape_hatch
     now = hatch.time.time() if hatch.is_travelling() else time.time()
+    text = decode(new.content)
     for day in {date(*moment[:3]) for moment in (STARTED_LOCALLY, time.gmtime(STARTED), time.gmtime(now))}:
         pattern = _spellings(day)
-        if (found := pattern.search(_text(new))) and not pattern.search(
-            f"{old.conversation.start} {_text(old)} {old.prompts}"
-        ):
+        found = pattern.search(text)
+        if found and not pattern.search(f"{old.conversation.start} {decode(old.content)} {old.prompts}"):
             return found[0]
     return None
-
-
-def _text(file: File) -> str:
-    return file.content.decode(json.detect_encoding(file.content))
 
 
 def _spellings(day: date) -> re.Pattern[str]:

@@ -18,7 +18,8 @@ from golden.conversation.ties import Ties, ties_of
 from golden.conversation.transcript import Exchange, Message, PlayedTurn, Prompt, Request
 from golden.values import Json, Object, fingerprint, same
 
-_REWRITTEN, _SHORT = 0.3, 100  # A text is new if it is less alike than this, and longer than that.
+_REWRITTEN = 0.3  # A system text that is less like the old one than this is a new text, and not an edit.
+_SHORT = 100  # One of up to this many characters always counts as an edit.
 
 _Change = tuple[DifferenceKind, Json, Json, str]
 """The kind of a difference, what was expected, what was got, and its name."""
@@ -88,10 +89,8 @@ class Requests:
             for call, each, position in zip(old, expected, positions, strict=True)
         ]
         undo = Undo(as_recorded, "exchanges")
-        still, became = (
-            [call for call, at in zip(old, positions, strict=True) if at is not None],
-            [new[at] for at in positions if at is not None],
-        )
+        still = [call for call, at in zip(old, positions, strict=True) if at is not None]
+        became = [new[at] for at in positions if at is not None]
         removed = [call for call in old if call.prompt and not any(map(call.is_same_kind, still))]
         added = [call for call in new if self._file.prompts and not any(map(call.is_same_kind, became))]
         for label in dict.fromkeys(self._ties.label(call, turn) for call in removed):
@@ -104,8 +103,8 @@ class Requests:
             yield Difference(turn, "call_count", len(old), len(new), undo=undo)
         if (kept := [each for each in positions if each is not None]) != sorted(kept):
             names = [call.label((each for each in new if each is not call), ()) for call in new]
-            orders = ([names[position] for position in order] for order in (kept, sorted(kept)))
-            yield Difference(turn, "call_order", next(orders), next(orders), follows="call order", undo=undo)
+            was, now = ([names[position] for position in order] for order in (kept, sorted(kept)))
+            yield Difference(turn, "call_order", was, now, follows="call order", undo=undo)
 
     def prompts(self, turn: int | None, call: int, name: str, expected: Prompt, got: Prompt) -> Iterator[Difference]:
         if is_same(expected, got):
@@ -131,7 +130,10 @@ class Requests:
                 yield Difference(turn, *change, prompt=name, follows=follows, undo=Undo(old, key, call, part))
 
     def _system(self, turn: int | None, name: str, expected: Prompt, got: Prompt, undo: Undo) -> Iterator[Difference]:
-        """The text is compared apart from its cache markers. A new text is one cause, whoever's name it had."""
+        """Compare the system text apart from its cache markers.
+
+        A shared prompt's text that was wholly replaced is one cause in all files, whatever details each fills in.
+        """
         old, new = expected.get("system"), got.get("system")
         was, now = (joined(without_caching(side)) for side in (old, new))
         if not (isinstance(was, str) and isinstance(now, str)) or was == now:
@@ -168,6 +170,7 @@ class Requests:
         self._earlier.append([*expected, answer] if answer else expected)
 
     def _with_cause(self, difference: Difference) -> Difference:
+        """Give a difference the cause of an earlier one that made the same change, or of a change of history."""
         cause = self._causes.get(difference.change)
         if cause is None and difference.kind == "messages" and not (difference.expected and difference.got):
             while self._earlier:

@@ -155,6 +155,7 @@ def _requests(old: File, pairs: list[_Pair], transcript: Transcript, requests: R
 
 
 def _written(turn: int | None, old: object, new: object, keys: tuple[str, ...]) -> Iterator[Difference]:
+    """Yield a difference for each of these keys whose value changed."""
     for key in keys:
         was, now = _plain(getattr(old, key)), _plain(getattr(new, key))
         if not same(was, now):

@@ -18,13 +18,15 @@ from golden.problems import Fault, FaultKind
 from golden.values import Json, Object, at, strings
 
 SLA = ("max_seconds", "max_calls", "max_tokens")
-_NONE = Rules()
+_NO_RULES = Rules()
 _Broken = Iterator[tuple[str, FaultKind, Object]]
 """For each rule that fails: its key in `expect`, the kind of fault, and the facts."""
 
 
 def has_rules(conversation: Conversation) -> bool:
-    return any(rules not in (None, _NONE) for rules in (conversation.expect, *(t.expect for t in conversation.turns)))
+    return any(
+        rules not in (None, _NO_RULES) for rules in (conversation.expect, *(t.expect for t in conversation.turns))
+    )
 
 
 def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tuple[int, Turn, PlayedTurn, list[Rules]]]:
@@ -41,8 +43,11 @@ def in_force(conversation: Conversation, transcript: Transcript) -> Iterator[tup
                 raised=played.raised,
                 judged=played.judged,
             )
-        was_silent = played.reply is UNSET and not played.trace[turn.wait is not None :]
-        rules = [each for each in (None if was_silent else conversation.expect, turn.expect) if each and each != _NONE]
+        after_the_wait = played.trace if turn.wait is None else played.trace[1:]
+        was_silent = played.reply is UNSET and not after_the_wait
+        rules = [
+            each for each in (None if was_silent else conversation.expect, turn.expect) if each and each != _NO_RULES
+        ]
         if rules and played.finished:
             yield number, turn, played, rules
 

@@ -48,15 +48,15 @@ def _row_changes(table: str, before: Rows, after: Rows) -> Iterator[Object]:
 
 
 def _changes(place: str, old: Json, new: Json) -> Iterator[Object]:
-    """A value stays under its key, since that may be what shows it to be a secret."""
+    """Yield the changes within a value. Each value keeps its key, by which masks may know it for a secret."""
     if same(old, new):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted(old.keys() | new.keys()):
-            if key not in old or key not in new:
-                yield (
-                    {"in": place, "added": {key: new[key]}} if key in new else {"in": place, "removed": {key: old[key]}}
-                )
+            if key not in old:
+                yield {"in": place, "added": {key: new[key]}}
+            elif key not in new:
+                yield {"in": place, "removed": {key: old[key]}}
             elif type(old[key]) is type(new[key]) and isinstance(new[key], dict | list):
                 yield from _changes(f"{place}.{key}", old[key], new[key])
             elif not same(old[key], new[key]):

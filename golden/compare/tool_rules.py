@@ -23,7 +23,7 @@ class _Use(NamedTuple):
 
 
 def broken_tool_rule(rules: Rules, in_force: list[Rules], played: PlayedTurn, transcript: Transcript) -> _Broken:
-    """A watched tool may be named as in the configuration, or by its function."""
+    """Yield each way in which a turn breaks `tools`. A watched tool goes by its configured or its function's name."""
 
     def name(tool: str) -> str:
         return transcript.watched.get(tool, tool)
@@ -53,9 +53,8 @@ def broken_tool_rule(rules: Rules, in_force: list[Rules], played: PlayedTurn, tr
         yield "unexpected", {"expected": [_shown(x.tool, x.args) for x in wanted], "got": _shown_uses(used, wanted)}
     yield from (("tool_not_watched", {"tool": tool}) for tool in sorted({use.tool for use in unaccounted}))
     for tool in dict.fromkeys(played.skipped):
-        if sum(each.tool == tool for each in wanted) > sum(use.tool == tool for use in used) - played.skipped.count(
-            tool
-        ):
+        runs = sum(use.tool == tool for use in used) - played.skipped.count(tool)
+        if sum(each.tool == tool for each in wanted) > runs:
             yield "tool_not_run", {"tool": tool}
 
 
@@ -84,7 +83,10 @@ def _shown_uses(used: list[_Use], expected: list[ExpectedCall]) -> list[Json]:
 def _misspelled(
     forbidden: list[ExpectedCall], required: list[str], uses: list[_Use], transcript: Transcript
 ) -> _Broken:
-    """Find names in `excludes` that forbid nothing. One is no misspelling of a tool that the turn requires."""
+    """Find the tools and arguments in `excludes` that can forbid nothing, as when they are misspelled.
+
+    A name is never taken for a misspelling of a tool that the turn requires.
+    """
     prompts = (exchange.request.prompt for turn in transcript.turns for exchange in turn.exchanges)
     offered = {name: tool for prompt in prompts for name, tool in named_tools(prompt).items()} if forbidden else {}
     others = [use.tool for use in uses if use.tool not in required + [each.tool for each in forbidden]]

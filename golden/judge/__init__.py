@@ -44,7 +44,10 @@ async def means(reply: str, claim: str, *, judge: Judge | str | None = None) -> 
 
 
 async def failed_claims(conversation: Conversation, transcript: Transcript, config: Config) -> AsyncIterator[Fault]:
-    """Check each `means` rule, by the stored verdict if it is for this very reply, and add it to the transcript."""
+    """Yield a fault for each `means` rule that fails, and add each verdict to the transcript.
+
+    The judge is not asked if the file already has a verdict in favour for the same claim and reply.
+    """
     for number, turn, played, rules in in_force(conversation, transcript):
         if not (claims := dict.fromkeys(claim for each in rules for claim in listed(each.means))):
             continue

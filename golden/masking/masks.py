@@ -40,7 +40,7 @@ class Masks:
         self._add(secrets.placeholders(tuple((name, variables[name]) for name in names)))
 
     def replace(self, text: str, placeholder: str) -> None:
-        self._add(dict.fromkeys(secrets.as_json(text), placeholder))
+        self._add(dict.fromkeys(secrets.json_spellings(text), placeholder))
 
     def replace_paths(self, placeholders: Mapping[str, str], *, unless_in: str) -> None:
         """Mask these paths, wherever one is whole or begins a longer one. Messages for people keep them."""
@@ -59,7 +59,10 @@ class Masks:
         return _map(value, self._hide_text)
 
     def hide_part(self, part: Json) -> Json:
-        """Do as `hide`, for a value that never changes. It, or each object of its list, is masked only once."""
+        """Do as `hide` does, for a part of a request that never changes.
+
+        The result is kept, so a part that comes again, or an object in a list that does, is not masked again.
+        """
         if isinstance(part, str):
             return self._hide_text(part, "")
         items = part if isinstance(part, list) and all(isinstance(item, dict) for item in part) else [part]
@@ -110,7 +113,7 @@ class Masks:
             parts.append(text[position:start])
             if certainty is SURE:
                 parts.append(self._number("secret", text[start:end]))
-            else:  # The masks come first, or what they hide would still count.
+            else:  # The text is masked first, so that a part which varies does not change the digest.
                 parts.append(f"<secret:{secrets.short_digest(self._mask(text[start:end]))}>")
             position = end
         return "".join(parts) + text[position:]
@@ -128,7 +131,7 @@ class Masks:
 @lru_cache(maxsize=8)
 def _spelled(placeholders: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
     """List each way to spell each path, longest first, since one may lie inside another."""
-    forms = {form: name for path, name in placeholders for form in secrets.as_json(path)}
+    forms = {form: name for path, name in placeholders for form in secrets.json_spellings(path)}
     return sorted(forms.items(), key=lambda each: -len(each[0]))
 
 

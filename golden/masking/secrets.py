@@ -64,7 +64,7 @@ _KEYS = {
 }
 _ANY_KEY = "|".join(f"(?:{prefixes.replace(' ', '|')}){rest}" for prefixes, rest in _KEYS.items())
 _BARE = r"[\w.~+/=%-]"
-_HAS_DIGIT = rf"(?={_BARE}{{0,60}}[0-9])"  # Which a name in a line of code seldom has.
+_HAS_DIGIT = rf"(?={_BARE}{{0,60}}[0-9])"  # A secret usually has a digit, and a name in code seldom does.
 _PEM = r"[A-Z ]{1,21}PRIVATE\ KEY(?:\ BLOCK)?-{5}"
 # A password may hold @ or /. It ends at the last @ before a host with a path, and does not begin like a port.
 _URL_PASSWORD = r"""(?!\d+[/?\#])[^\s"'<>@]{1,200}(?:@(?![\w-]*[.:][\w.:-]*/|localhost)[^\s"'<>@?,]{0,200}){0,9}(?=@)"""
@@ -141,7 +141,10 @@ def find(text: str, field: str = "") -> list[Found]:
 
 
 def field_of(key: str, holder: Object, outer: str) -> str:
-    """Return the name that an object's value goes by. It may be given beside it, and a digest goes by its holder's."""
+    """Return the name that an object's value goes by, which is usually its key.
+
+    In `{"name": ..., "value": ...}` the value goes by that name. A `sha256` goes by the name of its holder.
+    """
     beside = holder.get("name", holder.get("key")) if key.lower() == "value" else None
     return beside if isinstance(beside, str) else outer if key == "sha256" else key
 
@@ -189,13 +192,14 @@ def placeholders(variables: tuple[tuple[str, str], ...]) -> dict[str, str]:
     return found
 
 
-def as_json(text: str) -> tuple[str, str, str]:
+def json_spellings(text: str) -> tuple[str, str, str]:
     """Return the text, and how JSON spells it with and without escapes for what is not ASCII."""
     return text, json.dumps(text)[1:-1], fingerprint(text)[1:-1]
 
 
 @lru_cache(maxsize=4096)
 def _meanings(name: str) -> tuple[Certainty, Certainty]:
+    """Say how surely a name stands for a secret: first as that of a variable, and then as that of a field."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()
     for ending, as_variable, as_field in _NAMES:
         if re.search(f"(?:{ending})$", words):
@@ -270,4 +274,4 @@ def _spellings(value: str) -> tuple[str, ...]:
     """Return the ways in which a secret may be written: as it is, in a URL, in JSON and in a `repr`."""
     data = value.encode(errors="surrogateescape")
     forms = (value, quote(data), quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1], repr(value)[1:-1])
-    return tuple(spelling for form in forms for spelling in as_json(form))
+    return tuple(spelling for form in forms for spelling in json_spellings(form))

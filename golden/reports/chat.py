@@ -35,7 +35,7 @@ _FILE_CHANGES: dict[str, FileChange] = {
     "file_removed": "deleted",
     "rules_removed": "deleted",
 }
-_RECENT = 8  # How many requests back one may find its history. A bot's side calls come in between.
+_RECENT = 8  # How many earlier requests are searched for a shared history, since side calls may come in between.
 
 
 class ChatPrompt(NamedTuple):
@@ -45,7 +45,7 @@ class ChatPrompt(NamedTuple):
 
 class ChatRequest(NamedTuple):
     prompt: ChatPrompt
-    is_first_use: bool  # Of its prompt.
+    is_first_use: bool  # Whether it is the first request with this prompt.
     messages: list[Row]
     answer: list[Row]
 
@@ -72,7 +72,7 @@ class Chat(NamedTuple):
 
 
 def chat_of(outcome: Outcome, *, in_full: bool = False) -> Chat:
-    """Unless `in_full`, a request leaves out the messages that it shares with an earlier one."""
+    """Make the chat of an outcome. Unless `in_full`, a request leaves out messages that an earlier one had."""
     found = by_turn(outcome.problems + outcome.changes)
     problems = [describe_error(outcome)] if outcome.error else _described(outcome, found[None])
     change = next((_FILE_CHANGES[each.kind] for each in found[None] if each.kind in _FILE_CHANGES), None)

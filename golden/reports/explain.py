@@ -94,7 +94,7 @@ def _word_diff(expected: str, got: str) -> tuple[Span, ...]:
 
 
 def _look_alikes(expected: str, got: str) -> list[Styled]:
-    """Names the characters, where the eye might not tell them apart."""
+    """Name the characters that differ, if the eye might not tell them apart."""
     start, end = common_ends(expected, got)
     old, new = expected[start : len(expected) - end], got[start : len(got) - end]
     if (old + new).isascii():

@@ -38,7 +38,7 @@ class ConversationView:
     chat: Chat
     trace: str
     entries: list[Entry]  # Its problems and changes, which mark their turns.
-    wavering: list[Entry]  # Those of them that the chat does not have.
+    wavering: list[Entry]  # Those of them in which a live model wavers. The chat does not have these.
 
     def anchor(self, turn: int | None) -> str:
         """Return the id of a turn, or for None that of the problems which belong to no turn."""

@@ -69,9 +69,8 @@ def entries(outcome: Outcome, problems: list[Problem], *, written: bool = False)
         yield Entry(cause_of(outcome, new[0]), path, new[0].turn, describe_new(outcome, new, path, written=written))
     for problem in in_order([each for each in problems if not (isinstance(each, Difference) and each.is_new)]):
         text = describe(outcome, problem, path, written=written)
-        yield Entry(
-            problem.cause, path, problem.turn, text, problem.kind in WEAKER_RULES + WITH_REMEDY or is_crash(problem)
-        )
+        is_urgent = problem.kind in WEAKER_RULES + WITH_REMEDY or is_crash(problem)
+        yield Entry(problem.cause, path, problem.turn, text, is_urgent)
 
 
 def causes(found: Iterable[Entry]) -> list[Cause]:

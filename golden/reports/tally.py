@@ -56,9 +56,9 @@ class Tally:
         self.partial += outcome.is_partial and not self.is_diff
         problems = list(entries(outcome, outcome.problems))
         changes = list(entries(outcome, outcome.changes, written=True))
-        errors = (
-            [Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome))] if outcome.error else []
-        )
+        errors = []
+        if outcome.error:
+            errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
         self.problems += problems
         self.changes += changes
         if outcome.passed:

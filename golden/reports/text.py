@@ -49,7 +49,11 @@ def in_order(problems: list[Problem]) -> list[Problem]:
 
 
 def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: bool = False) -> Styled:
-    """`name` is what to call the file, or None to leave out the file and the turn. `written` is for an update."""
+    """Describe a problem under a heading that gives its place.
+
+    `name` is what to call the file, or None to leave out the file and the turn. `written` says that an update has
+    already recorded the change.
+    """
     hide = outcome.masks.hide_secrets  # Always before shortening, or half of a secret would show.
     heading = [] if name is None else [name.replace("\n", r"\n") + _turn(outcome, problem.turn)]
     if isinstance(problem, Difference):

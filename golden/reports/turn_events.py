@@ -126,7 +126,11 @@ class TurnEvents:
             yield Event("model", self._text(said))
 
     def _actions(self, played: PlayedTurn, asked: list[_Asked]) -> Iterator[tuple[int, Event]]:
-        """Place the entries of `called`, by the rule with which `player/events.py` wrote them."""
+        """Yield an event for each entry of `called`, with the number of model calls that came before it.
+
+        An entry that ran for one of the model's calls only adds its stub to that call's event. The numbers follow the
+        rule by which `player/events.py` writes `after_model_calls`.
+        """
         position = min(1, len(played.exchanges))
         for entry in (each for each in played.called if isinstance(each, dict)):
             if (match := self._asked_for(entry, asked)) is not None:
@@ -164,7 +168,7 @@ class TurnEvents:
         return Event(kind, self._text(subject), self._text(arguments) if arguments else "", why_no_result=why)
 
     def _add_stub(self, event: Event, entry: Object) -> None:
-        """Give a call what its stub answered, though a result that was sent to the model says more."""
+        """Give a call its stub's error, or its stub's result if no request has given it one."""
         stub = _take(self._stubs, entry) or _take(self._file_stubs, entry)
         if stub and stub.error is not None:
             event.injected = f"HTTP {stub.error}" if isinstance(stub.error, int) else self._text(stub.error)
