@@ -85,7 +85,11 @@ _SHAPES = (
     ),
 )
 _COMPILED = [(hints, re.compile(pattern, re.VERBOSE | re.ASCII), each) for hints, pattern, each in _SHAPES]
-_FIELD_HINTS = ("key", "token", "secret", "auth", "pass", "pw", "-u", "_pat", "cookie", "cred", "appid=", "sig=")
+# A text is searched only if it has a hint, so each field that `_NAMES` calls a secret needs one, in every spelling.
+_FIELD_HINTS = (
+    *("key", "token", "secret", "auth", "pass", "pw", "-u", "cookie", "cred", "appid=", "sig="),
+    *("_pat", 'pat"', "pat\\", "pat=", "pat:", "access_signature", "access-signature", "accesssignature"),
+)
 _HINTS = (*_FIELD_HINTS, *dict.fromkeys(hint for hints, _, _ in _SHAPES for hint in hints))
 
 # The name before a value: in a command; in JSON, code, YAML or Markdown; in XML; or in a multipart form.
@@ -116,7 +120,8 @@ class Found(NamedTuple):
 
 def may_be_in(text: str) -> bool:
     """Whether `find` could find anything. Looking for fixed text is much quicker than trying the patterns."""
-    return any(map(text.lower().replace("tokens", "").__contains__, _HINTS))  # As in most requests' settings.
+    # Most requests have a setting such as `max_tokens`, which is no hint. The "s" stays, for `tokenSecret`.
+    return any(map(text.lower().replace("tokens", "s").__contains__, _HINTS))
 
 
 def find(text: str, field: str = "") -> list[Found]:

@@ -295,3 +295,12 @@ def test_no_part_of_a_urls_password_is_left(rest):
 
 async def test_a_password_in_bytes_leaves_no_digest_to_test_a_guess_against(reply):
     assert (await reply(lambda text: {"password": b"made-up"}))["password"]["sha256"] == "<secret1>"
+
+
+@pytest.mark.parametrize(
+    "name", ["tokenSecret", "githubPat", "github-pat", "shared_access_signature", "SharedAccessSignature"]
+)
+def test_a_secret_field_is_hidden_however_its_name_is_spelled(name):
+    secret = "Zq81LmN0pR7sT2vW9xY4"
+    for value in ({name: secret}, f"{name}={secret}", f"{name}: {secret}", json.dumps({name: secret})):
+        assert secret not in json.dumps(Masks({}).hide(value))
