@@ -17,7 +17,7 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, Metho
 from typing import Any
 from uuid import UUID
 
-from golden.bots.frameworks import LIBRARIES
+from golden.bots.frameworks import LIBRARY_MODULES
 from golden.bots.replies import MAX_NESTING, NotJson, key_text, simplify
 from golden.frames import is_library_class
 from golden.masking import secrets
@@ -35,7 +35,6 @@ _HANDLE_PACKAGES: tuple[str, ...] = (
     "_queue.",
 )
 _HANDLE_PACKAGES += ("logging.", "loguru.", "structlog.", "unittest.", "mock.", "golden.")
-_SDKS = tuple(name for each in LIBRARIES for name in each.modules)
 _EXPORTS = ("tolist", "to_dict", "getvalue", "tobytes")  # As arrays, tables, buffers and images give their content.
 _SHOWN_AS_TEXT = ("fractions", "ipaddress", "zoneinfo", "datetime", "dateutil.relativedelta", "bson.objectid")
 _PLAIN = str | int | float | Enum | Decimal | date | UUID | PurePath | None
@@ -152,7 +151,7 @@ def _is_handle(value: Any) -> bool:
         return True
     if not is_library_class(kind):
         return False
-    if f"{kind.__module__}.".startswith((*_HANDLE_PACKAGES, *_SDKS)):
+    if f"{kind.__module__}.".startswith((*_HANDLE_PACKAGES, *LIBRARY_MODULES)):
         return True
     can_close = any(hasattr(kind, name) for name in ("close", "aclose", "__enter__", "__aenter__"))
     is_named_so = any(_HANDLE_NAMES.search(base.__name__) for base in kind.__mro__)

@@ -66,10 +66,9 @@ async def _replay(drift: DriftRun, files: list[Path]) -> None:
 async def _record(drifted: list[Drift], live: Live) -> list[Outcome]:
     outcomes = []
     for each in drifted:
-        with Outcome(each.outcome.path).noting_error() as outcome:
-            outcome = await record_from(
-                each.outcome.path, each.drifted[0].turn or 1, each.drifted[0].facts["call"], live
-            )
+        path, first = each.outcome.path, each.drifted[0]
+        with Outcome(path).noting_error() as outcome:
+            outcome = await record_from(path, first.turn or 1, first.facts["call"], live)
         outcomes.append(outcome)
     return outcomes
 

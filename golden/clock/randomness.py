@@ -14,7 +14,7 @@ from golden.clock import call_order
 from golden.clock.rebinding import rebind
 from golden.clock.timeline import Clock
 from golden.frames import callers, module_of
-from golden.patching import Function, substitute
+from golden.patching import Function, Proxy, substitute
 from golden.state import active_clock
 
 # Besides the SDKs and frameworks that the clock is told of, these have streams of their own.
@@ -49,15 +49,7 @@ for _name in ("random", "getrandbits", "gauss", "getstate", "setstate"):
         substitute(f"random:_inst.{_name}", partial(lambda rebound, real: rebound, _rebound))
 
 
-class _Proxy:
-    def __init__(self, real: Any) -> None:
-        self._real = real
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-
-class _SeededOs(_Proxy):
+class _SeededOs(Proxy):
     """The `os` that the uuid module sees."""
 
     def urandom(self, size: int) -> Any:
@@ -65,7 +57,7 @@ class _SeededOs(_Proxy):
         return _stream(clock, sys._getframe(1), "uuid").randbytes(size) if clock else self._real.urandom(size)
 
 
-class _SteadyScheduler(_Proxy):
+class _SteadyScheduler(Proxy):
     """Trio shuffles the tasks that are ready, with this private generator. On a clock they keep their order."""
 
     def shuffle(self, batch: list[Any]) -> None:

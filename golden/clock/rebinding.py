@@ -53,7 +53,7 @@ def rebind(name: str, function: Function) -> Rebound:
 def _rebind_everywhere() -> Iterator[None]:
     found = process.rebinding
     if _count_references() != found.reference_counts:
-        found.holders = gc.get_referrers(*[rebound.real for rebound in process.rebinding.functions.values()])
+        found.holders = gc.get_referrers(*[rebound.real for rebound in found.functions.values()])
         found.sites = list(_find_sites())
         # Swapping there and back makes new tuples of defaults, so the count is taken after that.
         _swap(_to_rebound)

@@ -30,6 +30,7 @@ from golden.state import process, responsible_plays
 if TYPE_CHECKING:
     from golden.player.play import Play
 
+SQLITE_HEADER = b"SQLite format 3\0"  # The first 16 bytes of every database file.
 _READING = {sqlite3.SQLITE_READ, sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _READING |= {sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT, sqlite3.SQLITE_DETACH}
 _STORED_PRAGMA = re.compile(r"(journal_mode|auto_vacuum|application_id|\w+_version)=|incremental_v|optimize|wal_check")
@@ -156,7 +157,7 @@ def _earlier_connections() -> list[Connection]:
 def _open_database_files() -> Iterator[str]:
     for descriptor in open_descriptors():
         with suppress(OSError):
-            if os.path.isfile(descriptor) and os.pread(descriptor, 16, 0) == b"SQLite format 3\0":
+            if os.path.isfile(descriptor) and os.pread(descriptor, 16, 0) == SQLITE_HEADER:
                 yield path_of(descriptor)
 
 

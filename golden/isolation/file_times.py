@@ -9,7 +9,7 @@ from typing import Any
 from golden.clock.timeline import Clock
 from golden.frames import is_golden, is_library
 from golden.isolation.writes import path_of
-from golden.patching import Function, patch, patched_caller
+from golden.patching import Function, Proxy, patch, patched_caller
 from golden.state import STARTED, active_clock, scope
 
 _LAG = 0.05  # Files are stamped by a coarser clock.
@@ -76,15 +76,7 @@ def _stat(stat: Function, path: Any, **options: Any) -> Any:
     return status if is_golden(patched_caller().f_code.co_filename) else play.file_times.translate(status, path)
 
 
-class _Proxy:
-    def __init__(self, real: Any) -> None:
-        self._real = real
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-
-class _Entry(_Proxy):
+class _Entry(Proxy):
     def __fspath__(self) -> Any:
         return self._real.path
 
@@ -93,7 +85,7 @@ class _Entry(_Proxy):
         return play.file_times.translate(status, self) if (play := scope.get().play) and active_clock() else status
 
 
-class _Entries(_Proxy):
+class _Entries(Proxy):
     def __iter__(self) -> _Entries:
         return self
 

@@ -2,24 +2,21 @@
 
 import importlib
 import os
-import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import Context
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from golden import tracebacks
+from golden.config import is_code_name
 from golden.errors import GoldenError
 from golden.frames import is_library
+from golden.isolation.file_times import real_time
 from golden.state import process
 from golden.values import suggestion
-
-_NAME = re.compile(r"([\w.]+):([\w.]+)")
 
 
 def is_imported(name: str, root: Path) -> bool:
@@ -29,12 +26,13 @@ def is_imported(name: str, root: Path) -> bool:
 
 def resolve(name: str, root: Path) -> list[Any]:
     """Import `module:a.b`, and return the module, `a` and `b`."""
-    if not (parts := _NAME.fullmatch(name)):
+    if not is_code_name(name):
         raise GoldenError(
             f"{name!r} does not name any code. Write it like 'shop.bot:Bot.say', or 'chat.py' for a program."
         )
-    found = [sys.modules[parts[1]] if is_imported(name, root) else _import(parts[1], root)]
-    for attribute in parts[2].split("."):
+    module, _, path = name.partition(":")
+    found = [sys.modules[module] if is_imported(name, root) else _import(module, root)]
+    for attribute in path.split("."):
         if not hasattr(found[-1], attribute):
             known = [each for each in dir(found[-1]) if not each.startswith("__" if attribute[:1] == "_" else "_")]
             raise GoldenError(f"{name!r} names {attribute!r}, which is not there. {suggestion(attribute, known)}")
@@ -102,5 +100,5 @@ def _note(names: set[str], root: Path, folders: list[str]) -> None:
         # Python trusts its compiled copy while the source keeps its size and its second. A tool that edits one word and
         # checks again within that second would be testing the old bot.
         with suppress(OSError):
-            if spec.cached and Context().run(time.time) - os.path.getmtime(spec.origin) < 2:  # On the real clock.
+            if spec.cached and real_time() - os.path.getmtime(spec.origin) < 2:
                 os.unlink(spec.cached)

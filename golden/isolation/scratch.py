@@ -19,7 +19,7 @@ from golden.values import digest
 
 type _Stamp = tuple[tuple[int, int, int], ...]
 
-_SIDE_FILES = ("-wal", "-journal", "-shm")  # SQLite keeps these beside a database.
+SIDE_FILES = ("-wal", "-journal", "-shm")  # SQLite keeps these beside a database.
 _SAVED_TIME = instant(DEFAULT_START).timestamp()
 """Each saved file is dated to this, so that a write shows in its stamp however soon it comes."""
 
@@ -106,7 +106,7 @@ class Scratch:
             for folder, folders, files in os.walk(os.path.join(self._folder, top)):
                 found[folder] = ()
                 for path in (os.path.join(folder, name) for name in folders + files):
-                    if not (path.endswith(_SIDE_FILES) and path.rpartition("-")[0] in self.databases):
+                    if not (path.endswith(SIDE_FILES) and path.rpartition("-")[0] in self.databases):
                         found[path] = () if _is_folder(path) else _stamp(path, path in self.databases)
         return found
 
@@ -120,13 +120,13 @@ class Scratch:
         if not is_open:
             return self._copy(source, path)
         staged = os.path.join(self._folder, "saved", "staged")
-        _copy_files(source, staged, _SIDE_FILES)
+        _copy_files(source, staged, SIDE_FILES)
         with closing(sqlite3.Connection(staged)) as content, closing(sqlite3.Connection(path, timeout=0)) as database:
             database.execute("pragma synchronous = off")
             overwrite(database, content)
 
     def _copy(self, source: str | None, target: str) -> None:
-        _copy_files(source, target, _SIDE_FILES if self.databases & {source, target} else ())
+        _copy_files(source, target, SIDE_FILES if self.databases & {source, target} else ())
 
     def _redate(self, path: str) -> _Stamp:
         for each in (path, f"{path}-wal"):

@@ -58,6 +58,16 @@ class Replacement:
         return vars(self._owner).get(self._name, _ABSENT)
 
 
+class Proxy:
+    """Stands in for an object, and passes on to it every attribute that a subclass does not define."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
 def patch[F: Function](*targets: str, optional: bool = False, guard: bool = False) -> Callable[[F], F]:
     """Have a function called in place of each `module:Class.method`, with the original as its first argument.
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from golden import tracebacks
 from golden.bots import terminal
-from golden.bots.frameworks import LIBRARIES, smolagents
+from golden.bots.frameworks import LIBRARY_MODULES, smolagents
 from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.watchdog import Halted
@@ -31,13 +31,14 @@ from golden.providers import PROVIDERS
 from golden.state import process, scoped
 from golden.values import suggestion
 
-_MODULES = tuple(name for each in LIBRARIES for name in each.modules)
 _LEAST_START_LIMIT = 60
 
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
     settings = config.settings
-    return Clock(instant(start), seconds(settings.grace), _MODULES, real=settings.clock == "real", importing=importing)
+    return Clock(
+        instant(start), seconds(settings.grace), LIBRARY_MODULES, real=settings.clock == "real", importing=importing
+    )
 
 
 def start_limit(config: Config) -> float:

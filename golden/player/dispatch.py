@@ -67,9 +67,10 @@ class Dispatcher:
             return None
         if not (_is_for_a_model(request) or _reads_like_a_model_call(self._parse(request))):
             return None
-        facts: Json = {"method": request.method, "path": request.path}
-        self._recorder.report("model_websocket" if is_websocket else "unknown_model_call", **facts)
-        return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
+        self._recorder.report(
+            "model_websocket" if is_websocket else "unknown_model_call", method=request.method, path=request.path
+        )
+        return _cannot_answer()
 
     def note_sent(self, request: HttpRequest) -> None:
         """Record a request that really goes to its host. Format 1 did not, so it is left out for such a file."""
@@ -99,7 +100,7 @@ class Dispatcher:
             except raw_answers.DoesNotFit:
                 self._recorder.ran_out = True
                 self._recorder.report("raw_does_not_fit")
-                return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
+                return _cannot_answer()
             response = replace(response, failure="read") if failure and not failure.status else response
         else:
             assert failure
@@ -107,6 +108,10 @@ class Dispatcher:
             if failure.retry_after is not None:
                 response = replace(response, headers={**response.headers, "retry-after": f"{failure.retry_after:.15g}"})
         return replace(response, headers={**provider.SDK.answer_headers, **response.headers}, delay=result.delay)
+
+
+def _cannot_answer() -> HttpResponse:
+    return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
 
 
 def _provider(request: HttpRequest) -> Provider | None:

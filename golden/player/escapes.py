@@ -3,10 +3,11 @@
 import dis
 import traceback
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 from golden import tracebacks
-from golden.bots.frameworks import LIBRARIES
+from golden.bots.frameworks import LIBRARY_MODULES
 from golden.conversation.transcript import Escape
 from golden.frames import is_golden, is_library, module_of
 from golden.patching import Function, patch
@@ -16,7 +17,6 @@ PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportE
 """These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour."""
 
 _BUGS = (*PROGRAMMING_ERRORS, ArithmeticError, RecursionError, StopIteration, ValueError)  # Parsers raise the last.
-_MODULES = tuple(name for each in LIBRARIES for name in each.modules)
 
 
 def escape_of(error: BaseException) -> Escape:
@@ -30,7 +30,11 @@ def escape_of(error: BaseException) -> Escape:
 def was_caught_by_a_server(error: BaseException) -> bool:
     """Whether a library caught it on its way out of the bot, as Flask does. An agent framework does not count."""
     frame = error.__traceback__.tb_frame if error.__traceback__ else None
-    return bool(frame and is_library(frame.f_code.co_filename) and not f"{module_of(frame)}.".startswith(_MODULES))
+    return bool(frame and is_library(frame.f_code.co_filename) and not _is_in_sdk_or_framework(frame))
+
+
+def _is_in_sdk_or_framework(frame: FrameType) -> bool:
+    return f"{module_of(frame)}.".startswith(LIBRARY_MODULES)
 
 
 def _members(error: BaseException) -> Iterator[BaseException]:
@@ -46,11 +50,8 @@ def _is_own_bug(error: BaseException) -> bool:
     own = [position for position, frame in enumerate(frames) if not is_library(frame.f_code.co_filename)]
     if not own or not isinstance(error, _BUGS):
         return False
-    below = frames[own[-1] + 1 :]
-    if below:
-        return not is_golden(below[-1].f_code.co_filename) and not any(
-            f"{module_of(each)}.".startswith(_MODULES) for each in below
-        )
+    if below := frames[own[-1] + 1 :]:
+        return not is_golden(below[-1].f_code.co_filename) and not any(map(_is_in_sdk_or_framework, below))
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next

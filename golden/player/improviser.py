@@ -119,5 +119,5 @@ class Improviser(ScriptedModel):
 
 def _quotes(call: Outline, say: object) -> bool:
     """Whether the last message has the user's words, and so is not a remark of the bot's own."""
-    said = max(strings(say), key=len, default="") if say is not UNSET else ""
+    said = max(strings(say), key=len, default="")
     return bool(said) and said in "\n".join(call.question or ())

@@ -6,20 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from golden.frames import callers, deciding_frame
-from golden.patching import while_installed
+from golden.patching import Proxy, while_installed
 from golden.state import active_clock, scope
 
 _LOGGING = ("logging.", "loguru.", "structlog.", "traceback.", "warnings.", "pdb.", "bdb.")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
-class _WatchedOutput:
-    def __init__(self, real: Any) -> None:
-        self._real = real
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
+class _WatchedOutput(Proxy):
     def write(self, text: str) -> Any:
         if isinstance(text, str) and text and (play := scope.get().play) and (clock := active_clock()):
             others = (*_LOGGING, *clock.libraries)

@@ -89,11 +89,8 @@ class ScriptedModel:
 
     def judge_new_calls(self) -> None:
         """Call this once the turn has its reply."""
-        has_left = (
-            any(each.tie and each.tie.turn == self._recorder.number for each in self._queue.unused)
-            if self.new_calls.has_doubts
-            else False
-        )
+        left = self._queue.unused if self.new_calls.has_doubts else []
+        has_left = any(each.tie and each.tie.turn == self._recorder.number for each in left)
         self.new_calls.end_turn(self._turn, has_steps_left=has_left)
 
     @property

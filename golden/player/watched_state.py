@@ -14,7 +14,9 @@ from golden.bots.replies import NotJson, to_json
 from golden.compare.state_changes import Rows, changes
 from golden.config import Config, is_code_name
 from golden.isolation import project_modules
+from golden.isolation.databases import SQLITE_HEADER
 from golden.isolation.file_times import real_time
+from golden.isolation.scratch import SIDE_FILES
 from golden.state import STARTED
 from golden.values import Json, Object, parse
 
@@ -54,7 +56,7 @@ class WatchedState:
         scratch = self._play.project.scratch
         if os.path.isdir(path):
             for entry in sorted({*os.listdir(path), *scratch.copied_in(path)}):
-                if not entry.endswith(("-wal", "-shm", "-journal")) and not os.path.islink(os.path.join(path, entry)):
+                if not entry.endswith(SIDE_FILES) and not os.path.islink(os.path.join(path, entry)):
                     yield from self._read(f"{name}/{entry}", os.path.join(path, entry))
         elif os.path.basename(path) in scratch.copied_in(os.path.dirname(path)) or _is_database(path):
             path = path if self._play.writes.allows(path) else scratch.copy_of(path)
@@ -68,7 +70,7 @@ def _is_database(path: str) -> bool:
     """An empty file with such a name is one that SQLite has opened and not yet written."""
     with suppress(FileNotFoundError), open(path, "rb") as file:
         start = file.read(16)
-        return start == b"SQLite format 3\0" or (not start and path.endswith((".db", ".sqlite", ".sqlite3")))
+        return start == SQLITE_HEADER or (not start and path.endswith((".db", ".sqlite", ".sqlite3")))
     return False
 
 

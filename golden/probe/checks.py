@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from msgspec import UNSET
-
 from golden.alignment import common_ends
 from golden.compare.rules import text_of, told
 from golden.config import ProbeSettings
@@ -257,7 +255,7 @@ def broken_nevers(play: Played) -> Iterator[Fault]:
 
 def words_of(turn: Turn) -> str:
     """Return what the user said. In a message that is an object, that is taken to be its longest text."""
-    return max(strings(turn.say), key=len, default="") if turn.say is not UNSET else ""
+    return max(strings(turn.say), key=len, default="")
 
 
 def _is_told(words: str, exchange: Exchange) -> bool:

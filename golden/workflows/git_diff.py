@@ -30,9 +30,8 @@ def changes_since(rev: str, config: Config) -> Iterator[Outcome]:
     touched = {top / os.fsdecode(name) for name in (changed + untracked).split(b"\0") if name}
     paths = {path for path in touched if any(each.covers(path) for each in configs)}
     if any(path.parent == _real(each.prompt_folder.path) for path in touched for each in configs):
-        paths |= {
-            path for path in map(_real, json_files(config)) if path and path.is_relative_to(top) and config.covers(path)
-        }
+        every_file = filter(None, map(_real, json_files(config)))  # Any of them may use the prompt that changed.
+        paths |= {path for path in every_file if path.is_relative_to(top) and config.covers(path)}
     ids, folder = _blob_ids(top, commit), _real(configs[-1].prompt_folder.path)
     contents = _contents(top, {path: id for path, id in ids.items() if path in paths or path.parent == folder})
     old: dict[Path, File] = {}

@@ -143,9 +143,8 @@ class Trial:
             for position in reversed(range(len(plan.turns))):
                 before, turn, after = plan.turns[:position], plan.turns[position], plan.turns[position + 1 :]
                 for middle in ([], [replace(turn, faults={})])[: 1 + bool(turn.faults)]:
-                    if position < len(plan.turns) and (
-                        found := await shows(tried := replace(plan, turns=[*before, *middle, *after]))
-                    ):
+                    tried = replace(plan, turns=[*before, *middle, *after])
+                    if found := await shows(tried):
                         plan, transcript, is_shorter = tried, found, True
                         break
         return plan, transcript

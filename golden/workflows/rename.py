@@ -20,8 +20,8 @@ def rename(config: Config, old: str, new: str) -> list[Path]:
     content = path.read_bytes()
     document = tomlkit.parse(content.decode("utf-8-sig").replace("\r\n", "\n"))
     known = {*config.settings.tools, *(call.tool for step in config.settings.steps for call in step.calls(None))}
-    for file in files:
-        known |= with_edit(file, _tool_names)[1]
+    names_by_file = [with_edit(file, _tool_names)[1] for file in files]
+    known = known.union(*names_by_file)
     tool, _, argument = old.rpartition(".")
     if old not in known and tool not in known:
         raise GoldenError(
@@ -30,11 +30,9 @@ def rename(config: Config, old: str, new: str) -> list[Path]:
     wanted = Rename(old, None, new) if old in known else Rename(tool, argument, new.removeprefix(f"{tool}."))
     if not wanted.new or wanted.new == wanted.old or " " in wanted.new:
         raise GoldenError(f"{new!r} is not a new name. Give one word that differs from the old.")
-    for file in files if not wanted.argument else ():
-        if any(
-            {wanted.old, wanted.new} <= set(names)
-            for names in (with_edit(file, _tool_names)[1], *map(named_tools, file.prompts.values()))
-        ):
+    for file, names in zip(files, names_by_file, strict=True) if not wanted.argument else ():
+        offered = map(named_tools, file.prompts.values())
+        if any({wanted.old, wanted.new} <= set(each) for each in (names, *offered)):
             raise GoldenError(
                 f"it has both {wanted.old!r} and {wanted.new!r}, so nothing was renamed. Choose another name.",
                 file.path,

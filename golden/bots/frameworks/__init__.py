@@ -25,4 +25,5 @@ FRAMEWORKS = [
     *recipes.LIBRARIES,
 ]
 LIBRARIES = [*FRAMEWORKS, *(provider.SDK for provider in PROVIDERS)]
+LIBRARY_MODULES = tuple(name for each in LIBRARIES for name in each.modules)  # How their modules' names begin.
 OUTPUT_TOOLS = "|".join(each.output_tools for each in FRAMEWORKS if each.output_tools)
