@@ -74,11 +74,8 @@ def _text_edits(old: str, new: str) -> list[tuple[str, str]]:
     found = []
     for before, after in hunks(old_lines, new_lines):
         gone, come = old_lines[before], new_lines[after]
-        for pair in (
-            zip(gone, come, strict=True)
-            if len(gone) == len(come) <= _MOST_ALIGNED
-            else [("".join(gone), "".join(come))]
-        ):
+        is_line_by_line = len(gone) == len(come) <= _MOST_ALIGNED
+        for pair in zip(gone, come, strict=True) if is_line_by_line else [("".join(gone), "".join(come))]:
             was, now = map(tokens, pair)
             for left, right in hunks(was, now):
                 # A number alone says too little: "5 days" and "5 tablets" are not one change.

@@ -21,9 +21,7 @@ class Library:
     keys: tuple[str, ...] = ()  # The variables in which a replay gives it a dummy key.
     optional_keys: tuple[str, ...] = ()  # The same, but only if set, since they change how it signs in.
     offline: dict[str, str] = field(default_factory=dict)  # The variables that stop its search for credentials.
-    defaults: dict[str, str] = field(
-        default_factory=dict
-    )  # What it needs to start. A replay sets these if none is set.
+    defaults: dict[str, str] = field(default_factory=dict)  # Variables that it needs. A replay sets all if none is set.
     quiet: dict[str, str] = field(default_factory=dict)  # The variables that turn off its uploads and downloads.
     text_of: Callable[[Any], Any] = lambda answer: None  # Unwraps one of its answers. None leaves it as it is.
     records_classes: bool = False  # Most rename their classes between releases, so those are not recorded.

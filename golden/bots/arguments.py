@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import email.message
 import io
+import math
 import re
 import sys
 from annotationlib import Format, get_annotations
@@ -24,17 +25,10 @@ from golden.masking import secrets
 from golden.values import Json, Object, fingerprint
 
 _HANDLE_NAMES = re.compile(r"(Client|Session|Connection|Cursor|Engine|Pool|Executor|Collection|Bot|Logger)$|[Ss]ocket")
-_HANDLE_PACKAGES: tuple[str, ...] = (
-    "asyncio.",
-    "anyio.",
-    "trio.",
-    "concurrent.",
-    "threading.",
-    "_thread.",
-    "queue.",
-    "_queue.",
+_HANDLE_PACKAGES = (
+    *("asyncio.", "anyio.", "trio.", "concurrent.", "threading.", "_thread.", "queue.", "_queue."),
+    *("logging.", "loguru.", "structlog.", "unittest.", "mock.", "golden."),
 )
-_HANDLE_PACKAGES += ("logging.", "loguru.", "structlog.", "unittest.", "mock.", "golden.")
 _EXPORTS = ("tolist", "to_dict", "getvalue", "tobytes")  # As arrays, tables, buffers and images give their content.
 _SHOWN_AS_TEXT = ("fractions", "ipaddress", "zoneinfo", "datetime", "dateutil.relativedelta", "bson.objectid")
 _PLAIN = str | int | float | Enum | Decimal | date | UUID | PurePath | None
@@ -88,7 +82,7 @@ class Describer:
         if len(self._holders) > MAX_NESTING or self._objects > _MOST_OBJECTS:
             raise NotJson("a value that is too large, or nested too deep")
         if isinstance(value, float):
-            return float(value) if value - value == 0 else f"<{value}>"
+            return float(value) if math.isfinite(value) else f"<{value}>"
         if isinstance(value, Mapping):
             with_repeats = getattr(type(value), "lists", None)  # As a form's or a query's has, in Flask and Django.
             items = {key_text(key): item for key, item in (with_repeats(value) if with_repeats else value.items())}
@@ -155,12 +149,11 @@ def _is_handle(value: Any) -> bool:
         return True
     can_close = any(hasattr(kind, name) for name in ("close", "aclose", "__enter__", "__aenter__"))
     is_named_so = any(_HANDLE_NAMES.search(base.__name__) for base in kind.__mro__)
-    return is_named_so or (
-        can_close
-        and not _export(value)
-        and not isinstance(value, Iterator | AsyncIterator)
-        and not hasattr(value, "read")
-    )
+    return is_named_so or (can_close and not _has_content(value))
+
+
+def _has_content(value: Any) -> bool:
+    return bool(_export(value)) or isinstance(value, Iterator | AsyncIterator) or hasattr(value, "read")
 
 
 def _is_own_record(value: Any) -> bool:
@@ -171,10 +164,9 @@ def _is_own_record(value: Any) -> bool:
 
 def _is_short_and_plain(name: str, value: Any) -> bool:
     parts = value if isinstance(value, list | tuple) and value else [value]
-    if (
-        not all(isinstance(part, _PLAIN) for part in parts)
-        or len(text := " ".join(map(str, parts))) > _LONGEST_ATTRIBUTE
-    ):
+    if not all(isinstance(part, _PLAIN) for part in parts):
+        return False
+    if len(text := " ".join(map(str, parts))) > _LONGEST_ATTRIBUTE:
         return False
     return not secrets.names_field(name) and (secrets.of_variable(name) is secrets.NONE or len(text) < 16)
 
@@ -190,9 +182,8 @@ def _is_native(kind: type) -> bool:
 def _attributes(thing: Any) -> Object:
     slots = (each for base in type(thing).__mro__ if "__slots__" in vars(base) for each in vars(base).values())
     names = [each.__name__ for each in slots if isinstance(each, MemberDescriptorType)]
-    found = {name: getattr(thing, name) for name in names if hasattr(thing, name)} | dict(
-        getattr(thing, "__dict__", {})
-    )
+    found = {name: getattr(thing, name) for name in names if hasattr(thing, name)}
+    found.update(getattr(thing, "__dict__", {}))
     for name in [name for name in found if name.startswith("__pydantic")]:
         more = found.pop(name)
         found |= more if isinstance(more, dict) else {}

@@ -54,10 +54,10 @@ class Builder:
         call = partial(function, *args)
         if on_loop or is_async(function):
             result = call()
+        elif on_thread:
+            result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
         else:
-            result = await (
-                anyio.to_thread.run_sync(call, abandon_on_cancel=True) if on_thread else self.driver.call_blocking(call)
-            )
+            result = await self.driver.call_blocking(call)
         return await result if inspect.isawaitable(result) else result
 
     async def enter(self, thing: Any, *, on_loop: bool = False) -> Any:

@@ -60,7 +60,9 @@ def run(
         if update:
             tally.notices += describe_tidying(tidy(tally.passing))
         reports.deliver(tally)
-        return 2 if tally.errors else 0 if tally.passed / tally.total >= (min_pass_rate or 1) else 1
+        if tally.errors:
+            return 2
+        return 0 if tally.passed / tally.total >= (min_pass_rate or 1) else 1
 
     return watching.run(check_once, written=[each for each in targets.values() if each]) if watch else check_once()
 

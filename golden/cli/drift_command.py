@@ -48,11 +48,10 @@ def run(
     makers["json"] = lambda: json.dumps(figures | _details(drift), indent=2) + "\n"
     reports.print_and_write(tally.blocks(), [*tally.notices, tally.headline], lambda kind: makers[kind]())
     drifted = [each for each in drift.conversations if each.drifted and not each.has_failed]
-    code = (
-        report_recordings(playing(_record(drifted, Live(max_calls))), keeps_stubs=True, err="-" in targets.values())
-        if record and drifted
-        else int(bool(drifted))
-    )
+    code = 1 if drifted else 0
+    if record and drifted:
+        recordings = playing(_record(drifted, Live(max_calls)))
+        code = report_recordings(recordings, keeps_stubs=True, err="-" in targets.values())
     return 2 if has_bad_path or not calls or any(each.has_failed for each in drift.conversations) else code
 
 

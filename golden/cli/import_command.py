@@ -39,11 +39,8 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
             if os.path.lexists(path):
                 raise ValueError(f"{path} is there already, and was left as it is.")
             imported = conversation(chat.messages, project)
-            save(
-                draft(
-                    path, {"name": f"{log.name}, {chat.place}"} | ({} if bot is None else {"bot": bot}) | imported.data
-                )
-            )
+            keys = {"name": f"{log.name}, {chat.place}"} | ({} if bot is None else {"bot": bot})
+            save(draft(path, keys | imported.data))
         except (ValueError, GoldenError) as error:
             refused.append(f"{log}, {chat.place}: {project.hide(str(error))[:_LONGEST_ERROR]}")
             continue
@@ -57,11 +54,8 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
         click.echo(safe(message), err=True)
     if not written and not refused:
         raise GoldenError(f"{log}: there is no chat in it.")
-    click.echo(
-        safe(
-            f"Imported {count(written, 'conversation')} into {out}{f', and left out {len(refused):,}' * bool(refused)}."
-        )
-    )
+    left_out = f", and left out {len(refused):,}" if refused else ""
+    click.echo(safe(f"Imported {count(written, 'conversation')} into {out}{left_out}."))
     for remark, names in remarks.items():
         click.echo(safe(f"{remark}, in {count(len(names), 'file')}: {', '.join(first(3, names))}"))
     for line in _how_to_watch(list(unwatched), config):
@@ -90,9 +84,8 @@ def _how_to_watch(tools: list[str], config: Config) -> Iterator[str]:
     homes = dict(_functions(config.root, tools))
     for name in tools:
         key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name)
-        yield f"    {key} = {json.dumps(f'{homes.get(name, "MODULE")}:{name}')}" + "  # Name its function." * (
-            name not in homes
-        )
+        code = json.dumps(f"{homes.get(name, 'MODULE')}:{name}")
+        yield f"    {key} = {code}" if name in homes else f"    {key} = {code}  # Name its function."
     yield ""
 
 
@@ -106,9 +99,8 @@ def _functions(root: Path, names: list[str]) -> Iterator[tuple[str, str]]:
             if name.isidentifier() and not (folder / name / "pyvenv.cfg").exists() and name != "node_modules"
         )
         for path in (folder / name for name in sorted(files) if name.endswith(".py")):
-            module = (
-                ".".join(path.relative_to(root).with_suffix("").parts).removeprefix("src.").removesuffix(".__init__")
-            )
+            parts = path.relative_to(root).with_suffix("").parts
+            module = ".".join(parts).removeprefix("src.").removesuffix(".__init__")
             with suppress(OSError):
                 found = [] if is_test(str(path), root) else pattern.findall(path.read_text(errors="replace"))
                 yield from ((name, module) for name in found)

@@ -63,10 +63,10 @@ async def _record_each(files: list[Path], live: Live, *, always: tuple[Path, ...
     with progress(len(files), shown=True) as advance:
         for path in files:
             with Outcome(path).noting_error() as failed:
-                outcomes += (
-                    [await record_file(path, None, live)] if path in always or await lacks_a_script(path) else []
-                )
-            outcomes += [failed] * bool(failed.error)
+                if path in always or await lacks_a_script(path):
+                    outcomes.append(await record_file(path, None, live))
+            if failed.error:
+                outcomes.append(failed)
             advance()
     return outcomes
 

@@ -71,7 +71,8 @@ async def _play(files: list[Path], tally: Tally) -> tuple[list[Outcome], list[Ou
                 changed.append(outcome)
             else:
                 tally.add(outcome)
-                remediable += [outcome] * any(map(has_remedy, outcome.problems))
+                if any(map(has_remedy, outcome.problems)):
+                    remediable.append(outcome)
             advance()
     return changed, remediable
 

@@ -63,10 +63,8 @@ class ModuleState:
     def has_remembered(self) -> bool:
         """Whether anything has changed, apart from attributes that a library's objects set up on first use."""
         objects = (each.target for each in self._variables if isinstance(each, saving.SavedSlots))
-        of_libraries = (
-            each for each in objects if (found := self._layouts.get(type(each))) and found.owner == "library"
-        )
-        attributes = {id(getattr(each, "__dict__", None)) for each in of_libraries}
+        library_types = {kind for kind, layout in self._layouts.items() if layout and layout.owner == "library"}
+        attributes = {id(getattr(each, "__dict__", None)) for each in objects if type(each) in library_types}
         return not all(
             isinstance(each, SavedDict) and id(each.target) in attributes and each.has_only_gained()
             for each in self.changed()

@@ -191,11 +191,9 @@ class ProjectState:
 
 
 def _is_open(thing: Any) -> bool:
-    return (
-        databases.is_open(thing)
-        if isinstance(thing, sqlite3.Connection)
-        else isinstance(thing, io.IOBase) and not thing.closed
-    )
+    if isinstance(thing, sqlite3.Connection):
+        return databases.is_open(thing)
+    return isinstance(thing, io.IOBase) and not thing.closed
 
 
 def _name_and_file(module: ModuleType) -> tuple[str, str]:

@@ -37,11 +37,9 @@ class _Finder:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         finders: list[Any] = list(sys.meta_path)
-        later = (
-            [each for each in finders[finders.index(self) + 1 :] if hasattr(each, "find_spec")]
-            if self in finders
-            else []
-        )
+        if self not in finders:
+            return None
+        later = [each for each in finders[finders.index(self) + 1 :] if hasattr(each, "find_spec")]
         spec: ModuleSpec | None = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
         if spec and hasattr(spec.loader, "exec_module") and name not in sys.modules and self._wanted(spec):
             spec.loader = _Loader(spec, self._around)  # type: ignore[assignment]

@@ -117,11 +117,8 @@ class Loader:
 
     async def _import(self, names: list[str], driver: Driver, *, is_forgotten: bool) -> None:
         """Import the modules of these names and of the watched tools, unless an earlier play has."""
-        names = [
-            *names,
-            *self._config.settings.tools.values(),
-            *filter(is_code_name, self._config.settings.state.values()),
-        ]
+        settings = self._config.settings
+        names = [*names, *settings.tools.values(), *filter(is_code_name, settings.state.values())]
         root, folder = self._config.root, os.getcwd()
         if not all(project_modules.is_imported(name, root) for name in names):
             await driver.call_blocking(partial(copy_context().run, self._import_separately, names, is_forgotten))

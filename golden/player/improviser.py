@@ -83,9 +83,8 @@ class Improviser(ScriptedModel):
             steps: Iterator[Step | None] = iter([fault])
         else:
             plain = self._plain_steps(call, planned, attempt.provider.demands(call.unmasked.prompt))
-            steps = chain(
-                [known.step if known else None, standing_step(self._queue.standing, attempt.wire.body)], plain
-            )
+            standing = standing_step(self._queue.standing, attempt.wire.body)
+            steps = chain([known.step if known else None, standing], plain)
         self._given += [(number, known)] if known else []
         step = next((each for each in steps if each and not self._misfit(each, call, attempt)), None)
         call.exchange.is_made_up = step is MADE_UP
@@ -94,12 +93,7 @@ class Improviser(ScriptedModel):
     def _recognise(self, call: Call, number: int) -> KnownCall | None:
         """Find the known call with this prompt that had got as far. Of several, it is the one made least."""
         planned, outline = self._planned[number - 1], call.outline
-        scores = {
-            each: 1
-            if outline.prompt == each.outline.prompt and outline.template is None
-            else outline.likeness(each.outline)
-            for each in planned.known
-        }
+        scores = {each: _likeness(outline, each.outline) for each in planned.known}
         rounds, best = rounds_of(call.exchange.request.messages), max(scores.values(), default=0)
         found = [each for each, score in scores.items() if MUCH_ALIKE < score >= best - 0.05 and each.rounds == rounds]
         same = [each for each in found if each.outline.question == outline.question]
@@ -115,6 +109,10 @@ class Improviser(ScriptedModel):
             )
         value = example_for(call.unmasked.prompt, demands)
         yield MADE_UP if value is UNSET else Step(json=value)
+
+
+def _likeness(call: Outline, known: Outline) -> float:
+    return 1 if call.prompt == known.prompt and call.template is None else call.likeness(known)
 
 
 def _quotes(call: Outline, say: object) -> bool:

@@ -94,11 +94,8 @@ class LiveModel(ScriptedModel):
         whens = distinguish(self._recorder.hide_secrets([real.texts if real.overlaps else [] for real in answered]))
         ways = {real: real.ways_to_write(when) for real, when in zip(answered, whens, strict=True)}
         left = self._queue.unused if self._live.from_call and self._live.covers(self._recorder.number) else []
-        parts = [
-            each
-            for each in dict.fromkeys([*self._script, *(x for x in left if x.step.is_fault)])
-            if isinstance(each, QueuedStep) or each in ways
-        ]
+        candidates = dict.fromkeys([*self._script, *(each for each in left if each.step.is_fault)])
+        parts = [each for each in candidates if isinstance(each, QueuedStep) or each in ways]
         scripts = (
             [written(each.step) if isinstance(each, QueuedStep) else ways[each][version] for each in parts]
             for version in range(max(map(len, ways.values()), default=bool(parts)))
@@ -156,11 +153,8 @@ class LiveModel(ScriptedModel):
                 each.overlaps = True
         # The SDK's back-off passed on the fake clock, but the provider meant real time.
         pause = 0 if real.failed_at is None else min(self._recorder.clock.elapsed - real.failed_at, _LONGEST_PAUSE)
-        return Forward(
-            partial(self._on_response, real, call, attempt),
-            pause,
-            None if body == attempt.wire.as_sent else to_bytes(body),
-        )
+        changed_body = None if body == attempt.wire.as_sent else to_bytes(body)
+        return Forward(partial(self._on_response, real, call, attempt), pause, changed_body)
 
     def _keeps(self, step: Step, call: Call) -> bool:
         """Whether the script still answers this call, in a turn that the real model answers."""

@@ -13,11 +13,9 @@ from golden.state import current_play, scope
 
 def _note(error: object) -> None:
     """Look below a wrapper such as a `RetryError` too, except at a `LookupError`, which is often wrapped on purpose."""
-    if (
-        isinstance(error, BaseException)
-        and not isinstance(cause := error.__cause__, LookupError)
-        and cause is not error
-    ):
+    if not isinstance(error, BaseException):
+        return
+    if not isinstance(cause := error.__cause__, LookupError) and cause is not error:
         _note(cause)
     if isinstance(error, BaseExceptionGroup):
         for member in error.exceptions:

@@ -64,12 +64,8 @@ class NewCalls:
             return
         for each in self._doubts:
             each.is_disproved |= call.is_same_kind(each.meant_for)
-        if (
-            queued
-            and tie
-            and not call.is_same_kind(tie.call)
-            and all(each.queued is not queued for each in self._doubts)
-        ):
+        is_doubted_already = any(each.queued is queued for each in self._doubts)
+        if queued and tie and not is_doubted_already and not call.is_same_kind(tie.call):
             is_elsewhere = "tools" not in call.prompt and "tools" in tie.call.prompt and bool(queued.step.calls(None))
             is_reworded = call.prompt.get("system") != tie.call.prompt.get("system")
             faults = len(self._recorder.transcript.faults)

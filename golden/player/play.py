@@ -113,10 +113,8 @@ class Play:
         self.hosts = AllowedHosts(config.settings.allow_hosts, config.root)
         self.project = state_of(config.root)
         self.writes = WritablePaths(config, self.project.scratch.holds)
-        self.older_threads, self.file_times = (
-            OlderThreads(config.root),
-            FileTimes(self.clock, self.project.scratch.holds),
-        )
+        self.older_threads = OlderThreads(config.root)
+        self.file_times = FileTimes(self.clock, self.project.scratch.holds)
         self.commands: dict[int, Command] = {}  # By the id of each process.
         self.mcp_schemas: dict[str, Json] = {}  # That of the output of each MCP tool that a server has listed.
         self.omitted_args = recorder.transcript.omitted_args = config.settings.omit_args

@@ -35,6 +35,15 @@ class _Requested(NamedTuple):
     is_output: bool  # Whether a `json` step gave it. It is then no tool, unless the bot answers it in that turn.
 
 
+class _RealResult(NamedTuple):
+    """What a real tool or server gave, which `golden record --stubs` writes as a stub."""
+
+    when: tuple[float, Position]
+    key: str
+    texts: list[str]  # The call's arguments, which can tell it from other calls with this key.
+    versions: list[Object]  # The stub with its body parsed, and the stub with its body as it came.
+
+
 class Recorder:
     def __init__(self, clock: Clock, masks: Masks, format: int) -> None:
         self.clock, self.transcript, self._masks = clock, Transcript(), masks
@@ -50,7 +59,7 @@ class Recorder:
         self._events: list[Event] = []
         self._tool_steps: list[int] = []  # Where the trace has this turn's watched calls.
         self._answers_by_printing, self._model_calls = False, 0
-        self._results: list[tuple[tuple[float, Position], tuple[str, list[str], list[Object]]]] = []
+        self._results: list[_RealResult] = []
         self._requested: list[_Requested] = []  # Each call of the model's that is not known to have run.
 
     @property
@@ -83,8 +92,8 @@ class Recorder:
         requested = (each.unmasked for each in self._requested if each.turn == self.number)
         played.unaccounted = [call for call in requested if call["tool"] not in self.transcript.watched]
         if self._results:
-            results = [result for _, result in sorted(self._results, key=lambda each: each[0])]
-            versions = ([(key, texts, stubs[n]) for key, texts, stubs in results] for n in range(2))
+            results = sorted(self._results, key=lambda each: each.when)
+            versions = ([(each.key, each.texts, each.versions[n]) for each in results] for n in range(2))
             played.stubs = self.hide_secrets(list(map(steps.stubs, versions)))
         called = [event.value for event in events if event.kind == "called"]
         played.events = [
@@ -112,9 +121,8 @@ class Recorder:
         """What a bot prints is its answer if it gives no other. In a wait, that goes by how it last answered."""
         text = "".join(event.value or "" for event in events if event.kind == "printed").rstrip("\n")
         if has_say:
-            self._answers_by_printing = (
-                self.turn.unmasked_reply in (None, "") and not self.turn.raised and not self.sent
-            )
+            has_other_answer = self.turn.unmasked_reply not in (None, "") or self.turn.raised or self.sent
+            self._answers_by_printing = not has_other_answer
         return [{"printed": text}] if text and self._answers_by_printing and not self.sent else []
 
     def _attempts(self) -> Iterator[Object]:
@@ -143,13 +151,12 @@ class Recorder:
 
     def keep_stub(self, key: str, texts: list[str], stub: Object, *, exact: Object | None = None) -> None:
         """Keep a real result as a stub. `exact` has its body unparsed, for a bot that reads the response as text."""
-        self._results.append(
-            ((self.clock.elapsed, next_position()), (key, self.hide_secrets(texts), [stub, exact or stub]))
-        )
+        when = self.clock.elapsed, next_position()
+        self._results.append(_RealResult(when, key, self.hide_secrets(texts), [stub, exact or stub]))
 
     def trace(self, name: str, /, **data: Json) -> Object:
-        step = {"name": name, "turn": self.number}
-        self.turn.trace.append(step := step | data | step)
+        own = {"name": name, "turn": self.number}
+        self.turn.trace.append(step := own | data | own)  # These keys come first, and `data` cannot replace them.
         return step
 
     def _trace_tool(self, **data: Json) -> int:
@@ -214,15 +221,18 @@ class Recorder:
                 calls = message.get("calls", ())
                 for position, result in enumerate(reversed(results), 1):
                     number = result.get("call", position)
-                    if number <= len(calls) and (
-                        asked := self.count_as_run((call := calls[number - 1])["tool"], args=call["args"])
-                    ):
-                        self.turn.unmasked_args[self._trace_tool(tool=call["tool"], args=call["args"])] = asked["args"]
-                        if (name := self.transcript.watched.get(call["tool"])) and name not in self.unrecorded:
-                            self.turn.skipped.append(name)
+                    if number <= len(calls):
+                        self._trace_answered(calls[number - 1])
                 return
             if message.get("tool") and "back" not in message:
                 results.append(message)
+
+    def _trace_answered(self, call: Object) -> None:
+        """Trace a call of the model's that got a result, unless it has been traced. A watched tool was then skipped."""
+        if asked := self.count_as_run(call["tool"], args=call["args"]):
+            self.turn.unmasked_args[self._trace_tool(tool=call["tool"], args=call["args"])] = asked["args"]
+            if (name := self.transcript.watched.get(call["tool"])) and name not in self.unrecorded:
+                self.turn.skipped.append(name)
 
     def report(self, kind: FaultKind, traceback: Traceback | None = None, **facts: Json) -> None:
         """Note a fault in the present turn. It is not raised, since the bot or its SDK might catch it."""

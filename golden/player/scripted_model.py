@@ -153,10 +153,8 @@ class ScriptedModel:
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
         exchange, outline = Exchange(request, unmasked=unmasked), Outline.of(request, self._turn.say)
         exchange.streams, exchange.has_text_arguments = provider.streams(wire), provider.HAS_TEXT_ARGUMENTS
-        exchange.turn, exchange.lines = (
-            self._asking_turn() or recorder.number,
-            _own_lines() if recorder.is_for_probe else (),
-        )
+        exchange.turn = self._asking_turn() or recorder.number
+        exchange.lines = _own_lines() if recorder.is_for_probe else ()
         self._calls.append(call := Call(exchange, unmasked, outline, trace, recorder.clock.elapsed))
         recorder.note("request", exchange)
         return call
@@ -165,9 +163,8 @@ class ScriptedModel:
         step = self._take_step(call, attempt)
         allowed = [*self._allowed, *((step and step.allow_requests) or ())]
         # A bot on `golden.current().model` has a format of its own, for which no provider speaks.
-        if attempt.key is not None and (
-            refusal := next(attempt.provider.REFUSALS.refusals(attempt.wire, allowed), None)
-        ):
+        is_http = attempt.key is not None
+        if is_http and (refusal := next(attempt.provider.REFUSALS.refusals(attempt.wire, allowed), None)):
             return self._refuse_as_provider(refusal, call)
         demands = attempt.provider.demands(call.unmasked.prompt)
         self.new_calls.note(call.outline, call.queued, demands)
@@ -195,13 +192,11 @@ class ScriptedModel:
         return turn if (turn := scope.get().turn) in self._numbers else 0
 
     def _misfit(self, step: Step, call: Call, attempt: Attempt) -> Misfit | None:
+        if step.mistake:
+            return None
         prompt = call.unmasked.prompt
         knows_tools = attempt.key is not None or "tools" in prompt
-        return (
-            None
-            if step.mistake
-            else misfit(step, call.unmasked, attempt.provider.demands(prompt), knows_tools=knows_tools)
-        )
+        return misfit(step, call.unmasked, attempt.provider.demands(prompt), knows_tools=knows_tools)
 
     def _check_step(self, call: Call, attempt: Attempt) -> Fault | None:
         """Return the fault if the step does not fit the request."""

@@ -101,9 +101,8 @@ def _describe_call(play: Play, name: str, function: FunctionType, arguments: Obj
         key: value for key, value in arguments.items() if f"{name}.{key}" not in omitted and not _is_context(value)
     }
     first = next(iter(arguments), "")
-    receiver = (
-        given.pop(first, None) if first in ("self", "cls") and _is_method_of(function, arguments[first]) else None
-    )
+    is_method = first in ("self", "cls") and _is_method_of(function, arguments[first])
+    receiver = given.pop(first, None) if is_method else None
     given = {key: value for key, value in given.items() if is_new_format or key not in ("self", "cls")}
     describer = Describer(omitted, in_full=is_new_format)
     entry: Object = {"tool": name, "args": describer.describe(given, name)}

@@ -30,7 +30,8 @@ _NOT_THE_BOTS = re.compile(
     re.VERBOSE,
 )
 _KEPT_HEADERS = ("location", "link", "retry-after")  # They say where the bot goes next, and when.
-_USUAL_TYPES = ("application/x-www-form-urlencoded", "application/octet-stream", "multipart/form-data", "text/plain")
+_FORM = "application/x-www-form-urlencoded"
+_USUAL_TYPES = (_FORM, "application/octet-stream", "multipart/form-data", "text/plain")
 
 
 def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest) -> HttpResponse:
@@ -61,9 +62,7 @@ def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
 
 def _as_field(recorder: Recorder, request: HttpRequest, body: Json) -> Object:
     """A form has a key of its own, since once it is decoded it would look like JSON. Format 1 had none."""
-    is_form = (
-        request.headers.get("content-type", "").startswith(_USUAL_TYPES[0]) and isinstance(body, str) and "=" in body
-    )
+    is_form = request.headers.get("content-type", "").startswith(_FORM) and isinstance(body, str) and "=" in body
     return {"form" if is_form and recorder.format > 1 else "body": body} if request.body else {}
 
 
@@ -88,17 +87,17 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
 
 def _stubbed(stub: Stub) -> HttpResponse:
     if stub.error is not None:
-        broke = failure(stub.error)
-        body = {"error": {"message": broke.message}}
-        return json_response(body, broke.status) if broke.status else no_response(broke)
+        scripted = failure(stub.error)
+        body = {"error": {"message": scripted.message}}
+        return json_response(body, scripted.status) if scripted.status else no_response(scripted)
     if isinstance(stub.returns, str):
         content = stub.returns.encode(errors="replace")
         return HttpResponse(stub.status or 200, {"content-type": "text/plain; charset=utf-8"}, [content])
     return HttpResponse(204) if stub.status == 204 else json_response(stub.returns, stub.status or 200)
 
 
-def no_response(broke: Failure) -> HttpResponse:
-    return HttpResponse(failure="timeout" if broke.name == "Timeout" else "connect")
+def no_response(scripted: Failure) -> HttpResponse:
+    return HttpResponse(failure="timeout" if scripted.name == "Timeout" else "connect")
 
 
 def _own_headers(recorder: Recorder, request: HttpRequest) -> Object:

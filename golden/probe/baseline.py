@@ -85,7 +85,8 @@ class Places:
     def _kind(self, outline: Outline) -> int:
         outline = replace(outline)  # So that what it works out for the comparison is not kept.
         kind = next((number for number, each in enumerate(self._kinds) if outline.is_like(each)), len(self._kinds))
-        self._kinds += [outline] * (kind == len(self._kinds))
+        if kind == len(self._kinds):
+            self._kinds.append(outline)
         return kind
 
 
@@ -130,18 +131,14 @@ def _plain_turn(
         names = [call["tool"] for call in exchange.answer.get("calls", ())]
         acts = bool(step.calls(None)) and not transcript.output_tools.issuperset(names)
         call = KnownCall(outline, rounds_of(messages), step.replace(when=None, note=None), acts)
-        before = (
-            next((each.get("calls", ()) for each in reversed(messages) if "assistant" in each), ())
-            if call.rounds
-            else ()
-        )
+        earlier_calls = (each.get("calls", ()) for each in reversed(messages) if "assistant" in each)
+        before = next(earlier_calls, ()) if call.rounds else ()
         follows, tools = tuple(sorted({each["tool"] for each in before})), tuple(sorted(set(names))) if acts else ()
         spots.append(Spot(call, exchange.lines, follows, tools, exchange.streams, exchange.has_text_arguments))
     known = [spot.call for spot in spots]
     bare = Turn(turn.say, turn.with_, turn.wait, [each.step for each in known], turn.stubs)
-    tools_run = [each["tool"] for each in played.called if "tool" in each] + [
-        key for key, _ in played.stubs_taken if " " not in key
-    ]
+    tools_run = [each["tool"] for each in played.called if "tool" in each]
+    tools_run += [key for key, _ in played.stubs_taken if " " not in key]
     urls = [key for key, _ in played.stubs_taken if " " in key]
     return PlainTurn(
         PlannedTurn(bare, number, known),

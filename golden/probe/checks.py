@@ -82,11 +82,8 @@ def _no_recovery(play: Played) -> Iterator[Sighting]:
         frames = stalls[0].traceback[-1][0] if stalls[0].traceback else []
         yield Sighting(number, {"failure": "hangs"}, line=Line(*frames[-1][:3]) if frames else None)
     elif was_troubled and not last.is_troubled and (failure := how_it_ends_badly(play)):
-        yield Sighting(
-            number,
-            {"failure": failure},
-            line=next((x.line for _, _, each in reversed(earlier) for x in each.exchanges), None),
-        )
+        lines = (exchange.line for _, _, played in reversed(earlier) for exchange in played.exchanges)
+        yield Sighting(number, {"failure": failure}, line=next(lines, None))
 
 
 def how_it_ends_badly(play: Played) -> str | None:
@@ -97,12 +94,9 @@ def how_it_ends_badly(play: Played) -> str | None:
         return f"cannot be said, since {errors[-1]} ended the program" if errors else None
     if last.escapes and not last.escapes[0].is_bug:
         return f"fails with {last.escapes[0].name}"
-    reply = text_of(last.reply)[:80]
-    return (
-        f"does not reach the model. Its reply is {reply!r}"
-        if last.finished and turn.script and not last.exchanges
-        else None
-    )
+    if last.finished and turn.script and not last.exchanges:
+        return f"does not reach the model. Its reply is {text_of(last.reply)[:80]!r}"
+    return None
 
 
 def _repeated_action(play: Played) -> Iterator[Sighting]:
@@ -172,12 +166,8 @@ def _cut_off_unnoticed(play: Played) -> Iterator[Sighting]:
     for number, _, played in play.turns:
         for exchange in played.exchanges[-1:]:
             step = exchange.given[-1] if exchange.given else None
-            if (
-                step
-                and step.stop == "length"
-                and step.said
-                and text_of(played.unmasked_reply).strip() == step.said.strip()
-            ):
+            cut_off = step.said if step and step.stop == "length" else None
+            if cut_off and text_of(played.unmasked_reply).strip() == cut_off.strip():
                 yield Sighting(number, {}, line=exchange.line)
 
 
@@ -198,7 +188,8 @@ def _cache_missed(play: Played) -> Iterator[Sighting]:
         for exchange in played.exchanges:
             system = exchange.request.prompt.get("system", [])
             text = "\n".join(map(str, system))
-            before, latest[shape] = latest.get(shape := re.sub(r"\d+", "0", text), text), text
+            shape = re.sub(r"\d+", "0", text)
+            before, latest[shape] = latest.get(shape, text), text
             if before == text:
                 continue
             start = common_ends(before, text)[0]

@@ -21,22 +21,18 @@ def as_conversation(plan: Plan, transcript: Transcript, keys: Object) -> Object:
     turns = []
     for number, (planned, played) in enumerate(zip(plan.turns, transcript.turns, strict=False), 1):
         turn, is_last = planned.turn, number == len(transcript.turns)
-        script = _script(
-            planned, [each for each in exchanges if each.turn == number], settings.steps, is_last or played.is_troubled
-        )
+        of_turn = [each for each in exchanges if each.turn == number]
+        script = _script(planned, of_turn, settings.steps, is_open=is_last or played.is_troubled)
         stubs = _stubs(planned, played, settings.stubs)
-        written = {
-            "wait": turn.wait,
-            "overlap": turn.overlap,
-            "with": turn.with_,
-            "hang_up": turn.hang_up,
-            "script": script,
-            "stubs": stubs,
-        }
-        found = {key: value for key, value in written.items() if value}
+        before = {"wait": turn.wait, "overlap": turn.overlap}
         said = {} if turn.say is msgspec.UNSET else {"say": turn.say}
-        turns.append({key: found.pop(key) for key in ("wait", "overlap") if key in found} | said | found)
-    return keys | {key: value for key, value in given.items() if value} | {"turns": turns}
+        after = {"with": turn.with_, "hang_up": turn.hang_up, "script": script, "stubs": stubs}
+        turns.append(_without_empty(before) | said | _without_empty(after))
+    return keys | _without_empty(given) | {"turns": turns}
+
+
+def _without_empty(keys: Object) -> Object:
+    return {key: value for key, value in keys.items() if value}
 
 
 def _script(planned: PlannedTurn, exchanges: list[Exchange], standing: list[Step], is_open: bool) -> list[Json]:
@@ -48,7 +44,9 @@ def _script(planned: PlannedTurn, exchanges: list[Exchange], standing: list[Step
         if not each.acts and standing_step(standing, each.outline.texts()) is None
     )
     if is_open and (spare := next(last, None)):
-        steps = [*steps[: -1 if steps[-1:] == [spare] else None], spare.replace(times="always")]
+        if steps[-1:] == [spare]:
+            steps.pop()
+        steps.append(spare.replace(times="always"))
     return [step.said if step.said and step == Step(text=step.said) else msgspec.to_builtins(step) for step in steps]
 
 
@@ -57,7 +55,8 @@ def _own_steps(exchanges: list[Exchange], standing: list[Step]) -> Iterator[Step
     for exchange in exchanges:
         given = standing_step(standing, [exchange.request.prompt, exchange.request.messages])
         for step in (each for each in exchange.given if each not in repeating):
-            repeating += [step] * (step.times == "always")
+            if step.times == "always":
+                repeating.append(step)
             if not given or given.replace(when=None, note=None) != step.replace(when=None, note=None):
                 yield step.replace(when=given.when if given else None)
 

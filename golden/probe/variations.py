@@ -24,8 +24,9 @@ _PAUSE = "2m"  # Long enough to change the time in a prompt, and too short to en
 def _cut_off(spot: Spot) -> Step | None:
     step = spot.call.step
     text = step.said if step.json is UNSET else json.dumps(step.json)
-    is_text = text and not step.calls(None)
-    return Step(text=text[: len(text) // 2 + 1].rstrip() or text, stop="length") if text and is_text else None
+    if not text or step.calls(None):
+        return None
+    return Step(text=text[: len(text) // 2 + 1].rstrip() or text, stop="length")
 
 
 def _broken_arguments(spot: Spot) -> Step:
@@ -124,13 +125,11 @@ def _long_chat(baseline: Baseline, users: Users) -> Plans:
         turn = chance.choice(turns)
         doubled = {spot.call: _doubled(spot.call.step) for spot in turn.spots if spot.tools and chance.random() < 0.3}
         planned.append(replace(edited(turn.planned, wait=wait), faults=doubled))
-    how = "the user goes on for a long time, with pauses" + ", and some tool calls come twice" * any(
-        each.faults for each in planned
-    )
-    places = (
-        frozenset(spot.place for each in turns for spot in each.spots),
-        any(spot.tools for each in turns for spot in each.spots),
-    )
+    how = "the user goes on for a long time, with pauses"
+    if any(each.faults for each in planned):
+        how += ", and some tool calls come twice"
+    spots = [spot for each in turns for spot in each.spots]
+    places = frozenset(spot.place for spot in spots), any(spot.tools for spot in spots)
     yield places, Plan(baseline, planned, how, turns[-1].planned.source)
 
 
@@ -138,10 +137,8 @@ def _overlap(baseline: Baseline, users: Users) -> Plans:
     """On threads, only what the bot loses is held against it, since its libraries may be tied to one thread."""
     for turn in (each for each in baseline.turns if each.spots and words_of(each.planned.turn)):
         if baseline.bot_kind in ("async", "threaded"):
-            first, second = (
-                _marked(turn.planned, "first"),
-                edited(_marked(turn.planned, "second"), wait=None, overlap=True),
-            )
+            first = _marked(turn.planned, "first")
+            second = edited(_marked(turn.planned, "second"), wait=None, overlap=True)
             turns = [*baseline.before(turn), first, second, edited(turn.planned, wait=_RETRY_AFTER)]
             kinds: list[FindingKind] | None = (
                 ["lost-message", "refused-request"] if baseline.bot_kind == "threaded" else None
@@ -180,13 +177,9 @@ def _marked(planned: PlannedTurn, mark: str) -> PlannedTurn:
     def marked(value: Json) -> Json:
         if isinstance(value, dict):
             return {key: marked(item) for key, item in value.items()}
-        return (
-            list(map(marked, value))
-            if isinstance(value, list)
-            else f"{value} ({mark} message)"
-            if value == words
-            else value
-        )
+        if isinstance(value, list):
+            return list(map(marked, value))
+        return f"{value} ({mark} message)" if value == words else value
 
     return edited(planned, say=marked(planned.turn.say))
 

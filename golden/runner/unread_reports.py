@@ -29,11 +29,8 @@ def announce(outcomes: list[Outcome]) -> None:
 def end_update(updated: list[Path], *, is_folder: bool) -> None:
     """Tidy the shared prompts after the update of a folder. A pytest session does that once, when all have played."""
     run, roots = process.pytest, {config_for(path).root for path in updated}
-    if (
-        run.in_test
-        and run.root
-        and all(root.is_relative_to(run.root) or run.root.is_relative_to(root) for root in roots)
-    ):
+    is_of_this_run = run.root and all(root.is_relative_to(run.root) or run.root.is_relative_to(root) for root in roots)
+    if run.in_test and is_of_this_run:
         run.updated += map(str, updated)
     elif is_folder:
         for line in describe_tidying(tidy(updated)):

@@ -94,9 +94,8 @@ class DriftRun:
 
     def ask(self, concurrency: int, advance: Callable[[], None]) -> None:
         asked = [each for each in self.questions.values() for _ in range(self.repeat)]
-        for question, response in zip(
-            asked, Sender().send_all([each.request for each in asked], concurrency, advance), strict=True
-        ):
+        responses = Sender().send_all([each.request for each in asked], concurrency, advance)
+        for question, response in zip(asked, responses, strict=True):
             self._read(question, response)
 
     async def compare(self) -> None:
@@ -121,10 +120,8 @@ class DriftRun:
         switches = [outgoing.headers.get(name) for name in ("anthropic-beta", "openai-beta")]
         tokens = tokens_in(exchange.request) + count_tokens(exchange.answer)
         new = Question(provider, HttpRequest("POST", url, outgoing.headers, body=content), tool, tokens)
-        return replace(
-            call,
-            question=self.questions.setdefault(digest(fingerprint([url, switches]) + new.request.body.decode()), new),
-        )
+        key = digest(fingerprint([url, switches]) + content.decode())
+        return replace(call, question=self.questions.setdefault(key, new))
 
     def _read(self, question: Question, response: HttpResponse) -> None:
         try:
@@ -154,13 +151,11 @@ class DriftRun:
             facts |= {"differing": len(differing), "answers": len(kinds)}
             keys = differing_keys(call.scripted, real) if kind in ("other_arguments", "other_output") else []
             has_drifted = len(differing) == len(kinds)
-            fault = Fault(
-                "drifted" if has_drifted else "wavers",
-                call.turn,
-                facts,
-                key=fingerprint([has_drifted, kind, tools, keys]),
-            )
-            outcome.problems.append(fault) if has_drifted else found.wavering.append(fault)
+            cause = fingerprint([has_drifted, kind, tools, keys])
+            if has_drifted:
+                outcome.problems.append(Fault("drifted", call.turn, facts, key=cause))
+            else:
+                found.wavering.append(Fault("wavers", call.turn, facts, key=cause))
 
 
 async def _judged(call: ScriptedCall, real: Decision, outcome: Outcome) -> str:
@@ -169,16 +164,12 @@ async def _judged(call: ScriptedCall, real: Decision, outcome: Outcome) -> str:
         return kind
     config = config_for(outcome.path)
     try:
-        return (
-            "same"
-            if await verdict(config.settings.judge, config, *outcome.masks.hide([real.text, call.scripted.text]))
-            else "other_meaning"
-        )
+        conveys = await verdict(config.settings.judge, config, *outcome.masks.hide([real.text, call.scripted.text]))
     except NoVerdict:
-        call.not_compared = "its words differ, and " + (
-            "the judge gave no verdict" if config.settings.judge else "there is no `judge`"
-        )
+        reason = "the judge gave no verdict" if config.settings.judge else "there is no `judge`"
+        call.not_compared = f"its words differ, and {reason}"
         return "same"
+    return "same" if conveys else "other_meaning"
 
 
 def _for_model(url: str, body: Object, model: str | None) -> tuple[str, Object]:

@@ -36,6 +36,7 @@ _UNJUDGED = (
     "mcp_answer_missing",
     *REACHING_OUT,
 )
+_NEED_A_CONTROL = ("no-recovery", "lost-message")  # These count only if a play with no fault in it does better.
 _STORY_TURNS = 4
 
 
@@ -91,14 +92,8 @@ class Trial:
             config = replace(config, settings=structs.replace(config.settings, allow_hosts=[], allow_writes=[]))
         masks, self.plays = Masks(config.settings.masks), self.plays + 1
         try:
-            transcript = await play(
-                conversation,
-                config,
-                config.bot_named(conversation.bot),
-                masks,
-                ties=ties_of(file) if file else None,
-                probing=probing,
-            )
+            bot, ties = config.bot_named(conversation.bot), ties_of(file) if file else None
+            transcript = await play(conversation, config, bot, masks, ties=ties, probing=probing)
         except GoldenError as error:
             raise GoldenError(masks.hide_secrets(str(error)), path) from None
         return Played(conversation, transcript, config.settings.probe), masks
@@ -110,7 +105,7 @@ class Trial:
 
     async def _confirmed(self, plan: Plan, kind: FindingKind) -> Plan | None:
         """Rule out what the bot would do anyway, with a control play. Return the plan that shows the bug fairly."""
-        if kind not in ("no-recovery", "lost-message"):
+        if kind not in _NEED_A_CONTROL:
             return plan
         plain = {each.planned.source: each.planned.turn for each in plan.baseline.turns}
         if kind == "no-recovery" and plan.turns[1:]:
@@ -154,11 +149,7 @@ def _sightings(played: Played, plan: Plan | None) -> Iterator[tuple[FindingKind,
     """Yield what each check sees first. Which tools are never called is asked of the whole suite."""
     for kind, check in CHECKS.items():
         is_fair = kind != "tool-never-called" and (not plan or plan.kinds is None or kind in plan.kinds)
-        if (
-            is_fair
-            and (plan or kind not in ("no-recovery", "lost-message"))
-            and (seen := next(check.look(played), None))
-        ):
+        if is_fair and (plan or kind not in _NEED_A_CONTROL) and (seen := next(check.look(played), None)):
             yield kind, seen
 
 
@@ -168,7 +159,8 @@ def _story(played: Played, seen: Sighting) -> list[tuple[str, str]]:
         rows += [("user", text_of(turn.say))] if turn.say is not UNSET else []
         steps = dict.fromkeys(fingerprint(step) for each in done.exchanges for step in each.given)
         rows += [("model", step) for step in steps]
-        rows += [("bot", f"raised {each.name}") for each in done.escapes[:1]] or [
-            ("bot", text_of(done.reply))
-        ] * done.finished
+        if done.escapes:
+            rows.append(("bot", f"raised {done.escapes[0].name}"))
+        elif done.finished:
+            rows.append(("bot", text_of(done.reply)))
     return rows

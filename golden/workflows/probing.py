@@ -122,11 +122,8 @@ def _gaps(baselines: list[Baseline]) -> dict[Gap, list[str]]:
         by_bot.setdefault(_bot_of(baseline), []).append(baseline)
     gaps: dict[Gap, list[str]] = {}
     for first, *others in by_bot.values():
-        turns, kind, settings = (
-            [turn for each in (first, *others) for turn in each.turns],
-            first.bot_kind,
-            first.config.settings,
-        )
+        turns = [turn for each in (first, *others) for turn in each.turns]
+        kind, settings = first.bot_kind, first.config.settings
         has_users = any(user_keys(each.planned.turn, settings.probe) for each in turns)
         missing: dict[Gap, bool] = {
             "overlap_in_program": kind == "program",

@@ -67,9 +67,8 @@ class Sender:
                 break
             if (asked := _retry_after(response.headers)) is not None and asked > _LONGEST_PAUSE:
                 self._hopeless[request.url] = response
-            self._not_before = max(
-                self._not_before, time.monotonic() + (asked if asked and asked <= _LONGEST_PAUSE else 0)
-            )
+            elif asked:
+                self._not_before = max(self._not_before, time.monotonic() + asked)
             pause = 0.1 * 2**attempt * (1 if response.failure else 5) if asked is None else 0
         if response.status == 401:
             self._hopeless[request.url] = response
@@ -77,10 +76,9 @@ class Sender:
 
     def _attempt(self, request: HttpRequest) -> HttpResponse:
         headers = {name: value for name, value in request.headers.items() if name.lower() not in _FOR_ONE_CONNECTION}
+        # If AWS's signature covers this header, it would not hold without it.
         if re.search(r"SignedHeaders=\S*accept-encoding", request.headers.get("authorization", "")):
-            headers["accept-encoding"] = request.headers[
-                "accept-encoding"
-            ]  # AWS's signature would not hold without it.
+            headers["accept-encoding"] = request.headers["accept-encoding"]
         try:
             try:
                 real = self._opener.open(urllib.request.Request(request.url, request.body, headers), timeout=_TIMEOUT)

@@ -19,12 +19,8 @@ def apply_remedies(outcomes: list[Outcome], accepted: set[str]) -> None:
     once: dict[tuple[str, object], tuple[Fault, configs.Config]] = {}
     for outcome in outcomes:
         faults = [each for each in outcome.problems if isinstance(each, Fault)]
-        if (
-            outcome.file
-            and not outcome.file.prompts_error
-            and faults
-            and all(each.kind in PRUNABLE and each.cause in accepted for each in faults)
-        ):
+        is_all_accepted = faults and all(each.kind in PRUNABLE and each.cause in accepted for each in faults)
+        if is_all_accepted and outcome.file and not outcome.file.prompts_error:
             save(without_unused(outcome.file, outcome.transcript)[0])
         config = configs.config_for(outcome.path)
         once |= {(each.cause, config.root): (each, config) for each in faults if each.cause in accepted}

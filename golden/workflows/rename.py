@@ -88,9 +88,8 @@ def _tool_names(data: Object) -> set[str]:
         for items, has_names in lists
         for item in items
     )
-    return {name for name in names if name} | {
-        key for each in _holders(data) for key in each.get("stubs", ()) if " " not in key
-    }
+    stubbed = {key for each in _holders(data) for key in each.get("stubs", ()) if " " not in key}
+    return {name for name in names if name} | stubbed
 
 
 def _rename_in(holder: Object, wanted: Rename) -> int:
