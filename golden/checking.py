@@ -63,6 +63,7 @@ async def _check(path: Path, update: bool | Literal["never"], bot: object, on_aw
 
 
 async def play_again(file: File, bot: object, number: int) -> Transcript:
+    """Play a file once more in this process. It takes the play's `number` only in order to fit `Repeat`."""
     config = config_for(file.path)
     return await play_file(file, config, Masks(config.settings.masks), bot)
 
@@ -115,7 +116,10 @@ async def examine(
 
 
 def _explains_a_fault(difference: Difference | Stale, transcript: Transcript) -> bool:
-    """A refused update shows only these. A turn that used none of its script may reply with an error that it caught."""
+    """Whether a difference may explain a fault, and so is shown when an update is refused.
+
+    The reply of a turn that used none of its script does, since it may quote an error that the bot caught.
+    """
     if difference.kind != "reply" or difference.turn is None:
         return difference.kind == "prompts_unreadable"
     played = transcript.turns[difference.turn - 1]

@@ -17,7 +17,8 @@ from typing import Any
 _GOLDEN = os.path.dirname(__file__) + os.sep
 _LOOPS = {"asyncio.base_events", "asyncio.runners", "trio._core._run"}
 _LOOPS |= {"golden.clock.asyncio.driver", "golden.player.play"}
-_TASK_RUNNERS = _LOOPS - {"asyncio.base_events"} | {"asyncio.events"}  # A task also calls methods of the former.
+# A frame of one of these is where a task begins. `base_events` is left out, since a task also calls the loop's methods.
+_TASK_RUNNERS = _LOOPS - {"asyncio.base_events"} | {"asyncio.events"}
 _TEST_PATH = re.compile(r"(^|[\\/])(tests?[\\/]|(test_[^\\/]*|[^\\/]*_test|tests?|conftest)\.py$)")
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
@@ -70,6 +71,7 @@ def awaiting_frames(coroutine: Any) -> list[FrameType]:
 
 
 def own_line(frames: list[FrameType]) -> FrameSummary | None:
+    """Return the line of the first of these frames that is in the user's code."""
     for frame in frames:
         if not is_library(frame.f_code.co_filename):
             return FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)

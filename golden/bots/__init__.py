@@ -23,7 +23,10 @@ async def build(bot: Any, owner: Any, builder: Builder) -> Bot:
 
 
 def kind_of(bot: Bot, modules: Iterable[object]) -> BotKind:
-    """`modules` are the project's own. What they import tells whether a blocking bot may run on several threads."""
+    """Say how a bot takes its turns, for the probe.
+
+    `modules` are the project's own. What they import tells whether a blocking bot may run on several threads.
+    """
     if bot.function is None:
         return "program"
     if isinstance(bot.function, agent.Agent):

@@ -38,7 +38,10 @@ _MOST_OBJECTS = 100_000
 
 
 class Describer:
-    """A place is a path of names, such as `refund.order.items`. Positions in a list are not part of it."""
+    """Turns values into JSON, leaving out the `omitted` places and noting those that cannot be recorded.
+
+    A place is a path of names, such as `refund.order.items`. Positions in a list are not part of it.
+    """
 
     def __init__(self, omitted: Collection[str] = (), *, in_full: bool = True) -> None:
         self.unknown: dict[str, str] = {}  # What was found at each place that cannot be recorded.

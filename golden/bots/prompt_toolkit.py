@@ -103,7 +103,7 @@ def _plain_output() -> Any:
 
 
 def _in_programs(name: str, make: Function) -> None:
-    """prompt_toolkit keeps the first streams that it sees for the whole process, but a program's last one play."""
+    """prompt_toolkit keeps the first streams that it sees for good, but a program's end with its play."""
 
     def replacement(real: Any) -> property:
         return property(lambda session: make() if program_output() else real.fget(session))

@@ -12,7 +12,7 @@ from golden.conversation.transcript import Transcript
 from golden.errors import GoldenError
 
 _SEEDS = {2: 1, 4: 2, 5: 3, 6: 4, 7: 5, 8: 6}
-"""The seed of each play. The others are in this process, where whatever an earlier play left behind will show."""
+"""The hash seed for each play's number. Other plays run in this process, to show what earlier ones left behind."""
 
 
 class OtherSeeds:

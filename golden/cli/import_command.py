@@ -23,7 +23,7 @@ from golden.reports.shortening import count, first
 from golden.reports.text import relative, safe
 
 _MOST_SHOWN = 20
-_LONGEST_ERROR = 300  # It is cut once secrets are hidden, since a part of one would not be known.
+_LONGEST_ERROR = 300  # An error is cut after its secrets are hidden, since half of one would not be recognised.
 
 
 def run(log: Path, *, out: Path, bot: str | None) -> int:

@@ -19,7 +19,7 @@ from golden.reports.tally import Tally
 from golden.runner.event_loop import Runner
 lazy from golden.reports import markdown, page
 
-A_LONG_RUN = 100  # Plays from which a replay shows its progress.
+A_LONG_RUN = 100  # A replay with at least this many plays shows its progress.
 
 _FORMATS: dict[str, tuple[Callable[[Tally], str], bytes]] = {
     "json": (lambda tally: json.dumps(tally.as_json(), indent=2) + "\n", rb'"(pass_rate|plays|drifted)"'),
@@ -35,6 +35,7 @@ def say(text: Styled, *, err: bool = False) -> None:
 
 
 def playing[T](work: Coroutine[Any, Any, T]) -> T:
+    """Run a command's plays from blocking code, with the patches installed once for all of them."""
     with closing(Runner()) as runner, printing_aside(), patching.installed():
         return runner.run(work)
 

@@ -16,7 +16,7 @@ from golden.reports.tally import Tally
 from golden.runner.workers import Workers
 from golden.workflows.probing import Probe
 
-_PLAYS_FOR_EACH = 5  # Roughly, for a small suite.
+_PLAYS_FOR_EACH = 5  # Roughly how many plays a probe makes of each file, in a small suite.
 
 
 def run(

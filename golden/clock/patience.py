@@ -10,7 +10,7 @@ from golden.state import Position, is_within
 if TYPE_CHECKING:
     from golden.clock.timeline import Timer
 
-MOST_GRACES = 10
+MOST_GRACES = 10  # Before a timeout fires, real work gets at most this many times `grace`.
 
 
 class Patience:

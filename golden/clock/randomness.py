@@ -18,15 +18,15 @@ from golden.patching import Function, Proxy, substitute
 from golden.state import active_clock
 
 # Besides the SDKs and frameworks that the clock is told of, these have streams of their own.
-_HELPERS = {"aiohttp", "backoff", "httpx", "httpx2", "stamina", "tenacity", "urllib3"}
-_HELPERS |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
+_OTHER_LIBRARIES = {"aiohttp", "backoff", "httpx", "httpx2", "stamina", "tenacity", "urllib3"}
+_OTHER_LIBRARIES |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
 
 
 def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
     names = (module_of(frame).partition(".")[0] for frame in callers(caller))
     package = next((name for name in names if name not in ("random", "uuid")), "")
     is_sdk = f"{package}.".startswith(clock.libraries)
-    seed = f"{purpose} {package if is_sdk or package in _HELPERS else 'bot'}"
+    seed = f"{purpose} {package if is_sdk or package in _OTHER_LIBRARIES else 'bot'}"
     if clock.importing:
         return clock.streams.generator(f"{seed} import")
     return clock.streams.generator(seed if is_sdk or clock.real else seed + clock.streams.name(call_order.wait))

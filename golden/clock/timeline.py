@@ -85,7 +85,7 @@ class Clock:
         self.threads: dict[threading.Thread, RunningThread] = {}
         self.joined_threads: set[threading.Thread] = set()
         self.pools: dict[object, PoolJobs] = {}
-        self.before_jump: Callable[[], object] = int
+        self.before_jump: Callable[[], object] = lambda: None
         self.call_in_trio: Callable[[Callable[[], None]], None] | None = None
         self._start_us = round(start.timestamp() * 1e6)
         self._zero = self._now = real_monotonic() if real else MONOTONIC_START
@@ -217,8 +217,8 @@ class Clock:
             self.closed = True
             self._timers.clear()
             # These callbacks hold the whole play, which would otherwise wait for the garbage collector.
-            self.crashes.on_fault, self.watchdog.on_halt, self.before_jump = lambda fault: None, None, int
-            self.crashes.on_error = lambda error: None
+            self.crashes.on_fault, self.crashes.on_error = lambda fault: None, lambda error: None
+            self.watchdog.on_halt, self.before_jump = None, lambda: None
         self.on_close.close()
 
     def _fire(self) -> None:

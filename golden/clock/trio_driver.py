@@ -119,7 +119,8 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
             any(each.f_code.co_filename.endswith("_threads.py") for each in f[:3]) for _, f in stacks
         )
         self._waits = {
-            frame: self._waits.get(frame) or UnknownWait(True, True, task.context.run(next_position))
+            frame: self._waits.get(frame)
+            or UnknownWait(io=True, is_work=True, position=task.context.run(next_position))
             for task, _, frame in calls
             if frame.f_code.co_name in _IO
         }
@@ -144,13 +145,13 @@ async def run(clock: Clock, main: Callable[[Driver], Awaitable[None]]) -> None:
     finished = trio.Event()
     token = trio.lowlevel.current_trio_token()
     outcome: Future[None] = Future()
-    private = _Run(clock)
+    own_run = _Run(clock)
 
     def deliver(result: object) -> None:
         with suppress(trio.RunFinishedError):
             token.run_sync_soon(finished.set)
 
-    trio.lowlevel.start_thread_soon(lambda: run_into(outcome, lambda: Context().run(private.start, main)), deliver)
+    trio.lowlevel.start_thread_soon(lambda: run_into(outcome, lambda: Context().run(own_run.start, main)), deliver)
     try:
         while not finished.is_set() and not clock.watchdog.fault:
             with trio.move_on_after(clock.grace):

@@ -34,6 +34,7 @@ def _hides_aws_files() -> bool:
 
 
 def _for_real(sign_in: Function, *args: Any, **options: Any) -> Any:
+    """Call an SDK's own function. In a play with a real model, do so on real time and outside the network guard."""
     play = scope.get().play
     if not play or play.is_replay or scope.get().real_network:
         return sign_in(*args, **options)
@@ -89,7 +90,7 @@ def _sign(sign: Function, *args: Any, **options: Any) -> Any:
         return sign(*args, **options)
 
 
-# The second is private. It is what the first tries first, which serves a module that imported that by name.
+# The second name is private. `default` calls it first, so it reaches a module that imported `default` by name.
 @patch("google.auth:default", "google.auth._default:_get_explicit_environ_credentials")
 def _google_default(find: Function, *args: Any, **options: Any) -> Any:
     if not _is_replay() or os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
@@ -101,7 +102,7 @@ def _google_default(find: Function, *args: Any, **options: Any) -> Any:
 
 @patch(*(f"google.{module}:Credentials.refresh" for module in _GOOGLE_CREDENTIALS))
 def _google_token(refresh: Function, credentials: Any, request: Any) -> None:
-    """A stub for Google's token, which files of release 0.1.0 needed, still answers."""
+    """Give a replay a dummy token. If the file has a stub for Google's token, as release 0.1.0 needed, use that."""
     play = current_play()
     if play and re.search("oauth|token", play.stubber.key_for("POST", _GOOGLE_TOKEN_URL) or ""):
         refresh(credentials, request)

@@ -37,10 +37,11 @@ _STORED_PRAGMA = re.compile(r"(journal_mode|auto_vacuum|application_id|\w+_versi
 
 
 class _Weak(Connection):
-    """The base class cannot be referred to weakly, and golden must not keep a bot's connection alive."""
+    """A connection that can be referred to weakly, as a plain one cannot, so that golden does not keep it alive."""
 
 
-_Weak.__module__, _Weak.__name__, _Weak.__qualname__ = "sqlite3", "Connection", "Connection"  # As a file records it.
+# A recording may name the class, so it goes by the name of the plain one.
+_Weak.__module__, _Weak.__name__, _Weak.__qualname__ = "sqlite3", "Connection", "Connection"
 
 
 def _connect(clock: Any, caller: Any, connect: Function, /, database: Any, *args: Any, **options: Any) -> Any:
@@ -54,7 +55,7 @@ def _connect(clock: Any, caller: Any, connect: Function, /, database: Any, *args
         with process.lock:
             path = scratch.copy_of(path)
         database = f"{Path(path).as_uri()}?{query}" if query else path
-    if len(args) < 5 and options.get("factory", Connection) is Connection:
+    if len(args) < 5 and options.get("factory", Connection) is Connection:  # The fifth would be `factory`.
         options["factory"] = _Weak
     connection = connect(database, *args, **options)
     if path and scratch.holds(path):
@@ -191,7 +192,8 @@ def is_still_open(path: str) -> bool:
         opened = list(process.databases.opened_in_plays.items())
         return {connection for connection, its_path in opened if its_path == path and is_open(connection)}
 
-    # A connection that was dropped without being closed lingers until it is collected. The quick way mostly does.
+    # A connection that was dropped without being closed lingers until it is collected.
+    # Collecting the young objects is quick and is usually enough, so that is tried first.
     for generation in (1, 2):
         if connections() - set(process.databases.lasting):
             gc.collect(generation)

@@ -19,7 +19,7 @@ from golden.patching import Replacement
 from golden.state import active_clock, process
 
 _CREDENTIAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
-"""A real one does no harm: the guard keeps it in, and it is hidden."""
+"""Reading a real credential early does no harm, since the guard keeps it off the network and masks hide it."""
 _ONLY_PASSING = {"dotenv", "urllib"}  # They go through every variable, and keep none.
 
 

@@ -32,6 +32,7 @@ _TERMINAL = {"COLUMNS": "80", "LINES": "24", "TERM": "dumb", "FORCE_COLOR": "", 
 async def environment(
     config: Config, masks: Masks, scratch: Scratch, *, alone: bool, terminal: bool, live: bool
 ) -> AsyncIterator[None]:
+    """Set a play's variables, and teach the masks the real secrets. With `alone`, no other play may overlap it."""
     configured = config.settings.env
     if has_folder := any("{tmp}" in value for value in configured.values()):
         configured = {name: value.replace("{tmp}", scratch.tmp()) for name, value in configured.items()}

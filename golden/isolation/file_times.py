@@ -12,7 +12,7 @@ from golden.isolation.writes import path_of
 from golden.patching import Function, Proxy, patch, patched_caller
 from golden.state import STARTED, active_clock, scope
 
-_LAG = 0.05  # Files are stamped by a coarser clock.
+_LAG = 0.05  # In seconds. Files are stamped by a coarser clock than the one that `time.time` reads.
 
 
 def real_time() -> float:
@@ -51,7 +51,10 @@ class FileTimes:
         self._stamps[path] = stamp
 
     def translate(self, status: os.stat_result, path: Any) -> os.stat_result:
-        """A file that a child process makes is dated to when the bot first looks."""
+        """Return a file's status with the play's times in it, if the play has written that file or it is a scratch one.
+
+        A file that a child process makes is dated to when the bot first looks at it.
+        """
         if not STARTED <= status.st_mtime <= real_time() + _LAG:
             return status
         path = path_of(path) if isinstance(path, int) else os.path.realpath(os.fsdecode(path))
@@ -100,6 +103,6 @@ class _Entries(Proxy):
 
 @patch("os:scandir")
 def _scandir(scandir: Function, path: Any = None) -> Any:
-    """A library may need the real `DirEntry`, which cannot be changed or subclassed."""
+    """Wrap the entries for the bot's own code only. A library may need real ones, which cannot be subclassed."""
     is_own = active_clock() and not is_library(patched_caller().f_code.co_filename)
     return _Entries(scandir(path)) if is_own else scandir(path)

@@ -60,7 +60,7 @@ class ModuleState:
     def changed(self) -> list[Saved]:
         return [saved for batch in self._batches for saved in batch.changed()]
 
-    def has_remembered(self) -> bool:
+    def has_lasting_change(self) -> bool:
         """Whether anything has changed, apart from attributes that a library's objects set up on first use."""
         objects = (each.target for each in self._variables if isinstance(each, saving.SavedSlots))
         library_types = {kind for kind, layout in self._layouts.items() if layout and layout.owner == "library"}

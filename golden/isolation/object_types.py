@@ -26,7 +26,10 @@ _HANDLE_PACKAGES = {
     *("sqlalchemy", "django", "pydantic", "pydantic_core", "typing", "typing_extensions", "tiktoken", "torch"),
     *("datetime", "decimal", "pathlib", "re", "zoneinfo", "unittest", "mock", "_pytest", "golden"),
 }
-"""A row each for logs and traces, for connections, for what sets itself up once, and for constants and test tools."""
+"""The objects of these packages are left alone.
+
+The four rows are for logs and traces, for connections, for what sets itself up once, and for constants and test tools.
+"""
 _HOLDING_SQLITE = ("sqlalchemy", "aiosqlite")
 
 

@@ -43,11 +43,11 @@ def resolve(name: str, root: Path) -> list[Any]:
 @contextmanager
 def forgetting_modules(root: Path) -> Iterator[None]:
     """Forget the project's modules that are imported meanwhile, so that a program starts as in a new process."""
-    folders, before = _enter(root), set(sys.modules)
+    folders, before = _put_first(root), set(sys.modules)
     try:
         yield
     finally:
-        _note(added := set(sys.modules) - before, root, folders)
+        _note_imported(added := set(sys.modules) - before, root, folders)
         for name in added:
             origin = getattr(sys.modules.get(name), "__file__", None) or ""
             if process.imports.modules.pop(name, None) or (origin.startswith(str(root)) and not is_library(origin)):
@@ -55,7 +55,7 @@ def forgetting_modules(root: Path) -> Iterator[None]:
 
 
 def _import(name: str, root: Path) -> ModuleType:
-    folders = _enter(root)
+    folders = _put_first(root)
     top = name.partition(".")[0]
     ours, loaded = PathFinder.find_spec(top, folders), getattr(sys.modules.get(top), "__file__", None)
     if ours and ours.origin and loaded and not (os.path.exists(loaded) and os.path.samefile(ours.origin, loaded)):
@@ -69,12 +69,12 @@ def _import(name: str, root: Path) -> ModuleType:
         detail = tracebacks.as_text(tracebacks.of_error(error))
         raise GoldenError(f"importing {name!r} failed. Mend it, and check again.\n{detail}") from None
     finally:
-        _note(set(sys.modules) - before, root, folders)
+        _note_imported(set(sys.modules) - before, root, folders)
     process.imports.verified.add(name)
     return module
 
 
-def _enter(root: Path) -> list[str]:
+def _put_first(root: Path) -> list[str]:
     """Put a project first on the path, and forget another project's modules that have the same names as its own."""
     folders = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
     sys.path[:] = folders + [entry for entry in sys.path if entry not in folders]
@@ -90,7 +90,8 @@ def _enter(root: Path) -> list[str]:
     return folders
 
 
-def _note(names: set[str], root: Path, folders: list[str]) -> None:
+def _note_imported(names: set[str], root: Path, folders: list[str]) -> None:
+    """Note which of these newly imported modules are the project's, and drop their bytecode if it may be stale."""
     own = {top for top in {name.partition(".")[0] for name in names} if PathFinder.find_spec(top, folders)}
     for name in names:
         spec = getattr(sys.modules.get(name), "__spec__", None) if name.partition(".")[0] in own else None

@@ -37,7 +37,7 @@ def state_of(root: Path) -> ProjectState:
 class ProjectState:
     def __init__(self, root: Path) -> None:
         self.scratch = Scratch()
-        self.needs_turns = False  # Whether plays that overlapped have been seen to change something.
+        self.must_play_alone = False  # Whether plays that overlapped have been seen to change something.
         self._root, self._users, self._overlapped, self._imports = root, 0, False, 0
         self._bot_modules: set[str] = set()
         self._loaded: list[Any] = []  # All of `sys.modules`, when `_own` was worked out.
@@ -81,7 +81,7 @@ class ProjectState:
             with process.lock:
                 self._users -= 1
                 if self._overlapped and self._has_changed():
-                    self.needs_turns = play.was_disturbed = True
+                    self.must_play_alone = play.was_disturbed = True
                 if not self._users:
                     self._restore(play)
 
@@ -119,6 +119,7 @@ class ProjectState:
             self.scratch.follow_originals(databases.is_still_open)
 
     def _save_stores(self, changed_files: list[str], changed_memory: list[MemoryDatabase]) -> None:
+        """Save the open files, the scratch folder and the databases in memory, except for those that are given."""
         if not changed_files:
             databases.end_transactions(self.scratch, commit=True)
         for variable, thing in self._state.resources:
@@ -132,10 +133,10 @@ class ProjectState:
         self._memory = {each: saved.get(each) or MemoryDatabase(variable, each) for each, variable in found}
 
     def _has_changed(self) -> bool:
-        return self._state.has_remembered() or bool(self._changed_databases() or self.scratch.changed())
+        return self._state.has_lasting_change() or bool(self._changed_databases() or self.scratch.changed())
 
     def _changed_databases(self) -> list[MemoryDatabase]:
-        """A pool may have opened one since the play began."""
+        """List the databases in memory that have changed, including any that a pool has opened during the play."""
         for connection, variable in memory_connections(self._state.resources).items():
             if connection not in self._memory:
                 self._memory[connection] = MemoryDatabase(variable, connection, was_empty=True)

@@ -24,7 +24,10 @@ def use_play_clock(connection: sqlite3.Connection) -> None:
 
 
 def _evaluate(name: str, *given: Any) -> Any:
-    """Call SQLite's own function on another connection. Format 1 was played on the real time."""
+    """Call SQLite's own function on another connection, with the play's time in place of 'now'.
+
+    A file of format 1 was recorded with the real time, so it still gets that.
+    """
     args, place, play = list(given), _TAKING_A_TIME[name], scope.get().play
     is_now = len(args) >= place and [str(each).lower() for each in args[place : place + 1]] in ([], ["now"])
     if is_now and active_clock() and play and play.recorder.format > 1:

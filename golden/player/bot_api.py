@@ -66,7 +66,7 @@ class PlayClock:
         return time.monotonic()
 
     def sleep(self, seconds: float) -> Coroutine[Any, Any, None]:
-        return anyio.sleep(seconds)  # A frame of this module would make it count as a scripted latency.
+        return anyio.sleep(seconds)  # If it were awaited in this module, it would count as a scripted latency.
 
 
 class PlayInterface:

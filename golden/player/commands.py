@@ -1,4 +1,4 @@
-"""Records the commands that the project's own code runs. They really run. Those of a library are its own affair."""
+"""Records the commands that the project's own code runs. They really run. A library's are not recorded."""
 
 import os
 import subprocess

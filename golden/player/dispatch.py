@@ -63,7 +63,7 @@ class Dispatcher:
         self._stubber.note_unmatched(request.method, request.url)
         if self._stubber.keeping and not is_websocket:
             return Forward(partial(url_stubs.keep, self._recorder, request))
-        if self._live_run and not is_websocket:  # It wants real models, so `allow_hosts` alone decides.
+        if self._live_run and not is_websocket:  # A live run may call real models, so only `allow_hosts` applies.
             return None
         if not (_is_for_a_model(request) or _reads_like_a_model_call(self._parse(request))):
             return None
@@ -89,6 +89,7 @@ class Dispatcher:
         return WireRequest(request.path, body, self._server_memory, request.headers, query, body, self._is_format_1)
 
     def _from_model(self, provider: Provider, wire: WireRequest, request: HttpRequest) -> HttpResponse | Forward:
+        """Give a call to the play's model, and turn its answer or failure into the provider's own response."""
         retries = _retries(provider, request)
         result = self._model.attempt(Attempt(provider, wire, request.timeout, (request.url, request.body), retries))
         if isinstance(result, Forward):

@@ -45,7 +45,7 @@ def _members(error: BaseException) -> Iterator[BaseException]:
 
 
 def _is_own_bug(error: BaseException) -> bool:
-    """It is none if an SDK or a framework raised it, or if the project did so on purpose, with `raise`."""
+    """Whether it is the project's bug. It is not if an SDK, a framework or the project's own `raise` raised it."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     own = [position for position, frame in enumerate(frames) if not is_library(frame.f_code.co_filename)]
     if not own or not isinstance(error, _BUGS):
@@ -61,7 +61,7 @@ def _is_own_bug(error: BaseException) -> bool:
 
 @patch("starlette.middleware.errors:ServerErrorMiddleware.__call__", optional=True)
 async def _serve(serve: Function, *args: Any, **options: Any) -> None:
-    """It answers 500 and raises the error again, which a test client may then drop without a word."""
+    """Starlette answers 500 and raises the error again, which a test client may then drop without a word."""
     try:
         await serve(*args, **options)
     except Exception as error:

@@ -12,7 +12,10 @@ from golden.state import current_play, scope
 
 
 def _note(error: object) -> None:
-    """Look below a wrapper such as a `RetryError` too, except at a `LookupError`, which is often wrapped on purpose."""
+    """Note the programming errors in a logged exception and in its causes, such as that of a `RetryError`.
+
+    A `LookupError` that is a cause is passed over, since one is often wrapped on purpose.
+    """
     if not isinstance(error, BaseException):
         return
     if not isinstance(cause := error.__cause__, LookupError) and cause is not error:
@@ -29,7 +32,7 @@ def _note(error: object) -> None:
 
 @patch("logging:Logger.handle")
 def _handle(handle: Function, logger: logging.Logger, record: logging.LogRecord) -> None:
-    """A lower level is left out, since whether it is logged depends on the machine's settings."""
+    """Look at warnings and errors only. Whether a lower level is logged depends on the machine's settings."""
     if record.levelno >= logging.WARNING:
         if isinstance(record.exc_info, tuple):
             _note(error := record.exc_info[1])

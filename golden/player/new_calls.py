@@ -27,6 +27,8 @@ from golden.values import Json, same, strings
 
 @dataclass
 class _Doubt:
+    """A call that took a step which was recorded for another call, and so may be a new call."""
+
     turn: int
     call: Outline
     demands: Demands
@@ -36,7 +38,7 @@ class _Doubt:
     is_disproved: bool
 
     def holds(self, turn: Turn, played: PlayedTurn, has_steps_left: bool) -> bool:
-        """A call that is much like the recorded one is entitled to its step, unless that one came too."""
+        """Whether the call was right to take the step. One much like the recorded call was, unless that came too."""
         if self.is_disproved or self.call.is_like(self.meant_for):
             return not self.is_disproved
         if has_steps_left or not played.finished:
@@ -72,6 +74,7 @@ class NewCalls:
             self._doubts.append(_Doubt(number, call, demands, queued, tie.call, faults, is_elsewhere and is_reworded))
 
     def vouch_for(self, call: Outline) -> None:
+        """Stop doubting a call, since something else explains why it differs from the recorded one."""
         self._doubts = [each for each in self._doubts if each.call is not call]
 
     def end_turn(self, turn: Turn, *, has_steps_left: bool) -> None:

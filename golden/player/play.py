@@ -70,7 +70,7 @@ async def play(
     """Play the conversation through `bot`, which is a bot or its name. Raises GoldenError if it cannot be set up."""
     check_names(conversation, config)
     has_more_grace = False
-    while True:
+    while True:  # A play is made again if a race decided the order of its calls, or if another play disturbed it.
         async with Play(conversation, config, bot, masks, live, ties or Ties(), probing).entered() as running:
             await clocks.run(running.clock, running.play_turns)
             transcript = running.finish()
@@ -116,7 +116,7 @@ class Play:
         self.older_threads = OlderThreads(config.root)
         self.file_times = FileTimes(self.clock, self.project.scratch.holds)
         self.commands: dict[int, Command] = {}  # By the id of each process.
-        self.mcp_schemas: dict[str, Json] = {}  # That of the output of each MCP tool that a server has listed.
+        self.mcp_schemas: dict[str, Json] = {}  # The output schema of each MCP tool that a server has listed.
         self.omitted_args = recorder.transcript.omitted_args = config.settings.omit_args
         self.bot_classes: tuple[type, ...] = ()
         self._state = WatchedState(self, config) if config.settings.state and recorder.format > 1 else None
@@ -136,7 +136,7 @@ class Play:
         self._masks.replace_paths(machine_paths(config.root), unless_in=fingerprint(self._conversation))
         project.note_bot(None if is_program else self._bot)
         # A replay gains nothing by overlapping. A live run does, so it may, until that is seen to matter.
-        alone = project.needs_turns or (self.is_replay and (isinstance(self._bot, str) or bool(project.modules())))
+        alone = project.must_play_alone or (self.is_replay and (isinstance(self._bot, str) or bool(project.modules())))
         async with environment(
             config, self._masks, project.scratch, alone=alone, terminal=is_program, live=not self.is_replay
         ):

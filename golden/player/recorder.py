@@ -118,7 +118,10 @@ class Recorder:
             played.called = [decoded(entry, self.hide) if "http" in entry else entry for entry in played.called]
 
     def _printed_answer(self, events: list[Event], *, has_say: bool) -> list[Object]:
-        """What a bot prints is its answer if it gives no other. In a wait, that goes by how it last answered."""
+        """Return an entry for what the bot printed, if it gave no other answer.
+
+        In a turn with no `say`, printing counts only if that is how the bot last answered.
+        """
         text = "".join(event.value or "" for event in events if event.kind == "printed").rstrip("\n")
         if has_say:
             has_other_answer = self.turn.unmasked_reply not in (None, "") or self.turn.raised or self.sent
@@ -126,7 +129,7 @@ class Recorder:
         return [{"printed": text}] if text and self._answers_by_printing and not self.sent else []
 
     def _attempts(self) -> Iterator[Object]:
-        """The script already says how many attempts a call took if it got through."""
+        """Yield an entry for each call that failed after several attempts. For any other, the script has the number."""
         for call in self.turn.steps("model"):
             if "error" in call and call["attempts"] > 1:
                 yield {"failed_model_call": call["call"], "attempts": call["attempts"]}

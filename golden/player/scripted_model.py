@@ -64,7 +64,8 @@ class ScriptedModel:
         self.new_calls = NewCalls(recorder, ties)
         self._failures, self._has_refused = 0, False
         self._numbers: list[int] = []  # Of the present turn, and those that it overlaps.
-        self.holds_next_answer = self.has_optional_endings = False
+        self.holds_next_answer = False  # Whether to delay it, so that the next turn can overlap this one.
+        self.has_optional_endings = False  # Whether an answer for "always" may go unused, as under the rule `never`.
 
     def begin_turn(self, turn: Turn) -> None:
         self._turn, self._calls, self._failed, self._failures = turn, [], {}, 0
@@ -88,7 +89,7 @@ class ScriptedModel:
         self._standing_answers += [(self._recorder.number, call.outline, queued.step) for call, queued in standing]
 
     def judge_new_calls(self) -> None:
-        """Call this once the turn has its reply."""
+        """Decide which of the turn's calls were new ones. Call this once the turn has its reply."""
         left = self._queue.unused if self.new_calls.has_doubts else []
         has_left = any(each.tie and each.tie.turn == self._recorder.number for each in left)
         self.new_calls.end_turn(self._turn, has_steps_left=has_left)

@@ -61,7 +61,7 @@ def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
 
 
 def _as_field(recorder: Recorder, request: HttpRequest, body: Json) -> Object:
-    """A form has a key of its own, since once it is decoded it would look like JSON. Format 1 had none."""
+    """Return the body under its key. After format 1 a form has its own, since decoded it would look like JSON."""
     is_form = request.headers.get("content-type", "").startswith(_FORM) and isinstance(body, str) and "=" in body
     return {"form" if is_form and recorder.format > 1 else "body": body} if request.body else {}
 

@@ -16,7 +16,7 @@ from golden.player.improviser import KnownCall, PlannedTurn, rounds_of
 
 
 class Spot(NamedTuple):
-    """A model call that can be varied."""
+    """A model call that can be varied. Spots with the same `place` are alike, so only one of them needs to be."""
 
     call: KnownCall
     place: Hashable  # Equal for calls that the same code makes with the same kind of prompt.
@@ -91,7 +91,10 @@ class Places:
 
 
 def baseline_of(path: Path, config: Config, conversation: Conversation, transcript: Transcript) -> Baseline:
-    """A stub of any turn answers in every turn, so that no variation reaches what it stands for."""
+    """Keep what a plain play did, so that it can be varied.
+
+    A stub of any turn answers in every turn, so that no variation reaches the real thing that it stands for.
+    """
     exchanges = [each for played in transcript.turns for each in played.exchanges]
     for earlier, later in pairwise(exchanges):  # Equal prompts become one object, since a whole suite's are kept.
         if later.request.prompt == earlier.request.prompt:

@@ -18,6 +18,7 @@ lazy from golden.config import nearest
 lazy from golden.conversation.reading import find
 lazy from golden.runner.event_loop import Runner
 
+# A loose match for golden's table in a pyproject.toml, even a misnamed one, which spares parsing all the others.
 _TABLE = re.compile(
     rb"""(\[\s*|\btools?\W+)golden(-conversations)?["']?\s*[].=]|^\s*golden\s*(\.|=\s*\{)""", re.MULTILINE
 )

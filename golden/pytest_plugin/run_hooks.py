@@ -85,7 +85,7 @@ class RunHooks:
     def _summary(self) -> Iterator[Any]:
         unique = (map(Entry._make, dict.fromkeys(found)) for found in (self._changes, self._problems))
         changes, problems = (sorted(found, key=lambda entry: entry.path) for found in unique)
-        is_widespread = len({entry.path for entry in problems}) > 1  # One file's are just above, as its failure.
+        is_widespread = len({entry.path for entry in problems}) > 1  # pytest has just shown those of a single file.
         yield from summarise(changes)
         if is_widespread:
             yield from summarise(problems)

@@ -46,6 +46,7 @@ def expect_await() -> Callable[[], None]:
 
 
 def watch(report: Report) -> Report:
+    """Have a failing report that nobody reads fail the test, or be printed if there is no test."""
     if (notice := report._notice).text and not _fail_with_test(notice):
         weakref.finalize(report, _print_if_unread, notice)
     return report

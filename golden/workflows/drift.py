@@ -48,7 +48,7 @@ class ScriptedCall:
     number: int
     scripted: Decision
     question: Question | None
-    not_compared: str | None = None  # Why it was not.
+    not_compared: str | None = None  # The reason, if the call was not compared.
 
 
 @dataclass
@@ -105,7 +105,7 @@ class DriftRun:
 
     def _call(self, turn: int, number: int, exchange: Exchange) -> ScriptedCall:
         step, outgoing = exchange.given[-1], exchange.outgoing
-        exchange.outgoing = None  # It has the key.
+        exchange.outgoing = None  # Its headers have the real key, which must not stay in the transcript.
         provider = next((each for each in PROVIDERS if outgoing and outgoing.api == each.NAME), None)
         tool = provider.demands((exchange.unmasked or exchange.request).prompt).output_tool if provider else None
         call = ScriptedCall(turn, number, decision(step, tool), None)
@@ -138,7 +138,7 @@ class DriftRun:
         question, outcome = call.question, found.outcome
         assert question
         if question.failure:
-            reason = outcome.masks.hide_secrets(question.failure)[:300]  # Cut first, a key would not be known.
+            reason = outcome.masks.hide_secrets(question.failure)[:300]  # A key that was cut would not be hidden.
             facts = {"call": call.number, "reason": reason}
             outcome.problems.append(Fault("live_call_failed", call.turn, facts, key=reason[:40]))
             return
@@ -173,7 +173,7 @@ async def _judged(call: ScriptedCall, real: Decision, outcome: Outcome) -> str:
 
 
 def _for_model(url: str, body: Object, model: str | None) -> tuple[str, Object]:
-    """Gemini, Vertex, Bedrock and Azure name the model in the path."""
+    """Address a request to another model. Gemini, Vertex, Bedrock and Azure name it in the path."""
     if model is None:
         return url, body
     in_path = r"(?<=/models/)[^/:?]+|(?<=/deployments/)[^/:?]+|(?<=/model/)[^?]+(?=/(invoke|converse)[\w-]*$)"

@@ -25,7 +25,8 @@ from golden.problems import REACHING_OUT, Fault
 from golden.values import Object, fingerprint
 
 _COOL_DOWN = "20m"  # A bot may rest this long after a failure on purpose.
-_UNJUDGED = (
+# A play with one of these faults says nothing about the bot, so it is not judged.
+_OBSTACLES = (
     "too_slow",
     "endless_sleeping",
     "false_timeout",
@@ -70,7 +71,7 @@ class Trial:
 
     async def varied(self, plan: Plan) -> Trial:
         played, masks = await self._play_plan(plan)
-        if faults := played.faults(*_UNJUDGED):
+        if faults := played.faults(*_OBSTACLES):
             return replace(self, obstacle=faults[0])
         for kind, seen in _sightings(played, plan):
             if fair := await self._confirmed(plan, kind):
@@ -127,7 +128,7 @@ class Trial:
             with suppress(ValueError):  # These turns make no conversation.
                 played, _ = await self._play_plan(tried)
                 is_there = any(seen.subject == finding.seen.subject for seen in CHECKS[finding.kind].look(played))
-                if is_there and not played.faults(*_UNJUDGED) and await self._confirmed(tried, finding.kind):
+                if is_there and not played.faults(*_OBSTACLES) and await self._confirmed(tried, finding.kind):
                     return played.transcript
             return None
 
@@ -154,6 +155,7 @@ def _sightings(played: Played, plan: Plan | None) -> Iterator[tuple[FindingKind,
 
 
 def _story(played: Played, seen: Sighting) -> list[tuple[str, str]]:
+    """List who spoke and what they said, in the last few turns up to a sighting."""
     rows = []
     for _, turn, done in played.turns[: seen.turn][-_STORY_TURNS:]:
         rows += [("user", text_of(turn.say))] if turn.say is not UNSET else []

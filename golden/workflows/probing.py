@@ -117,6 +117,7 @@ def _one_for_each_place(baselines: list[Baseline]) -> list[Plan]:
 
 
 def _gaps(baselines: list[Baseline]) -> dict[Gap, list[str]]:
+    """Return the checks that could not be made, each with the bots or tools that it would have been for."""
     by_bot: dict[Hashable, list[Baseline]] = {}
     for baseline in baselines:
         by_bot.setdefault(_bot_of(baseline), []).append(baseline)

@@ -70,6 +70,7 @@ def _edited(file: File, wanted: Rename) -> File | None:
 
 
 def _holders(data: Object) -> list[Object]:
+    """List the parts of a file that may have a script, stubs or rules: the file itself, and each turn."""
     return [data, *data["turns"]]
 
 

@@ -76,7 +76,7 @@ class LoopWorker(Worker):
 
     def resume(self) -> None:
         self.outside_task = None
-        self.loop.call_soon(int)  # Anything, so as to be marked busy.
+        self.loop.call_soon(int)  # The callback does nothing. Scheduling it marks this worker busy.
 
     def forget(self, task: asyncio.Task[Any]) -> None:
         self.tasks.pop(task, None)
