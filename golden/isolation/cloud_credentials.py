@@ -42,9 +42,12 @@ def _for_real(sign_in: Function, *args: Any, **options: Any) -> Any:
         return sign_in(*args, **options)
 
 
-def _dummy_aws_keys() -> Any:
+def _replay_aws_keys() -> Any:
+    """Return the keys in a replay's variables, which are dummies unless `env` gives some for tests."""
     keys = (os.environ[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
-    return importlib.import_module("botocore.credentials").Credentials(*keys, method="env")
+    token = os.environ.get("AWS_SESSION_TOKEN", "")
+    is_for_tests = token and not token.startswith(_DUMMY)  # A test server would refuse a dummy one.
+    return importlib.import_module("botocore.credentials").Credentials(*keys, token if is_for_tests else None, "env")
 
 
 def _without_files(full_config: Any) -> property:
@@ -65,7 +68,7 @@ def _aws_credentials(get_credentials: Function, session: Any) -> Any:
     if not _hides_aws_files():
         return _for_real(get_credentials, session)
     require("botocore", session, "_credentials")  # Private, but nothing else tells the keys that the bot gave it.
-    return session._credentials if getattr(session._credentials, "method", None) == "explicit" else _dummy_aws_keys()
+    return session._credentials if getattr(session._credentials, "method", None) == "explicit" else _replay_aws_keys()
 
 
 # Private, but every way of reading such credentials renews them through it.
@@ -77,7 +80,7 @@ def _renew_aws_credentials(renew: Function, credentials: Any) -> None:
 
 @patch("botocore.credentials:RefreshableCredentials.get_frozen_credentials")
 def _renewable_aws_keys(get_keys: Function, credentials: Any) -> Any:
-    return _dummy_aws_keys().get_frozen_credentials() if _hides_aws_files() else get_keys(credentials)
+    return _replay_aws_keys().get_frozen_credentials() if _hides_aws_files() else get_keys(credentials)
 
 
 @patch("botocore.auth:SigV4Auth.add_auth")

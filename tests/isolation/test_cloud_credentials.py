@@ -97,6 +97,20 @@ async def test_a_file_that_env_names_is_read(project):
     ) == ["minio"]
 
 
+@pytest.mark.parametrize(
+    ("setting", "token"), [("", None), (', AWS_SESSION_TOKEN = "for-tests"', "for-tests")], ids=["without", "with"]
+)
+async def test_keys_in_env_are_used_with_their_session_token_and_never_the_users(project, monkeypatch, setting, token):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "made-up-real-token")
+    project.configure(f'env = {{AWS_ACCESS_KEY_ID = "minio", AWS_SECRET_ACCESS_KEY = "b"{setting}}}')
+
+    def say(text):
+        keys = boto3.Session().get_credentials()
+        return [keys.access_key, keys.token == token]
+
+    assert await project.replies(say, "a") == [["minio", True]]
+
+
 async def test_googles_default_imported_by_name_a_service_account_and_a_stub_for_the_token(project):
     from google.auth import default
     from google.auth.transport.requests import Request
