@@ -14,19 +14,19 @@ from golden.clock import call_order
 from golden.clock.rebinding import rebind
 from golden.clock.timeline import Clock
 from golden.frames import callers, module_of
-from golden.patching import Function, substitute
+from golden.patching import Function, Proxy, substitute
 from golden.state import active_clock
 
 # Besides the SDKs and frameworks that the clock is told of, these have streams of their own.
-_HELPERS = {"aiohttp", "backoff", "httpx", "httpx2", "stamina", "tenacity", "urllib3"}
-_HELPERS |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
+_OTHER_LIBRARIES = {"aiohttp", "backoff", "httpx", "httpx2", "stamina", "tenacity", "urllib3"}
+_OTHER_LIBRARIES |= {"langsmith", "logfire", "opentelemetry", "pydantic_graph"}
 
 
 def _stream(clock: Clock, caller: FrameType, purpose: str) -> random.Random:
     names = (module_of(frame).partition(".")[0] for frame in callers(caller))
     package = next((name for name in names if name not in ("random", "uuid")), "")
     is_sdk = f"{package}.".startswith(clock.libraries)
-    seed = f"{purpose} {package if is_sdk or package in _HELPERS else 'bot'}"
+    seed = f"{purpose} {package if is_sdk or package in _OTHER_LIBRARIES else 'bot'}"
     if clock.importing:
         return clock.streams.generator(f"{seed} import")
     return clock.streams.generator(seed if is_sdk or clock.real else seed + clock.streams.name(call_order.wait))
@@ -49,15 +49,7 @@ for _name in ("random", "getrandbits", "gauss", "getstate", "setstate"):
         substitute(f"random:_inst.{_name}", partial(lambda rebound, real: rebound, _rebound))
 
 
-class _Proxy:
-    def __init__(self, real: Any) -> None:
-        self._real = real
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-
-class _SeededOs(_Proxy):
+class _SeededOs(Proxy):
     """The `os` that the uuid module sees."""
 
     def urandom(self, size: int) -> Any:
@@ -65,7 +57,7 @@ class _SeededOs(_Proxy):
         return _stream(clock, sys._getframe(1), "uuid").randbytes(size) if clock else self._real.urandom(size)
 
 
-class _SteadyScheduler(_Proxy):
+class _SteadyScheduler(Proxy):
     """Trio shuffles the tasks that are ready, with this private generator. On a clock they keep their order."""
 
     def shuffle(self, batch: list[Any]) -> None:

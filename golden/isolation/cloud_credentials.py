@@ -34,6 +34,7 @@ def _hides_aws_files() -> bool:
 
 
 def _for_real(sign_in: Function, *args: Any, **options: Any) -> Any:
+    """Call an SDK's own function. In a play with a real model, do so on real time and outside the network guard."""
     play = scope.get().play
     if not play or play.is_replay or scope.get().real_network:
         return sign_in(*args, **options)
@@ -41,9 +42,12 @@ def _for_real(sign_in: Function, *args: Any, **options: Any) -> Any:
         return sign_in(*args, **options)
 
 
-def _dummy_aws_keys() -> Any:
+def _replay_aws_keys() -> Any:
+    """Return the keys in a replay's variables, which are dummies unless `env` gives some for tests."""
     keys = (os.environ[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
-    return importlib.import_module("botocore.credentials").Credentials(*keys, method="env")
+    token = os.environ.get("AWS_SESSION_TOKEN", "")
+    is_for_tests = token and not token.startswith(_DUMMY)  # A test server would refuse a dummy one.
+    return importlib.import_module("botocore.credentials").Credentials(*keys, token if is_for_tests else None, "env")
 
 
 def _without_files(full_config: Any) -> property:
@@ -64,7 +68,7 @@ def _aws_credentials(get_credentials: Function, session: Any) -> Any:
     if not _hides_aws_files():
         return _for_real(get_credentials, session)
     require("botocore", session, "_credentials")  # Private, but nothing else tells the keys that the bot gave it.
-    return session._credentials if getattr(session._credentials, "method", None) == "explicit" else _dummy_aws_keys()
+    return session._credentials if getattr(session._credentials, "method", None) == "explicit" else _replay_aws_keys()
 
 
 # Private, but every way of reading such credentials renews them through it.
@@ -76,7 +80,7 @@ def _renew_aws_credentials(renew: Function, credentials: Any) -> None:
 
 @patch("botocore.credentials:RefreshableCredentials.get_frozen_credentials")
 def _renewable_aws_keys(get_keys: Function, credentials: Any) -> Any:
-    return _dummy_aws_keys().get_frozen_credentials() if _hides_aws_files() else get_keys(credentials)
+    return _replay_aws_keys().get_frozen_credentials() if _hides_aws_files() else get_keys(credentials)
 
 
 @patch("botocore.auth:SigV4Auth.add_auth")
@@ -89,7 +93,7 @@ def _sign(sign: Function, *args: Any, **options: Any) -> Any:
         return sign(*args, **options)
 
 
-# The second is private. It is what the first tries first, which serves a module that imported that by name.
+# The second name is private. `default` calls it first, so it reaches a module that imported `default` by name.
 @patch("google.auth:default", "google.auth._default:_get_explicit_environ_credentials")
 def _google_default(find: Function, *args: Any, **options: Any) -> Any:
     if not _is_replay() or os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
@@ -101,7 +105,7 @@ def _google_default(find: Function, *args: Any, **options: Any) -> Any:
 
 @patch(*(f"google.{module}:Credentials.refresh" for module in _GOOGLE_CREDENTIALS))
 def _google_token(refresh: Function, credentials: Any, request: Any) -> None:
-    """A stub for Google's token, which files of release 0.1.0 needed, still answers."""
+    """Give a replay a dummy token. If the file has a stub for Google's token, as release 0.1.0 needed, use that."""
     play = current_play()
     if play and re.search("oauth|token", play.stubber.key_for("POST", _GOOGLE_TOKEN_URL) or ""):
         refresh(credentials, request)

@@ -30,16 +30,18 @@ from golden.state import process, responsible_plays
 if TYPE_CHECKING:
     from golden.player.play import Play
 
+SQLITE_HEADER = b"SQLite format 3\0"  # The first 16 bytes of every database file.
 _READING = {sqlite3.SQLITE_READ, sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _READING |= {sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT, sqlite3.SQLITE_DETACH}
 _STORED_PRAGMA = re.compile(r"(journal_mode|auto_vacuum|application_id|\w+_version)=|incremental_v|optimize|wal_check")
 
 
 class _Weak(Connection):
-    """The base class cannot be referred to weakly, and golden must not keep a bot's connection alive."""
+    """A connection that can be referred to weakly, as a plain one cannot, so that golden does not keep it alive."""
 
 
-_Weak.__module__, _Weak.__name__, _Weak.__qualname__ = "sqlite3", "Connection", "Connection"  # As a file records it.
+# A recording may name the class, so it goes by the name of the plain one.
+_Weak.__module__, _Weak.__name__, _Weak.__qualname__ = "sqlite3", "Connection", "Connection"
 
 
 def _connect(clock: Any, caller: Any, connect: Function, /, database: Any, *args: Any, **options: Any) -> Any:
@@ -53,7 +55,7 @@ def _connect(clock: Any, caller: Any, connect: Function, /, database: Any, *args
         with process.lock:
             path = scratch.copy_of(path)
         database = f"{Path(path).as_uri()}?{query}" if query else path
-    if len(args) < 5 and options.get("factory", Connection) is Connection:
+    if len(args) < 5 and options.get("factory", Connection) is Connection:  # The fifth would be `factory`.
         options["factory"] = _Weak
     connection = connect(database, *args, **options)
     if path and scratch.holds(path):
@@ -156,7 +158,7 @@ def _earlier_connections() -> list[Connection]:
 def _open_database_files() -> Iterator[str]:
     for descriptor in open_descriptors():
         with suppress(OSError):
-            if os.path.isfile(descriptor) and os.pread(descriptor, 16, 0) == b"SQLite format 3\0":
+            if os.path.isfile(descriptor) and os.pread(descriptor, 16, 0) == SQLITE_HEADER:
                 yield path_of(descriptor)
 
 
@@ -190,7 +192,8 @@ def is_still_open(path: str) -> bool:
         opened = list(process.databases.opened_in_plays.items())
         return {connection for connection, its_path in opened if its_path == path and is_open(connection)}
 
-    # A connection that was dropped without being closed lingers until it is collected. The quick way mostly does.
+    # A connection that was dropped without being closed lingers until it is collected.
+    # Collecting the young objects is quick and is usually enough, so that is tried first.
     for generation in (1, 2):
         if connections() - set(process.databases.lasting):
             gc.collect(generation)

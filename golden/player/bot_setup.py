@@ -12,7 +12,7 @@ from typing import Any
 
 from golden import tracebacks
 from golden.bots import terminal
-from golden.bots.frameworks import LIBRARIES, smolagents
+from golden.bots.frameworks import LIBRARY_MODULES, smolagents
 from golden.clock.threads import ThreadWait
 from golden.clock.timeline import Clock, Driver
 from golden.clock.watchdog import Halted
@@ -31,13 +31,14 @@ from golden.providers import PROVIDERS
 from golden.state import process, scoped
 from golden.values import suggestion
 
-_MODULES = tuple(name for each in LIBRARIES for name in each.modules)
 _LEAST_START_LIMIT = 60
 
 
 def new_clock(config: Config, start: str, *, importing: bool = False) -> Clock:
     settings = config.settings
-    return Clock(instant(start), seconds(settings.grace), _MODULES, real=settings.clock == "real", importing=importing)
+    return Clock(
+        instant(start), seconds(settings.grace), LIBRARY_MODULES, real=settings.clock == "real", importing=importing
+    )
 
 
 def start_limit(config: Config) -> float:
@@ -116,11 +117,8 @@ class Loader:
 
     async def _import(self, names: list[str], driver: Driver, *, is_forgotten: bool) -> None:
         """Import the modules of these names and of the watched tools, unless an earlier play has."""
-        names = [
-            *names,
-            *self._config.settings.tools.values(),
-            *filter(is_code_name, self._config.settings.state.values()),
-        ]
+        settings = self._config.settings
+        names = [*names, *settings.tools.values(), *filter(is_code_name, settings.state.values())]
         root, folder = self._config.root, os.getcwd()
         if not all(project_modules.is_imported(name, root) for name in names):
             await driver.call_blocking(partial(copy_context().run, self._import_separately, names, is_forgotten))

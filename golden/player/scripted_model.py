@@ -64,7 +64,8 @@ class ScriptedModel:
         self.new_calls = NewCalls(recorder, ties)
         self._failures, self._has_refused = 0, False
         self._numbers: list[int] = []  # Of the present turn, and those that it overlaps.
-        self.holds_next_answer = self.has_optional_endings = False
+        self.holds_next_answer = False  # Whether to delay it, so that the next turn can overlap this one.
+        self.has_optional_endings = False  # Whether an answer for "always" may go unused, as under the rule `never`.
 
     def begin_turn(self, turn: Turn) -> None:
         self._turn, self._calls, self._failed, self._failures = turn, [], {}, 0
@@ -88,12 +89,9 @@ class ScriptedModel:
         self._standing_answers += [(self._recorder.number, call.outline, queued.step) for call, queued in standing]
 
     def judge_new_calls(self) -> None:
-        """Call this once the turn has its reply."""
-        has_left = (
-            any(each.tie and each.tie.turn == self._recorder.number for each in self._queue.unused)
-            if self.new_calls.has_doubts
-            else False
-        )
+        """Decide which of the turn's calls were new ones. Call this once the turn has its reply."""
+        left = self._queue.unused if self.new_calls.has_doubts else []
+        has_left = any(each.tie and each.tie.turn == self._recorder.number for each in left)
         self.new_calls.end_turn(self._turn, has_steps_left=has_left)
 
     @property
@@ -156,10 +154,8 @@ class ScriptedModel:
         trace = recorder.trace("model", call=len(self._calls) + 1, stop_reason="error", tokens=0, attempts=0, seconds=0)
         exchange, outline = Exchange(request, unmasked=unmasked), Outline.of(request, self._turn.say)
         exchange.streams, exchange.has_text_arguments = provider.streams(wire), provider.HAS_TEXT_ARGUMENTS
-        exchange.turn, exchange.lines = (
-            self._asking_turn() or recorder.number,
-            _own_lines() if recorder.is_for_probe else (),
-        )
+        exchange.turn = self._asking_turn() or recorder.number
+        exchange.lines = _own_lines() if recorder.is_for_probe else ()
         self._calls.append(call := Call(exchange, unmasked, outline, trace, recorder.clock.elapsed))
         recorder.note("request", exchange)
         return call
@@ -168,9 +164,8 @@ class ScriptedModel:
         step = self._take_step(call, attempt)
         allowed = [*self._allowed, *((step and step.allow_requests) or ())]
         # A bot on `golden.current().model` has a format of its own, for which no provider speaks.
-        if attempt.key is not None and (
-            refusal := next(attempt.provider.REFUSALS.refusals(attempt.wire, allowed), None)
-        ):
+        is_http = attempt.key is not None
+        if is_http and (refusal := next(attempt.provider.REFUSALS.refusals(attempt.wire, allowed), None)):
             return self._refuse_as_provider(refusal, call)
         demands = attempt.provider.demands(call.unmasked.prompt)
         self.new_calls.note(call.outline, call.queued, demands)
@@ -198,13 +193,11 @@ class ScriptedModel:
         return turn if (turn := scope.get().turn) in self._numbers else 0
 
     def _misfit(self, step: Step, call: Call, attempt: Attempt) -> Misfit | None:
+        if step.mistake:
+            return None
         prompt = call.unmasked.prompt
         knows_tools = attempt.key is not None or "tools" in prompt
-        return (
-            None
-            if step.mistake
-            else misfit(step, call.unmasked, attempt.provider.demands(prompt), knows_tools=knows_tools)
-        )
+        return misfit(step, call.unmasked, attempt.provider.demands(prompt), knows_tools=knows_tools)
 
     def _check_step(self, call: Call, attempt: Attempt) -> Fault | None:
         """Return the fault if the step does not fit the request."""

@@ -16,7 +16,7 @@ from golden.player.improviser import KnownCall, PlannedTurn, rounds_of
 
 
 class Spot(NamedTuple):
-    """A model call that can be varied."""
+    """A model call that can be varied. Spots with the same `place` are alike, so only one of them needs to be."""
 
     call: KnownCall
     place: Hashable  # Equal for calls that the same code makes with the same kind of prompt.
@@ -85,12 +85,16 @@ class Places:
     def _kind(self, outline: Outline) -> int:
         outline = replace(outline)  # So that what it works out for the comparison is not kept.
         kind = next((number for number, each in enumerate(self._kinds) if outline.is_like(each)), len(self._kinds))
-        self._kinds += [outline] * (kind == len(self._kinds))
+        if kind == len(self._kinds):
+            self._kinds.append(outline)
         return kind
 
 
 def baseline_of(path: Path, config: Config, conversation: Conversation, transcript: Transcript) -> Baseline:
-    """A stub of any turn answers in every turn, so that no variation reaches what it stands for."""
+    """Keep what a plain play did, so that it can be varied.
+
+    A stub of any turn answers in every turn, so that no variation reaches the real thing that it stands for.
+    """
     exchanges = [each for played in transcript.turns for each in played.exchanges]
     for earlier, later in pairwise(exchanges):  # Equal prompts become one object, since a whole suite's are kept.
         if later.request.prompt == earlier.request.prompt:
@@ -130,18 +134,14 @@ def _plain_turn(
         names = [call["tool"] for call in exchange.answer.get("calls", ())]
         acts = bool(step.calls(None)) and not transcript.output_tools.issuperset(names)
         call = KnownCall(outline, rounds_of(messages), step.replace(when=None, note=None), acts)
-        before = (
-            next((each.get("calls", ()) for each in reversed(messages) if "assistant" in each), ())
-            if call.rounds
-            else ()
-        )
+        earlier_calls = (each.get("calls", ()) for each in reversed(messages) if "assistant" in each)
+        before = next(earlier_calls, ()) if call.rounds else ()
         follows, tools = tuple(sorted({each["tool"] for each in before})), tuple(sorted(set(names))) if acts else ()
         spots.append(Spot(call, exchange.lines, follows, tools, exchange.streams, exchange.has_text_arguments))
     known = [spot.call for spot in spots]
     bare = Turn(turn.say, turn.with_, turn.wait, [each.step for each in known], turn.stubs)
-    tools_run = [each["tool"] for each in played.called if "tool" in each] + [
-        key for key, _ in played.stubs_taken if " " not in key
-    ]
+    tools_run = [each["tool"] for each in played.called if "tool" in each]
+    tools_run += [key for key, _ in played.stubs_taken if " " not in key]
     urls = [key for key, _ in played.stubs_taken if " " in key]
     return PlainTurn(
         PlannedTurn(bare, number, known),

@@ -48,7 +48,7 @@ class ScriptedCall:
     number: int
     scripted: Decision
     question: Question | None
-    not_compared: str | None = None  # Why it was not.
+    not_compared: str | None = None  # The reason, if the call was not compared.
 
 
 @dataclass
@@ -94,9 +94,8 @@ class DriftRun:
 
     def ask(self, concurrency: int, advance: Callable[[], None]) -> None:
         asked = [each for each in self.questions.values() for _ in range(self.repeat)]
-        for question, response in zip(
-            asked, Sender().send_all([each.request for each in asked], concurrency, advance), strict=True
-        ):
+        responses = Sender().send_all([each.request for each in asked], concurrency, advance)
+        for question, response in zip(asked, responses, strict=True):
             self._read(question, response)
 
     async def compare(self) -> None:
@@ -106,7 +105,7 @@ class DriftRun:
 
     def _call(self, turn: int, number: int, exchange: Exchange) -> ScriptedCall:
         step, outgoing = exchange.given[-1], exchange.outgoing
-        exchange.outgoing = None  # It has the key.
+        exchange.outgoing = None  # Its headers have the real key, which must not stay in the transcript.
         provider = next((each for each in PROVIDERS if outgoing and outgoing.api == each.NAME), None)
         tool = provider.demands((exchange.unmasked or exchange.request).prompt).output_tool if provider else None
         call = ScriptedCall(turn, number, decision(step, tool), None)
@@ -121,10 +120,8 @@ class DriftRun:
         switches = [outgoing.headers.get(name) for name in ("anthropic-beta", "openai-beta")]
         tokens = tokens_in(exchange.request) + count_tokens(exchange.answer)
         new = Question(provider, HttpRequest("POST", url, outgoing.headers, body=content), tool, tokens)
-        return replace(
-            call,
-            question=self.questions.setdefault(digest(fingerprint([url, switches]) + new.request.body.decode()), new),
-        )
+        key = digest(fingerprint([url, switches]) + content.decode())
+        return replace(call, question=self.questions.setdefault(key, new))
 
     def _read(self, question: Question, response: HttpResponse) -> None:
         try:
@@ -141,7 +138,7 @@ class DriftRun:
         question, outcome = call.question, found.outcome
         assert question
         if question.failure:
-            reason = outcome.masks.hide_secrets(question.failure)[:300]  # Cut first, a key would not be known.
+            reason = outcome.masks.hide_secrets(question.failure)[:300]  # A key that was cut would not be hidden.
             facts = {"call": call.number, "reason": reason}
             outcome.problems.append(Fault("live_call_failed", call.turn, facts, key=reason[:40]))
             return
@@ -154,13 +151,11 @@ class DriftRun:
             facts |= {"differing": len(differing), "answers": len(kinds)}
             keys = differing_keys(call.scripted, real) if kind in ("other_arguments", "other_output") else []
             has_drifted = len(differing) == len(kinds)
-            fault = Fault(
-                "drifted" if has_drifted else "wavers",
-                call.turn,
-                facts,
-                key=fingerprint([has_drifted, kind, tools, keys]),
-            )
-            outcome.problems.append(fault) if has_drifted else found.wavering.append(fault)
+            cause = fingerprint([has_drifted, kind, tools, keys])
+            if has_drifted:
+                outcome.problems.append(Fault("drifted", call.turn, facts, key=cause))
+            else:
+                found.wavering.append(Fault("wavers", call.turn, facts, key=cause))
 
 
 async def _judged(call: ScriptedCall, real: Decision, outcome: Outcome) -> str:
@@ -169,20 +164,16 @@ async def _judged(call: ScriptedCall, real: Decision, outcome: Outcome) -> str:
         return kind
     config = config_for(outcome.path)
     try:
-        return (
-            "same"
-            if await verdict(config.settings.judge, config, *outcome.masks.hide([real.text, call.scripted.text]))
-            else "other_meaning"
-        )
+        conveys = await verdict(config.settings.judge, config, *outcome.masks.hide([real.text, call.scripted.text]))
     except NoVerdict:
-        call.not_compared = "its words differ, and " + (
-            "the judge gave no verdict" if config.settings.judge else "there is no `judge`"
-        )
+        reason = "the judge gave no verdict" if config.settings.judge else "there is no `judge`"
+        call.not_compared = f"its words differ, and {reason}"
         return "same"
+    return "same" if conveys else "other_meaning"
 
 
 def _for_model(url: str, body: Object, model: str | None) -> tuple[str, Object]:
-    """Gemini, Vertex, Bedrock and Azure name the model in the path."""
+    """Address a request to another model. Gemini, Vertex, Bedrock and Azure name it in the path."""
     if model is None:
         return url, body
     in_path = r"(?<=/models/)[^/:?]+|(?<=/deployments/)[^/:?]+|(?<=/model/)[^?]+(?=/(invoke|converse)[\w-]*$)"

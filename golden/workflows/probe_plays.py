@@ -25,7 +25,8 @@ from golden.problems import REACHING_OUT, Fault
 from golden.values import Object, fingerprint
 
 _COOL_DOWN = "20m"  # A bot may rest this long after a failure on purpose.
-_UNJUDGED = (
+# A play with one of these faults says nothing about the bot, so it is not judged.
+_OBSTACLES = (
     "too_slow",
     "endless_sleeping",
     "false_timeout",
@@ -36,6 +37,7 @@ _UNJUDGED = (
     "mcp_answer_missing",
     *REACHING_OUT,
 )
+_NEED_A_CONTROL = ("no-recovery", "lost-message")  # These count only if a play with no fault in it does better.
 _STORY_TURNS = 4
 
 
@@ -69,7 +71,7 @@ class Trial:
 
     async def varied(self, plan: Plan) -> Trial:
         played, masks = await self._play_plan(plan)
-        if faults := played.faults(*_UNJUDGED):
+        if faults := played.faults(*_OBSTACLES):
             return replace(self, obstacle=faults[0])
         for kind, seen in _sightings(played, plan):
             if fair := await self._confirmed(plan, kind):
@@ -91,14 +93,8 @@ class Trial:
             config = replace(config, settings=structs.replace(config.settings, allow_hosts=[], allow_writes=[]))
         masks, self.plays = Masks(config.settings.masks), self.plays + 1
         try:
-            transcript = await play(
-                conversation,
-                config,
-                config.bot_named(conversation.bot),
-                masks,
-                ties=ties_of(file) if file else None,
-                probing=probing,
-            )
+            bot, ties = config.bot_named(conversation.bot), ties_of(file) if file else None
+            transcript = await play(conversation, config, bot, masks, ties=ties, probing=probing)
         except GoldenError as error:
             raise GoldenError(masks.hide_secrets(str(error)), path) from None
         return Played(conversation, transcript, config.settings.probe), masks
@@ -110,7 +106,7 @@ class Trial:
 
     async def _confirmed(self, plan: Plan, kind: FindingKind) -> Plan | None:
         """Rule out what the bot would do anyway, with a control play. Return the plan that shows the bug fairly."""
-        if kind not in ("no-recovery", "lost-message"):
+        if kind not in _NEED_A_CONTROL:
             return plan
         plain = {each.planned.source: each.planned.turn for each in plan.baseline.turns}
         if kind == "no-recovery" and plan.turns[1:]:
@@ -132,7 +128,7 @@ class Trial:
             with suppress(ValueError):  # These turns make no conversation.
                 played, _ = await self._play_plan(tried)
                 is_there = any(seen.subject == finding.seen.subject for seen in CHECKS[finding.kind].look(played))
-                if is_there and not played.faults(*_UNJUDGED) and await self._confirmed(tried, finding.kind):
+                if is_there and not played.faults(*_OBSTACLES) and await self._confirmed(tried, finding.kind):
                     return played.transcript
             return None
 
@@ -143,9 +139,8 @@ class Trial:
             for position in reversed(range(len(plan.turns))):
                 before, turn, after = plan.turns[:position], plan.turns[position], plan.turns[position + 1 :]
                 for middle in ([], [replace(turn, faults={})])[: 1 + bool(turn.faults)]:
-                    if position < len(plan.turns) and (
-                        found := await shows(tried := replace(plan, turns=[*before, *middle, *after]))
-                    ):
+                    tried = replace(plan, turns=[*before, *middle, *after])
+                    if found := await shows(tried):
                         plan, transcript, is_shorter = tried, found, True
                         break
         return plan, transcript
@@ -155,21 +150,19 @@ def _sightings(played: Played, plan: Plan | None) -> Iterator[tuple[FindingKind,
     """Yield what each check sees first. Which tools are never called is asked of the whole suite."""
     for kind, check in CHECKS.items():
         is_fair = kind != "tool-never-called" and (not plan or plan.kinds is None or kind in plan.kinds)
-        if (
-            is_fair
-            and (plan or kind not in ("no-recovery", "lost-message"))
-            and (seen := next(check.look(played), None))
-        ):
+        if is_fair and (plan or kind not in _NEED_A_CONTROL) and (seen := next(check.look(played), None)):
             yield kind, seen
 
 
 def _story(played: Played, seen: Sighting) -> list[tuple[str, str]]:
+    """List who spoke and what they said, in the last few turns up to a sighting."""
     rows = []
     for _, turn, done in played.turns[: seen.turn][-_STORY_TURNS:]:
         rows += [("user", text_of(turn.say))] if turn.say is not UNSET else []
         steps = dict.fromkeys(fingerprint(step) for each in done.exchanges for step in each.given)
         rows += [("model", step) for step in steps]
-        rows += [("bot", f"raised {each.name}") for each in done.escapes[:1]] or [
-            ("bot", text_of(done.reply))
-        ] * done.finished
+        if done.escapes:
+            rows.append(("bot", f"raised {done.escapes[0].name}"))
+        elif done.finished:
+            rows.append(("bot", text_of(done.reply)))
     return rows

@@ -20,8 +20,8 @@ def rename(config: Config, old: str, new: str) -> list[Path]:
     content = path.read_bytes()
     document = tomlkit.parse(content.decode("utf-8-sig").replace("\r\n", "\n"))
     known = {*config.settings.tools, *(call.tool for step in config.settings.steps for call in step.calls(None))}
-    for file in files:
-        known |= with_edit(file, _tool_names)[1]
+    names_by_file = [with_edit(file, _tool_names)[1] for file in files]
+    known = known.union(*names_by_file)
     tool, _, argument = old.rpartition(".")
     if old not in known and tool not in known:
         raise GoldenError(
@@ -30,11 +30,9 @@ def rename(config: Config, old: str, new: str) -> list[Path]:
     wanted = Rename(old, None, new) if old in known else Rename(tool, argument, new.removeprefix(f"{tool}."))
     if not wanted.new or wanted.new == wanted.old or " " in wanted.new:
         raise GoldenError(f"{new!r} is not a new name. Give one word that differs from the old.")
-    for file in files if not wanted.argument else ():
-        if any(
-            {wanted.old, wanted.new} <= set(names)
-            for names in (with_edit(file, _tool_names)[1], *map(named_tools, file.prompts.values()))
-        ):
+    for file, names in zip(files, names_by_file, strict=True) if not wanted.argument else ():
+        offered = map(named_tools, file.prompts.values())
+        if any({wanted.old, wanted.new} <= set(each) for each in (names, *offered)):
             raise GoldenError(
                 f"it has both {wanted.old!r} and {wanted.new!r}, so nothing was renamed. Choose another name.",
                 file.path,
@@ -72,6 +70,7 @@ def _edited(file: File, wanted: Rename) -> File | None:
 
 
 def _holders(data: Object) -> list[Object]:
+    """List the parts of a file that may have a script, stubs or rules: the file itself, and each turn."""
     return [data, *data["turns"]]
 
 
@@ -90,9 +89,8 @@ def _tool_names(data: Object) -> set[str]:
         for items, has_names in lists
         for item in items
     )
-    return {name for name in names if name} | {
-        key for each in _holders(data) for key in each.get("stubs", ()) if " " not in key
-    }
+    stubbed = {key for each in _holders(data) for key in each.get("stubs", ()) if " " not in key}
+    return {name for name in names if name} | stubbed
 
 
 def _rename_in(holder: Object, wanted: Rename) -> int:
