@@ -17,7 +17,7 @@ def run(rev: str, **targets: str | None) -> int:
             raise GoldenError(f"{target!r} is a revision, not a file for --{kind}. Put the revision first.")
     tally = Tally(detailed=reports.need_details, is_diff=True)
     for outcome in changes_since(rev, config):
-        outcome.masks = Masks.of_environment(config.settings.masks)
+        outcome.masks = Masks.of_environment(config)
         tally.add(outcome)
     reports.deliver(tally)
     return 0

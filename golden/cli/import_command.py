@@ -68,9 +68,7 @@ def run(log: Path, *, out: Path, bot: str | None) -> int:
 
 def _project(config: Config) -> Project:
     """A model may know a tool by its function's name rather than by the configuration's."""
-    tools, masks = config.settings.tools, Masks.of_environment(config.settings.masks)
-    masks.learn(config.dotenv())
-    masks.learn(config.streamlit_secrets(), whatever_their_names=True)
+    tools, masks = config.settings.tools, Masks.of_environment(config)
     watched = {re.split(r"[:.]", code)[-1]: name for name, code in tools.items()} | {name: name for name in tools}
     return Project(watched, config.settings.steps, masks.hide_secrets, OUTPUT_TOOLS)
 

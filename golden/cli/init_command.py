@@ -52,7 +52,7 @@ def run(bot: str) -> int:
         click.echo(f"Added [tool.golden] to {project}.")
     click.echo(printable(f"Wrote {relative(first)}." if is_new else f"Left {relative(first)} as it is."))
     for fault in transcript.faults:
-        if fault.kind in _REFUSALS:
+        if fault.kind in (*_REFUSALS, "turn_does_not_fit"):
             click.echo(printable(f"Before you record: {wording.sentence(fault)}"))
     if not calls:
         click.echo("The bot made no model call when it was told hello. If it should have, look at its reply.")

@@ -14,7 +14,7 @@ from golden.reports.chat import as_text
 
 def run(file: Path) -> int:
     loaded = load(file)
-    masks = Masks.of_environment(config_for(file).settings.masks)
+    masks = Masks.of_environment(config_for(file))
     outcome = Outcome(file, masks, loaded, transcript_from_file(loaded))
     for text in as_text(outcome, requests=True):
         click.echo(text)

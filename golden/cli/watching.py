@@ -42,12 +42,11 @@ _MOST_ECHOES = 2
 
 def run(check_once: Callable[[], int], *, written: list[str]) -> NoReturn:
     """Check now, and after each save, until interrupted. `written` has the paths of the reports."""
-    root, libraries = _root(), _Libraries()
-    reports, echoes = set(map(os.path.realpath, written)), Counter[str]()
-    batches = watchfiles.watch(root, step=10, debounce=300, rust_timeout=20, yield_on_timeout=True)
+    reports, echoes, libraries = set(map(os.path.realpath, written)), Counter[str](), _Libraries()
+    batches = watchfiles.watch(*_folders(), step=10, debounce=300, rust_timeout=20, yield_on_timeout=True)
 
     def saved() -> set[str]:
-        paths = {path for _, path in next(batches)}
+        paths = {path for change, path in next(batches) if not (change == change.modified and os.path.isdir(path))}
         return {path for path in paths if os.path.realpath(path) not in reports and not _is_output(path)}
 
     with closing(batches), suppress(KeyboardInterrupt):
@@ -142,16 +141,19 @@ def _import(wanted: list[list[str]]) -> None:
                     importlib.import_module(name)
 
 
-def _root() -> Path:
+def _folders() -> list[Path]:
+    """Return the project's folder, even if its settings cannot be read, and any of its `paths` that lie outside it."""
     with suppress(GoldenError):
         if config := nearest(Path.cwd()):
-            return config.root
-    return next((each for each in (Path.cwd(), *Path.cwd().parents) if (each / "pyproject.toml").is_file()), Path.cwd())
+            paths = (path.resolve() for path in config.paths if path.exists())
+            return [config.root, *(path for path in paths if not path.is_relative_to(config.root.resolve()))]
+    here = Path.cwd()
+    return [next((each for each in (here, *here.parents) if (each / "pyproject.toml").is_file()), here)]
 
 
 def _is_output(path: str) -> bool:
-    """Whether it is a log, or where this command's own output goes. A folder changes only because its files do."""
+    """Whether it is a log, or where this command's own output goes."""
     with suppress(OSError):
-        if os.path.isdir(path) or any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2)):
+        if any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2)):
             return True
     return path.endswith(".log")

@@ -20,8 +20,8 @@ from golden.masking.masks import Masks
 from golden.patching import Function, patch
 from golden.state import active_clock, process
 
-_OFFLINE = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
-_OFFLINE |= {name: value for each in LIBRARIES for name, value in each.offline.items()}
+DUMMY_KEYS = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
+_OFFLINE = DUMMY_KEYS | {name: value for each in LIBRARIES for name, value in each.offline.items()}
 _OFFLINE |= {"NO_PROXY": "*", "no_proxy": "*"}  # A proxy on loopback would carry a request past the socket guard.
 _OPTIONAL_KEYS = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.optional_keys}
 _QUIET = {name: value for each in LIBRARIES for name, value in each.quiet.items()}
@@ -43,8 +43,7 @@ async def environment(
     values = _QUIET | ({} if live else _offline(config)) | (_TERMINAL if terminal else {}) | configured
     async with _entered(values, alone=alone or terminal or has_folder):
         masks.learn({name: value for name, value in process.environment.displaced.items() if value})
-        masks.learn(config.dotenv())
-        masks.learn(config.streamlit_secrets(), whatever_their_names=True)
+        masks.learn_files(config)
         yield
 
 

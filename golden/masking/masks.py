@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
+from golden.config import Config
 from golden.masking import secrets
 from golden.masking.paths import RANDOM
 from golden.masking.secrets import NONE, SURE
@@ -29,11 +30,17 @@ class Masks:
         self._hidden_parts: dict[int, tuple[Json, Json]] = {}  # By the id of each part, which is kept alive here.
 
     @classmethod
-    def of_environment(cls, patterns: Mapping[str, str] | None = None) -> Masks:
-        """Make masks that know the secrets of the present environment, for text that comes from no play."""
-        masks = cls(patterns or {})
+    def of_environment(cls, config: Config | None = None) -> Masks:
+        """Make masks that know the secrets of the present environment and of a project, for use outside a play."""
+        masks = cls(config.settings.masks if config else {})
         masks.learn(os.environ)
+        if config:
+            masks.learn_files(config)
         return masks
+
+    def learn_files(self, config: Config) -> None:
+        self.learn(config.dotenv())
+        self.learn(config.streamlit_secrets(), whatever_their_names=True)
 
     def learn(self, variables: Mapping[str, str], *, whatever_their_names: bool = False) -> None:
         names = [name for name in variables if whatever_their_names or secrets.of_variable(name) is not NONE]

@@ -1,17 +1,14 @@
-"""Says whether an exception that left the bot is a bug in the project's code. It also sees those behind a 500."""
+"""Says whether an exception that left the bot is a bug in the project's code."""
 
 import dis
 import traceback
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
 
 from golden import tracebacks
 from golden.bots.frameworks import LIBRARY_MODULES
 from golden.conversation.transcript import Escape
 from golden.frames import is_golden, is_library, module_of
-from golden.patching import Function, patch
-from golden.state import current_play
 
 PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportError, AssertionError)
 """These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour."""
@@ -57,14 +54,3 @@ def _is_own_bug(error: BaseException) -> bool:
         last = last.tb_next
     is_raise = last is not None and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
     return isinstance(error, AssertionError) or not is_raise
-
-
-@patch("starlette.middleware.errors:ServerErrorMiddleware.__call__", optional=True)
-async def _serve(serve: Function, *args: Any, **options: Any) -> None:
-    """Starlette answers 500 and raises the error again, which a test client may then drop without a word."""
-    try:
-        await serve(*args, **options)
-    except Exception as error:
-        if play := current_play():
-            play.errors.note_escape(error)
-        raise

@@ -62,3 +62,15 @@ def _extract(extract: Function, *args: Any, **options: Any) -> Any:
 def _format_exception(format_exception: Function, formatter: Any, kind: Any, error: Any, *args: Any, **kw: Any) -> Any:
     _note(error)
     return format_exception(formatter, kind, error, *args, **kw)
+
+
+@patch("starlette.middleware.errors:ServerErrorMiddleware.__call__", optional=True)
+async def _serve(serve: Function, *args: Any, **options: Any) -> None:
+    """Starlette answers 500 and raises the error again, which a test client may then drop without a word."""
+    try:
+        await serve(*args, **options)
+    except Exception as error:
+        _note(error)
+        if play := current_play():
+            play.errors.note_escape(error)
+        raise

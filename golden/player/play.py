@@ -323,5 +323,6 @@ class Play:
             self._report_unused(recorder.number)
 
     def _report_unused(self, turn: int | None) -> None:
-        for fault in (*self.model.unused(turn), *self.stubber.unused(turn)):
+        has_spare_stubs = turn is None and nevers(self._conversation)  # As in a file that the probe saved.
+        for fault in (*self.model.unused(turn), *(() if has_spare_stubs else self.stubber.unused(turn))):
             self.recorder.add_fault(fault)

@@ -16,7 +16,8 @@ from golden.values import Json, Object, same
 def as_conversation(plan: Plan, transcript: Transcript, keys: Object) -> Object:
     """`keys` go at the top of the file."""
     base, settings = plan.baseline.conversation, plan.baseline.config.settings
-    given = {"bot": base.bot, "options": base.options, "start": base.start != DEFAULT_START and base.start}
+    given: Object = {"bot": base.bot, "options": base.options, "start": base.start != DEFAULT_START and base.start}
+    given["stubs"] = msgspec.to_builtins(base.stubs)  # A mended bot may get as far as a tool that this play did not.
     exchanges = [each for played in transcript.turns for each in played.exchanges]
     turns = []
     for number, (planned, played) in enumerate(zip(plan.turns, transcript.turns, strict=False), 1):

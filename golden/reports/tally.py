@@ -45,6 +45,7 @@ class Tally:
     passing: list[Path] = field(default_factory=list)
     tokens_before: int = 0  # What the conversations that both revisions have would send, in the older one.
     tokens_after: int = 0
+    real_tools: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     mendable: list[Path] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
@@ -61,6 +62,7 @@ class Tally:
             errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
         self.problems += problems
         self.changes += changes
+        self.real_tools += outcome.transcript.real_tools
         if outcome.passed:
             self.passing.append(outcome.path)
         if outcome.is_mendable:
@@ -132,6 +134,9 @@ class Tally:
         if self.unchecked:
             names = ", ".join(first(3, self.unchecked))
             yield f"Not checked, for want of rules: {count(len(self.unchecked), 'file')} ({names})."
+        if self.real_tools:
+            names = ", ".join(first(5, sorted(set(self.real_tools))))
+            yield text.safe(f"These tools really ran, since they have no stub: {names}.")
         if self.partial:
             yield partial_notice(self.partial)
         yield from filter(None, [*self.notices, self.token_change])

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec import UNSET, structs
 
-from golden.bots.frameworks import LIBRARIES
 from golden.checking import play_file, play_into, write
 from golden.compare.causes import with_pruned
 from golden.compare.live_run import from_live_run
@@ -23,6 +22,7 @@ from golden.conversation.types import Turn
 from golden.conversation.validation import validate
 from golden.conversation.writing import draft, in_style_of, replace_file, save, upgraded, with_turns, without_recording
 from golden.errors import GoldenError
+from golden.isolation.environment import DUMMY_KEYS
 from golden.masking.masks import Masks
 from golden.player.live_model import Live
 from golden.problems import Fault, Stale
@@ -141,8 +141,8 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
 
 
 def _with_dummy_keys(config: Config) -> Config:
-    """Where no model is asked, its client still wants a key. A real one is not replaced."""
-    keys = {name: f"golden-dummy-{name.lower()}" for each in LIBRARIES for name in each.keys}
+    """Where no model is asked, its client still wants a key. A real one is not replaced, nor is a cloud's login."""
+    keys = {name: dummy for name, dummy in DUMMY_KEYS.items() if name.endswith("_API_KEY")}
     return replace(config, settings=structs.replace(config.settings, env=keys | config.settings.env))
 
 

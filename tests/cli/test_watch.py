@@ -4,11 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 import pytest
 
-pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="it forks only on Linux"), pytest.mark.timeout(120)]
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="it forks only on Linux"), pytest.mark.timeout(300)]
 
 
 @contextmanager
@@ -16,7 +17,11 @@ def watching(project, *args):
     """Yield a function that waits for a round whose last line has some text, and returns that round's output."""
     command = [sys.executable, "-m", "golden", "check", "--watch", *args]
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(project.root / ".venv/site-packages"), *sys.path])}
+    # A suite that runs in the background has Ctrl-C ignored, which its children would inherit.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env) as running:
+        signal.signal(signal.SIGINT, before)
+        (deadline := threading.Timer(120, running.kill)).start()
 
         def verdict(wanted):
             lines = []
@@ -31,7 +36,9 @@ def watching(project, *args):
             yield verdict
         finally:
             running.send_signal(signal.SIGINT)
-            assert running.wait(30) == 130
+            code = running.wait()
+            deadline.cancel()
+        assert code == 130
 
 
 def library(project, source):
@@ -60,6 +67,8 @@ def test_each_round_has_the_saved_code_files_and_settings(project):
         project.write("words.py", "HELLO = 'Hi '")
         project.conversation({"say": "a", "reply": "Hi Ann"}, file="conversations/new/one.json")
         verdict("total=2 passed=2")
+        os.rename("conversations/new", "conversations/_new")
+        verdict("total=1 passed=1")
         project.edit("pyproject.toml", '"Ann"', "Ann")
         verdict("not valid TOML")
         project.edit("pyproject.toml", "Ann", '"Bob"')

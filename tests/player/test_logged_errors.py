@@ -124,3 +124,14 @@ def test_a_framework_that_catches_it(project, name):
     project.conversation("a")
     result = project.golden("check", "--update", STREAMLIT_BROWSER_GATHER_USAGE_STATS="false")
     assert (result.returncode, "the bot logged KeyError" in result.stdout) == (1, True), result.output
+
+
+async def test_a_bug_behind_a_500_is_not_recorded(project):
+    fastapi, httpx = pytest.importorskip("fastapi"), pytest.importorskip("httpx")
+    (app := fastapi.FastAPI()).get("/")(lambda: "text".contnt)
+
+    async def say(text):
+        transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+        return (await httpx.AsyncClient(transport=transport).get("http://app/")).status_code
+
+    assert "AttributeError" in await project.refused(say, "a")

@@ -200,6 +200,17 @@ async def test_a_tool_that_the_model_made_up_is_unknown_to_a_stored_server(store
     assert await stored.replies(None, "Oslo") == [[True, "Unknown tool: teleport", None]]
 
 
+async def test_a_key_in_a_servers_arguments_is_not_stored(weather):
+    weather.write(".env", "WEATHER_TOKEN=zq81mfk20dkq")
+    weather.edit("server.py", "sys.argv[1:]", "False")
+    weather.edit(
+        "bot.py", '["server.py"]', """["server.py", __import__("dotenv").dotenv_values(".env")["WEATHER_TOKEN"]]"""
+    )
+    weather.conversation("Oslo")
+    record_stubs(weather)
+    assert weather.read("conversations/_mcp/weather.json")["server"] == "python server.py <WEATHER_TOKEN>"
+
+
 def test_a_list_is_a_block_for_each_item():
     blocks = response_of(Stub(["milk", {"n": 1}]), None)["result"]["content"]
     assert [block["text"] for block in blocks] == ["milk", '{\n  "n": 1\n}']

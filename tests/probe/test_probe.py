@@ -249,3 +249,20 @@ def test_a_saved_finding_overrides_a_standing_step(project):
     project.edit("bot.py", ".strip() and", " and")
     update(project, "--prune")
     assert project.read("conversations/crash.json")["turns"][0]["script"][0] == {"text": None, "when": "Screen this"}
+
+
+def test_a_saved_finding_keeps_the_stub_of_a_tool_that_only_the_mended_bot_reaches(project):
+    bot = """
+        import golden
+        def refund(): raise SystemExit("the real tool ran")
+        def say(text):
+            golden.current().model.complete_sync(text).text.split()[0]
+            return refund()
+    """
+    project.configure('tools = {refund = "bot:refund"}', bot)
+    project.conversation({"say": "a", "script": ["b"], "reply": "done"}, stubs={"refund": {"returns": "done"}})
+    assert project.golden("probe", "--save", "conversations/found").returncode == 1
+    project.edit("bot.py", ".split()[0]", "")
+    result = project.golden("check", "--update", "--prune")
+    assert result.returncode == 0, result.output
+    assert project.read("conversations/found/crash.json")["turns"][-1]["reply"] == "done"

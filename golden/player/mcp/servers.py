@@ -71,7 +71,7 @@ def _describe(play: Play, target: Any) -> str:
         program = re.sub(r"(?<=^python)[\d.]*(\.exe)?$", "", os.path.basename(target.command))
         variables = [f"{name}={value}" for name, value in chosen_variables(target.env or {}).items()]
         text = " ".join([*variables, program, *target.args, *([f"(in {target.cwd})"] if target.cwd else [])])
-    masks = Masks.of_environment(play.config.settings.masks)
+    masks = Masks.of_environment(play.config)
     masks.replace_paths(machine_paths(play.config.root) | {play.project.scratch.tmp(): "<tmp>"}, unless_in="")
     return str(masks.hide(text))
 
