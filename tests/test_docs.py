@@ -74,6 +74,8 @@ def apply_diff(path, text):
     "page", [page for page in PAGES if blocks(page.read_text("utf-8"))], ids=lambda page: page.name
 )
 def test_examples(project, provider, page):
+    if page.name == "mcp.md":
+        pytest.importorskip("agents")
     if page.name == "README.md":
         project.configure(bot=README_BOT)
     for language, role, name, text in blocks(page.read_text("utf-8")):
