@@ -110,6 +110,18 @@ def pytest_runtest_logreport(report):
     vars(report).pop("golden", None)
 
 
+def pytest_collection_modifyitems(items):
+    """Leave out what an earlier run has passed, so that a run with more packages does only what is new."""
+    if (path := os.environ.get("GOLDEN_PASSED")) and os.path.exists(path):
+        passed = set(json.loads(Path(path).read_bytes()))
+        items[:] = [item for item in items if item.nodeid not in passed]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if (path := os.environ.get("GOLDEN_PASSED")) and not hasattr(config, "workerinput"):
+        Path(path).write_text(json.dumps([report.nodeid for report in terminalreporter.stats.get("passed", ())]))
+
+
 @pytest.fixture(autouse=True)
 def _offline(monkeypatch):
     monkeypatch.delenv("CI", raising=False)
