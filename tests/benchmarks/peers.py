@@ -155,7 +155,7 @@ def prepare(folder, name, count):
         (folder / "test_it.py").write_text(FLOOR_TEST)
         return pytest[:-1]
     (folder / "pyproject.toml").write_text('[tool.golden.bots]\nsupport = "bot:Support.say"')
-    (folder / "conversations").mkdir()
+    shutil.copytree(SUPPORT.parent / "_prompts", folder / "conversations/_prompts")
     for n in range(count):
         shutil.copy(SUPPORT / "order.json", folder / f"conversations/{n}.json")
     return [*pytest, "golden.pytest_plugin"] if "pytest" in name else ["-m", "golden", "check", "-j", "1"]
