@@ -36,9 +36,8 @@ from golden.values import Object, at, digest, fingerprint, strings
 if TYPE_CHECKING:
     from golden.player.play import Play
 
-_VERSION = (
-    "io.modelcontextprotocol/protocolVersion"  # Since 2026-07-28 each request has this, and there is no handshake.
-)
+# In the protocol of 2026-07-28 and later there is no handshake, and each request has this key.
+_VERSION = "io.modelcontextprotocol/protocolVersion"
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts")
 _REFUSED = {"error": {"code": INTERNAL_ERROR, "message": "golden cannot answer this request."}}
 _GREETINGS = ("initialize", "server/discover")
