@@ -86,8 +86,9 @@ def test_a_library_stays_imported_and_keeps_none_of_the_projects_code(project):
     project.conversation({"say": "a", "reply": [True, "set", "one"]})
     with watching(project) as verdict:
         verdict("passed=1")
-        project.write("words.py", "HELLO = 'two'")
-        assert "false" in verdict("two").lower()
+        for word in ("two", "three"):  # The first edit may come before the libraries have been imported ahead.
+            project.write("words.py", f"HELLO = {word!r}")
+            assert "false" in verdict(word)
 
 
 def test_a_library_is_guarded_when_it_is_imported_ahead(project, dev_server):
