@@ -5,18 +5,17 @@ import os
 import re
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
-from golden import patching
 from golden.config import config_for
 from golden.errors import GoldenError
 from golden.reports.styles import Styled, for_terminal, plain
 from golden.reports.tally import Tally
-from golden.runner.event_loop import Runner
+from golden.runner.workers import runner_in
 lazy from golden.reports import markdown, page
 
 A_LONG_RUN = 100  # A replay with at least this many plays shows its progress.
@@ -35,8 +34,8 @@ def say(text: Styled, *, err: bool = False) -> None:
 
 
 def playing[T](work: Coroutine[Any, Any, T]) -> T:
-    """Run a command's plays from blocking code, with the patches installed once for all of them."""
-    with closing(Runner()) as runner, printing_aside(), patching.installed():
+    """Run a command's plays from blocking code, in this process."""
+    with runner_in(printing_aside) as runner:
         return runner.run(work)
 
 

@@ -14,7 +14,7 @@ from golden.player.recorder import Recorder
 from golden.player.url_decoding import readable_url
 from golden.problems import Fault
 from golden.providers.answers import failure
-from golden.values import Object
+from golden.values import Object, fingerprint, strings
 
 
 @dataclass
@@ -70,6 +70,10 @@ class Stubber:
 
     def is_shared(self, key: str) -> bool:
         return next((supplies for supplies in self._levels() if key in supplies), None) is self._shared
+
+    def take_for_tool(self, entry: Object) -> Stub:
+        """Answer a call of a tool. A stub's `when` is looked for in its arguments, as text and as JSON."""
+        return self.take(entry["tool"], "\n".join([*strings(entry["args"]), fingerprint(entry["args"])]), entry)
 
     def take(self, key: str, arguments: str, entry: Object) -> Stub:
         """Answer the call that `entry` describes. If nothing is left, that is a problem, and it gives an error."""

@@ -26,7 +26,7 @@ from golden.conversation.types import Stub
 from golden.errors import GoldenError
 from golden.player.stubs import exception_for
 from golden.state import current_play, scoped
-from golden.values import Json, Object, fingerprint, parse, strings
+from golden.values import Json, Object, parse, strings
 
 if TYPE_CHECKING:
     from golden.player.play import Play
@@ -84,7 +84,7 @@ def intercept(function: FunctionType, arguments: dict[str, Any], call_real: Call
         keep = _keep_later if inspect.iscoroutinefunction(function) else _keep
         return keep(call_real, partial(play.recorder.keep_stub, name, list(strings(args))))
     call_order.wait()
-    stub = play.stubber.take(name, "\n".join([*strings(args), fingerprint(args)]), entry)
+    stub = play.stubber.take_for_tool(entry)
     if inspect.isasyncgenfunction(function):
         return _yield_later(stub)
     if inspect.iscoroutinefunction(function):

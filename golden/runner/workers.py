@@ -42,7 +42,7 @@ class Workers:
 
     def __enter__(self) -> Workers:
         if self._count == 1:
-            self._runner = self._exits.enter_context(_playing(self._surroundings))
+            self._runner = self._exits.enter_context(runner_in(self._surroundings))
             return self
         context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         for _ in range(self._count):
@@ -81,7 +81,8 @@ class Workers:
 
 
 @contextmanager
-def _playing(surroundings: Surroundings) -> Iterator[Runner]:
+def runner_in(surroundings: Surroundings) -> Iterator[Runner]:
+    """Give a runner for a command's plays, with the patches installed once for all of them."""
     with closing(Runner()) as runner, surroundings(), patching.installed():
         yield runner
 
@@ -89,7 +90,7 @@ def _playing(surroundings: Surroundings) -> Iterator[Runner]:
 def _serve(connection: Connection, parents_ends: list[Connection], surroundings: Surroundings) -> None:
     for each in parents_ends:
         each.close()  # Or this process would not see the parent close them, or die.
-    with suppress(EOFError, ConnectionError, KeyboardInterrupt), _playing(surroundings) as runner:
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt), runner_in(surroundings) as runner:
         while True:
             job, items = connection.recv()
             for position, item in items:

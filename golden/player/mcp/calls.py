@@ -16,7 +16,7 @@ from golden.patching import Function, patch, require
 from golden.player.mcp.results import response_of
 from golden.providers import fit
 from golden.state import current_play
-from golden.values import Object, fingerprint, strings
+from golden.values import Object
 
 if TYPE_CHECKING:
     from golden.player.play import Play
@@ -57,7 +57,7 @@ async def _stub_for(play: Play, session: Any, params: Object) -> Stub | None:
         await session.list_tools()  # The client would, straight after the call.
     if stubber.has(key):
         await call_order.wait_async()
-        return stubber.take(key, "\n".join([*strings(entry["args"]), fingerprint(entry["args"])]), entry)
+        return stubber.take_for_tool(entry)
     if misspelt := [each for each in alike if each not in play.mcp_schemas]:
         play.recorder.report("stub_misspelled", stub=MCP + misspelt[0], meant=key)
         return Stub(error="BadRequest")
