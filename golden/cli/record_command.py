@@ -58,7 +58,10 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
 
 
 async def _record_each(files: list[Path], live: Live, *, always: tuple[Path, ...]) -> list[Outcome]:
-    """A file that has its scripts is played only for its stubs, and only if it is named, since its tools really run."""
+    """Record each file that lacks a script, and each in `always`, which is then played just for its stubs.
+
+    That really runs its tools, so `always` has only files that the user named, and none found in a folder.
+    """
     outcomes = []
     with progress(len(files), shown=True) as advance:
         for path in files:

@@ -125,7 +125,7 @@ class _Libraries:
 
 
 def _import(wanted: list[list[str]]) -> None:
-    """This runs as a bot, so that a library has the guards round it that it had in the fork."""
+    """Import these libraries. It is called inside a play, so they are kept from real files and the network."""
 
     def refuse(name: str, module: ModuleType) -> Any:
         raise ImportError(f"{name} is the project's, and must not outlast a round")

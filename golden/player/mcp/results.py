@@ -64,7 +64,10 @@ def _is_whole_result(value: Json) -> bool:
 
 
 def _structured(value: Json, schema: Json) -> Object:
-    """A Python server puts whatever is not an object under the key `result`, and its schema says so."""
+    """Return the structured content that a tool's output schema asks for.
+
+    A Python server wraps any value but an object in `{"result": ...}`, and its schema then has that one key.
+    """
     if schema is None:
         return {}
     is_wrapped = list(at(schema, "properties") or ()) == ["result"]
