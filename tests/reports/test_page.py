@@ -419,6 +419,17 @@ def test_it_can_be_used_by_keyboard_alone(browse):
     assert press("Enter", "Tab").inner_text() == "Turn 7"
 
 
+def test_a_link_does_not_take_the_focus_back_from_a_quick_reader(browse):
+    """The browser tells of a new address a moment after the click, and a key may be pressed in between."""
+    page = browse(opens_folds=False)
+    prompt_cause(page).get_by_role("link", name="parcel1").evaluate("""link => new Promise((done) => {
+        addEventListener("hashchange", () => done());
+        link.click();
+        document.getElementById(link.hash.slice(1)).querySelector("a").focus();
+    })""")
+    assert page.locator(":focus").inner_text() == "Turn 7"
+
+
 def test_it_fits_a_phone_in_light_and_dark(browse):
     backgrounds = set()
     for name, scheme in (("check.html", "light"), ("diff.html", "dark")):

@@ -29,8 +29,11 @@ function measureTitle(conversation) {
   conversation.style.setProperty("--title", `${conversation.querySelector("summary").offsetHeight}px`);
 }
 
+let revealedHash;
+
 // Not every browser opens a closed fold for a link, and none undoes a filter.
 function reveal() {
+  revealedHash = location.hash;
   const target = document.getElementById(location.hash.slice(1));
   const conversation = target?.closest(".conversation");
   if (!conversation) return;
@@ -56,13 +59,16 @@ for (const each of conversations) {
     else if (each.getBoundingClientRect().top < bar.offsetHeight) each.scrollIntoView();
   });
 }
-addEventListener("hashchange", reveal);
+// A link is followed at once. "hashchange" comes a moment later, and would undo a key that was pressed in between.
 addEventListener("click", (event) => {
-  // A link to where the address already points changes no hash.
-  if (event.target.closest("a")?.hash === location.hash) {
-    event.preventDefault();
-    reveal();
-  }
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  location.assign(link.href);
+  reveal();
+});
+addEventListener("hashchange", () => {
+  if (location.hash !== revealedHash) reveal();
 });
 addEventListener("resize", measureBar);
 
