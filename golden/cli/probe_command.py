@@ -32,7 +32,7 @@ def run(
     if save and save.exists() and not save.is_dir():
         raise click.UsageError("--save takes a folder.")
     files = select(paths, keyword, bad_paths := Tally())
-    count = (jobs or 1) if allow_real else process_count(jobs, files * _PLAYS_FOR_EACH)
+    count = (jobs or 1) if allow_real else process_count(jobs, files, _PLAYS_FOR_EACH)
     with Workers(count, _silenced) as workers:
         (probe := Probe(workers, bar, allows_real=allow_real)).run(files)
         if save:

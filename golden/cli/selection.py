@@ -34,14 +34,15 @@ def select(paths: tuple[Path, ...], keyword: str | None, tally: Tally) -> list[P
     return chosen
 
 
-def process_count(jobs: int | None, files: list[Path]) -> int:
+def process_count(jobs: int | None, files: list[Path], plays_of_each: int = 1) -> int:
     """Return how many processes are to play the files: as many as were asked for, or else as many as pay."""
     if jobs:
         return jobs
     try:
-        return default_count(len(files), [config_for(file).settings for file in {f.parent: f for f in files}.values()])
+        settings = [config_for(file).settings for file in {file.parent: file for file in files}.values()]
     except GoldenError:  # Each file reports it.
         return 1
+    return default_count(len(files) * plays_of_each, settings)
 
 
 def _matches(file: Path, keyword: str) -> bool:

@@ -20,16 +20,16 @@ from golden.runner.event_loop import Runner
 type Job[T, R] = Callable[[T], Coroutine[Any, Any, R]]
 type Surroundings = Callable[[], AbstractContextManager[Any]]
 
-_FILES_FOR_EACH = 10  # With fewer, a process does not repay its start.
+_PLAYS_FOR_EACH = 10  # With fewer, a process does not repay its start.
 _MOST_BY_DEFAULT = 8  # Each holds its own copy of the bot's libraries.
 
 
-def default_count(files: int, settings: Sequence[Settings]) -> int:
+def default_count(plays: int, settings: Sequence[Settings]) -> int:
     """Use the cores, unless plays might meet in something real, or a debugger or coverage is watching this process."""
     is_watched = sys.gettrace() or any(map(sys.monitoring.get_tool, range(6)))
     if is_watched or any(each.allow_hosts or each.allow_writes for each in settings):
         return 1
-    return max(1, min(os.process_cpu_count() or 1, files // _FILES_FOR_EACH, _MOST_BY_DEFAULT))
+    return max(1, min(os.process_cpu_count() or 1, plays // _PLAYS_FOR_EACH, _MOST_BY_DEFAULT))
 
 
 class Workers:
