@@ -130,12 +130,7 @@ def find(text: str, field: str = "") -> list[Found]:
     if field in ("-u", "--user") and (login := re.fullmatch("[^:]+:(?!//)([^<]+)", text)):
         found.append(Found(*login.span(1), SURE))
     if may_be_in(text):
-        found += _by_shape(text)
-        for match in _FIELD.finditer(text):
-            name = match["option"] or match["name"]
-            if not _is_ordinary(name):
-                before = text[match.start() - 1 : match.start()]
-                found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"]), before=before)
+        found += _in_text(text)
     merged: list[Found] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end, each.certainty is not SURE)):
         if merged and each.start < merged[-1].end:
@@ -217,6 +212,18 @@ def _meanings(name: str) -> tuple[Certainty, Certainty]:
 @lru_cache(maxsize=4096)
 def _is_ordinary(name: str) -> bool:
     return _meanings(name) == (NONE, NONE) and name.lower() not in _IN_A_QUERY
+
+
+@lru_cache(maxsize=64)  # Each conversation of a suite sends the same long prompts.
+def _in_text(text: str) -> tuple[Found, ...]:
+    """Find the secrets that a text gives away by their shape, or by the name before them."""
+    found = [*_by_shape(text)]
+    for match in _FIELD.finditer(text):
+        name = match["option"] or match["name"]
+        if not _is_ordinary(name):
+            before = text[match.start() - 1 : match.start()]
+            found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"]), before=before)
+    return tuple(found)
 
 
 def _by_shape(text: str) -> Iterator[Found]:
