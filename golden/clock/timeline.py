@@ -160,20 +160,30 @@ class Clock:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Stop the clock and its budget, and put the caller on real time, while it waits for the real world."""
-        key, began = object(), real_monotonic()
+        began = real_monotonic()
+        with self.held_by(Worker(branch=(sys.maxsize,))):  # The next call need not wait for this one to end.
+            with self.lock:
+                self.watchdog.pauses += 1
+            try:
+                with scoped(clock=None):
+                    yield
+            finally:
+                with self.lock:
+                    self.watchdog.pauses -= 1
+                    self.watchdog.deadline += real_monotonic() - began
+
+    @contextmanager
+    def held_by(self, stand_in: Worker) -> Iterator[None]:
+        """Let a worker stand for something that runs on real time, where the clock cannot see it."""
         with self.lock:
-            self.workers[key] = [Worker(branch=(sys.maxsize,))]  # The next call need not wait for this one to end.
-            self.watchdog.pauses += 1
+            self.workers[stand_in] = [stand_in]
         try:
-            with scoped(clock=None):
-                yield
+            yield
         finally:
             with self.lock:
                 for worker in self.workers.get(threading.get_ident(), [])[-1:]:
                     worker.resume()
-                del self.workers[key]
-                self.watchdog.pauses -= 1
-                self.watchdog.deadline += real_monotonic() - began
+                del self.workers[stand_in]
 
     def is_empty(self) -> bool:
         """Whether there is no timer, and no worker but the caller."""

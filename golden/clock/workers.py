@@ -45,6 +45,18 @@ class Worker:
         return []
 
 
+class OutsideWork(Worker):
+    """Stands for work that another process is known to be doing for the play. It holds the clock as a socket does."""
+
+    busy = False
+
+    def __init__(self) -> None:
+        self._wait = UnknownWait(io=True, is_work=True)
+
+    def unknown_waits(self) -> Collection[UnknownWait]:
+        return (self._wait,)
+
+
 class Workers(dict[object, list[Worker]]):
     """Holds a stack of workers for each thread. Only the top one says whether the thread is busy.
 

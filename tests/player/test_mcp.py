@@ -41,17 +41,20 @@ SERVER = """
 
     if __name__ == "__main__" and sys.argv[1:]:
         import uvicorn
-        uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[1]), log_level="critical")
+        app = server.sse_app() if sys.argv[2] == "sse" else server.streamable_http_app()
+        uvicorn.run(app, fd=int(sys.argv[1]), log_level="critical")
     elif __name__ == "__main__":
         server.run()
 """
 CLIENT = """
     import os, sys
     from mcp import ClientSession, StdioServerParameters, stdio_client
+    from mcp.client.sse import sse_client
     from mcp.client.streamable_http import streamable_http_client
     def connect():
-        url = os.environ.get("SERVER_URL")
-        return streamable_http_client(url) if url else stdio_client(StdioServerParameters(command=sys.executable, args=["server.py"]))
+        if url := os.environ.get("SERVER_URL"):
+            return sse_client(url) if url.endswith("/sse") else streamable_http_client(url)
+        return stdio_client(StdioServerParameters(command=sys.executable, args=["server.py"]))
     async def say(text):
         async with connect() as streams, ClientSession(*streams[:2], read_timeout_seconds=TIMEOUT) as session:
             await session.initialize()
@@ -222,12 +225,13 @@ def test_a_folder_is_not_played_for_its_stubs_alone(weather):
     assert not (weather.root / "ran").exists()
 
 
-async def test_a_server_on_http_is_refused_until_it_is_stored_or_allowed(weather, monkeypatch):
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+async def test_a_server_on_http_is_refused_until_it_is_stored_or_allowed(weather, monkeypatch, path):
     with socket.create_server(("127.0.0.1", 0)) as listening:
         port, number = listening.getsockname()[1], listening.fileno()
-        server = subprocess.Popen([sys.executable, "server.py", str(number)], pass_fds=[number])
+        server = subprocess.Popen([sys.executable, "server.py", str(number), path], pass_fds=[number])
     try:
-        monkeypatch.setenv("SERVER_URL", f"http://127.0.0.1:{port}/mcp")
+        monkeypatch.setenv("SERVER_URL", f"http://127.0.0.1:{port}/{path}")
         assert "Store this MCP server with `golden record --stubs" in await weather.refused(None, "Oslo")
         record_stubs(weather)
         assert weather.read()["turns"][0]["stubs"] == {"mcp:get_weather": {"returns": "Sunny in Oslo"}}
@@ -374,3 +378,21 @@ _BLOCKS = _VALUES.map(
 )
 def test_any_result_is_given_again_by_its_stub(result, schema):
     assert response_of(validate(stub_of({"result": result}, schema), Stub), schema) == {"result": result}
+
+
+async def test_a_real_server_that_owes_no_answer_does_not_hold_the_clock(weather):
+    """If a connection that only listens held the clock for `grace`, the turn would pass its `timeout`."""
+    bot = """
+        import sys
+        from mcp import ClientSession, StdioServerParameters, stdio_client
+        import anyio
+        async def say(text):
+            async with stdio_client(StdioServerParameters(command=sys.executable, args=["server.py"])) as streams, ClientSession(*streams) as session:
+                with anyio.fail_after(60):
+                    await session.initialize()
+                    first = await session.call_tool("get_weather", {"city": text})
+                await anyio.sleep(3600)
+                return [first.content[0].text, (await session.read_resource("weather://units")).contents[0].text]
+    """
+    weather.configure("grace = 100\ntimeout = 60", bot=bot)
+    assert await weather.replies(None, "Oslo", stubs={"mcp:get_weather": {"returns": "Hail"}}) == [["Hail", "Celsius"]]

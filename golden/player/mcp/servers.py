@@ -2,14 +2,17 @@
 
 A transport is a context manager that gives the client two streams of JSON-RPC messages. The client gets golden's
 instead. A stubbed call never comes this far, so a call that does is one with no stub.
+
+A real transport listens for as long as it is open, and has timeouts of its own. So it runs on real time, and the play's
+clock waits for it only while it opens, sends or closes, and while the server owes an answer.
 """
 
 import math
 import os
 import re
 import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from copy import deepcopy
 from functools import partial
 from itertools import pairwise
@@ -20,6 +23,7 @@ from urllib.parse import urlsplit
 
 import anyio
 
+from golden.clock.workers import OutsideWork
 from golden.conversation import mcp_servers
 from golden.conversation.types import MCP
 from golden.errors import GoldenError
@@ -30,7 +34,7 @@ from golden.network.allowed_hosts import is_chosen_by_system
 from golden.patching import intercept
 from golden.player.commands import chosen_variables
 from golden.player.mcp.results import INTERNAL_ERROR, SERVER_INFO, stub_of, without_envelope
-from golden.state import current_play, scope, scoped
+from golden.state import active_clock, current_play, scope, scoped
 from golden.values import Object, at, digest, fingerprint, strings
 
 if TYPE_CHECKING:
@@ -89,7 +93,9 @@ class _Connection:
         self._play, self._server, self._source = play, server, source
         self._file = ""  # The name of the server's stored file, if it has one. Its tools then never run.
         self._stored: Object | None = None  # The answers in that file, unless the server's code has changed since.
-        self._asked: dict[object, Object] = {}  # The requests that the real server has yet to answer, by their ids.
+        self._clock = active_clock() or play.clock  # The bot's import has a clock of its own.
+        # The requests that the real server has yet to answer, by their ids, each with its hold on the clock.
+        self._asked: dict[object, tuple[Object, ExitStack]] = {}
         self._to_client, self._client_reads = anyio.create_memory_object_stream[Any](math.inf)
         self._client_writes, self._from_client = anyio.create_memory_object_stream[Any](math.inf)
 
@@ -102,19 +108,24 @@ class _Connection:
             if not play.keeps_stubs and (found := self._find_stored()):
                 self._file = f"{mcp_servers.NAME}/{found.path.name}"
                 self._stored = found.stored.answers if self._source in ("", found.stored.source) else None
-            with self._outside():
-                if self._stored is None:
+            if self._stored is None:
+                with self._outside():
                     from_server, to_server, *extras = await (real := open_real()).__aenter__()
-                    exits.push_async_exit(partial(self._close, real))
-                tasks = await exits.enter_async_context(anyio.create_task_group())
-                exits.callback(tasks.cancel_scope.cancel)
-                tasks.start_soon(self._pass_requests, to_server)
-                if to_server:
+                exits.push_async_exit(partial(self._close, real))
+            tasks = await exits.enter_async_context(anyio.create_task_group())
+            exits.callback(tasks.cancel_scope.cancel)
+            tasks.start_soon(self._pass_requests, to_server)
+            if to_server:
+                with self._outside():
                     tasks.start_soon(self._pass_responses, from_server)
             yield self._client_reads, self._client_writes, *extras
 
-    def _outside(self) -> AbstractContextManager[None]:
-        return scoped(in_mcp_transport=True, real_network=self._play.keeps_stubs)
+    @contextmanager
+    def _outside(self) -> Iterator[None]:
+        """Put the caller, and the tasks that it starts, on real time."""
+        is_real = self._play.keeps_stubs
+        with self._clock.held_by(OutsideWork()), scoped(clock=None, in_mcp_transport=True, real_network=is_real):
+            yield
 
     async def _close(self, real: Any, *error: Any) -> Any:
         with self._outside():  # It may send a last request.
@@ -128,23 +139,30 @@ class _Connection:
             raise
 
     async def _pass_requests(self, to_server: Any) -> None:
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), self._to_client:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), self._to_client, ExitStack() as holds:
             async for message in self._from_client:
                 request = _as_json(message)
                 is_request = "id" in request and "method" in request
                 if is_request and (response := self._own_response(request)):
                     self._to_client.send_nowait(_as_message({"jsonrpc": "2.0", "id": request["id"], **response}))
                 elif to_server:
-                    self._asked |= {request["id"]: request} if is_request else {}
-                    await to_server.send(message)
+                    if is_request:
+                        self._asked[request["id"]] = request, (hold := holds.enter_context(ExitStack()))
+                        hold.enter_context(self._clock.held_by(OutsideWork()))
+                    with self._outside():
+                        await to_server.send(message)
 
     async def _pass_responses(self, from_server: Any) -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), self._to_client:
             async for message in from_server:
                 response = {} if isinstance(message, Exception) else _as_json(message)
-                if "method" not in response and (request := self._asked.pop(response.get("id"), None)):
-                    self._keep(request, response)
-                self._to_client.send_nowait(message)
+                if "method" not in response and (asked := self._asked.pop(response.get("id"), None)):
+                    request, hold = asked
+                    with hold:  # The client is awake before the clock is let go.
+                        self._keep(request, response)
+                        self._to_client.send_nowait(message)
+                else:
+                    self._to_client.send_nowait(message)
 
     def _own_response(self, request: Object) -> Object | None:
         """Answer a request that must not go to the real server."""
