@@ -1,6 +1,7 @@
 """Reads the folder `_mcp`, which has a JSON file for each MCP server whose answers are stored for the whole suite."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -24,28 +25,35 @@ class StoredServer(Strict, omit_defaults=True):
     answers: dict[str, dict[str, Any]]  # By each request's method and parameters. Calls of tools are not among them.
     source: str = ""  # A digest of the project's files of code that its command names, if there are any.
 
+    @property
+    def tool_names(self) -> set[str]:
+        pages = (answer for key, answer in self.answers.items() if key.startswith("tools/list"))
+        return {name for page in pages for tool in page.get("tools") or () if (name := at(tool, "name"))}
+
 
 class ServerFile(NamedTuple):
     path: Path
     content: bytes
     stored: StoredServer
 
+    @property
+    def name(self) -> str:
+        return f"{NAME}/{self.path.name}"
 
-def find(folder: Path | None, server: str) -> ServerFile | None:
+
+def files_in(folder: Path | None) -> Iterator[ServerFile]:
     for path in sorted(folder.glob("[!.]*.json")) if folder else ():
         try:
             stored = _parse(content := path.read_bytes())
         except (OSError, ValueError) as error:
             remedy = "Or delete it, and store the server again with `golden record --stubs`."
             raise GoldenError(f"{NAME}/{path.name} cannot be read: {str(error).rstrip('.')}. {remedy}") from None
-        if stored.server == server:
-            return ServerFile(path, content, stored)
-    return None
+        yield ServerFile(path, content, stored)
 
 
 def with_answers(folder: Path, server: str, source: str, answers: Object) -> tuple[Path, str, bytes | None]:
     """Return a server's file, its text with these answers added, and the bytes that it has now, if it exists."""
-    old = find(folder, server)
+    old = next((each for each in files_in(folder) if each.stored.server == server), None)
     name = re.sub(r"\W+", "-", str(at(answers, "initialize", "serverInfo", "name") or "")).strip("-")[:60].lower()
     paths = (folder / f"{name or 'server'}{'' if n == 1 else f'-{n}'}.json" for n in count(1))
     stored = StoredServer(

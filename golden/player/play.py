@@ -42,6 +42,7 @@ from golden.player.commands import Command
 from golden.player.dispatch import Dispatcher
 from golden.player.improviser import Improviser, PlannedTurn
 from golden.player.live_model import OFF, Live, LiveModel
+from golden.player.mcp.listings import Listings
 from golden.player.overlap import say_together
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import ScriptedModel
@@ -116,7 +117,7 @@ class Play:
         self.older_threads = OlderThreads(config.root)
         self.file_times = FileTimes(self.clock, self.project.scratch.holds)
         self.commands: dict[int, Command] = {}  # By the id of each process.
-        self.mcp_schemas: dict[str, Json] = {}  # The output schema of each MCP tool that a server has listed.
+        self.mcp_listings = Listings()
         self.omitted_args = recorder.transcript.omitted_args = config.settings.omit_args
         self.bot_classes: tuple[type, ...] = ()
         self._state = WatchedState(self, config) if config.settings.state and recorder.format > 1 else None

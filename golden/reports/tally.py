@@ -46,6 +46,7 @@ class Tally:
     tokens_before: int = 0  # What the conversations that both revisions have would send, in the older one.
     tokens_after: int = 0
     real_tools: list[str] = field(default_factory=list)
+    outdated_servers: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     mendable: list[Path] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
@@ -63,6 +64,7 @@ class Tally:
         self.problems += problems
         self.changes += changes
         self.real_tools += outcome.transcript.real_tools
+        self.outdated_servers += outcome.transcript.outdated_servers
         if outcome.passed:
             self.passing.append(outcome.path)
         if outcome.is_mendable:
@@ -137,6 +139,10 @@ class Tally:
         if self.real_tools:
             names = ", ".join(first(5, sorted(set(self.real_tools))))
             yield text.safe(f"These tools really ran, since they have no stub: {names}.")
+            yield "To run them one last time, and keep what they give: golden record --stubs FILE"
+        for name in sorted(set(self.outdated_servers)):
+            yield text.safe(f"{name} is older than its server's code, so the server was started, which is slow.")
+            yield "To store it again: golden record --stubs FILE"
         if self.partial:
             yield partial_notice(self.partial)
         yield from filter(None, [*self.notices, self.token_change])

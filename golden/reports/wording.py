@@ -86,6 +86,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "Add one, or take one from the server with `golden record --stubs FILE`.",
     "mcp_answer_missing": "the bot asked an MCP server for {request}, and {file}, which stands in for it, has no "
     "answer. Take one from the real server with `golden record --stubs FILE`.",
+    "mcp_server_differs": "the bot's MCP server {now!r} has the tools of {was!r}, which {file} stands in for. "
+    "If it replaces that one, delete the file. Then store it with `golden record --stubs FILE`.",
     "mcp_file_unreadable": "{reason}",
     "host_not_allowed": "the bot tried to reach {address}, which a replay does not allow. "
     "{way_round}, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",
@@ -141,8 +143,9 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "found": _RULE + "{kind}: {seen}",
     "claim_false": _RULE + "{reply!r} does not say {claim!r}.",
     "no_verdict": "there is no verdict on {claim!r}: {reason}.",
-    "plays_differ": "two plays differ, so it cannot be recorded. Empty any outside store that the bot writes to, "
-    "make a client that keeps cookies as the bot is built, or mask what varies in [tool.golden.masks].",
+    "plays_differ": "two plays differ, so it cannot be recorded. If a tool keeps something outside the bot, stub it, "
+    "as `golden record --stubs FILE` does, or give it a store for tests that starts empty. Otherwise make a client "
+    "that keeps cookies as the bot is built, or mask what varies in [tool.golden.masks].",
     "update_in_ci": "CI is set, so a test may not rewrite this file. "
     "Remove the update, or run `golden check --update`.",
     "recording_lossy": "the recording would not read back as it was played, so nothing was written.",

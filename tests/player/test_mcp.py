@@ -396,3 +396,62 @@ async def test_a_real_server_that_owes_no_answer_does_not_hold_the_clock(weather
     """
     weather.configure("grace = 100\ntimeout = 60", bot=bot)
     assert await weather.replies(None, "Oslo", stubs={"mcp:get_weather": {"returns": "Hail"}}) == [["Hail", "Celsius"]]
+
+
+TWO_SERVERS = """
+    import contextlib, sys
+    from mcp import ClientSession, StdioServerParameters, stdio_client
+    async def say(text):
+        async with contextlib.AsyncExitStack() as exits:
+            sessions = {}
+            for name in ("staging", "live"):
+                streams = await exits.enter_async_context(stdio_client(StdioServerParameters(command=sys.executable, args=[f"{name}.py"])))
+                sessions[name] = await exits.enter_async_context(ClientSession(*streams))
+                await sessions[name].initialize()
+            assert (await sessions["live"].list_tools()).meta is None
+            return (await sessions["staging"].call_tool("get_weather", {"city": text})).content[0].text
+"""
+
+
+async def test_a_tool_that_two_servers_have_is_recorded_with_its_server_and_has_that_ones_schema(stored):
+    stored.configure(bot=TWO_SERVERS)
+    stored.write("conversations/_mcp/weather.json", json.dumps(STORED).replace("server.py", "staging.py"))
+    live = (
+        json.dumps(STORED)
+        .replace("server.py", "live.py")
+        .replace('"result": {"type": "string"', '"result": {"type": "array"')
+    )
+    stored.write("conversations/_mcp/live.json", live)
+    data = await stored.record(None, "Oslo", stubs={"mcp:get_weather": {"returns": "x"}})
+    assert data["turns"][0]["called"] == [CALLED[0] | {"server": "python staging.py"}]
+    stored.edit("conversations/_mcp/live.json", '"array"', '"string"')
+    stored.edit("bot.py", '["staging"].call_tool', '["live"].call_tool')
+    assert "python live.py" in stored.golden("check").stdout
+
+
+async def test_a_stored_server_refuses_a_client_that_did_not_greet_it(stored):
+    await stored.record(None, "Oslo", stubs={"mcp:get_weather": {"returns": "x"}})
+    stored.edit("bot.py", "await session.initialize()", "pass")
+    assert "before initialization" in stored.golden("check").stdout
+
+
+def test_a_stored_server_that_is_started_differently_runs_no_tool_until_it_is_stored_again(weather):
+    weather.write("conversations/_mcp/weather.json", json.dumps(STORED))
+    weather.edit("bot.py", 'args=["server.py"]', 'args=["server.py"], env={"QUEUE": "billing"}')
+    weather.conversation("Oslo")
+    result = weather.golden("check", "--update")
+    assert "'QUEUE=billing python server.py' has the tools of 'python server.py'" in result.stdout
+    assert result.returncode == 1 and not (weather.root / "ran").exists()
+    (weather.root / "conversations/_mcp/weather.json").unlink()
+    record_stubs(weather)
+    assert weather.golden("check").returncode == 0 and weather.read()["turns"][0]["called"] == CALLED
+
+
+@pytest.mark.parametrize("file", ["shop/server.py", "src/shop/server.py", "shop/server/__main__.py"])
+async def test_an_edit_to_a_server_that_is_run_as_a_module_is_noticed(stored, file):
+    stored.edit("bot.py", '["server.py"]', '["-m", "shop.server"]')
+    stored.edit("conversations/_mcp/weather.json", "server.py", "-m shop.server")
+    await stored.record(None, "Oslo", stubs={"mcp:get_weather": {"returns": "x"}})
+    stored.write(file, "raise SystemExit")
+    result = stored.golden("check")
+    assert result.returncode == 1 and "_mcp/weather.json is older than its server's code" in result.stdout

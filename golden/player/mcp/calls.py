@@ -13,6 +13,7 @@ from golden.clock import call_order
 from golden.conversation.times import seconds
 from golden.conversation.types import MCP, Stub
 from golden.patching import Function, patch, require
+from golden.player.mcp.listings import SERVER_KEY
 from golden.player.mcp.results import response_of
 from golden.providers import fit
 from golden.state import current_play
@@ -31,34 +32,43 @@ async def _send_request(send: Function, session: Any, request: Any, result_type:
     asked = _as_json(request)
     if asked["method"] == "tools/call" and (stub := await _stub_for(play, session, asked["params"])):
         timeout = args[0] if args else more.get("request_read_timeout_seconds")
-        result = await _answer(play, asked["params"]["name"], stub, _timeout(session, timeout))
+        result = await _answer(play, session, asked["params"]["name"], stub, _timeout(session, timeout))
         return (getattr(result_type, "validate_python", None) or result_type.model_validate)(result)
     result = await send(session, request, result_type, *args, **more)
-    for tool in _as_json(result).get("tools", ()) if asked["method"] == "tools/list" else ():
-        play.mcp_schemas[tool["name"]] = tool.get("outputSchema")
-        _watch(play, tool["name"], MCP + tool["name"])
+    if asked["method"] == "tools/list":
+        play.mcp_listings.add(session, _take_server(session, result), tools := _as_json(result).get("tools", []))
+        for tool in tools:
+            _watch(play, tool["name"], MCP + tool["name"])
     return result
+
+
+def _take_server(session: Any, result: Any) -> str:
+    """Return the server that a list of tools came from. One in this process has no transport, so goes by its name."""
+    if server := (result.meta or {}).pop(SERVER_KEY, None):
+        result.meta = result.meta or None
+    return str(server or getattr(getattr(session, "server_info", None), "name", ""))
 
 
 async def _stub_for(play: Play, session: Any, params: Object) -> Stub | None:
     """Record a call, and return its stub. None lets it go to the server."""
     name, arguments, stubber = params["name"], params.get("arguments") or {}, play.stubber
-    key = MCP + name
+    key, listings = MCP + name, play.mcp_listings
+    if name not in listings.schemas_of(session):
+        await session.list_tools()  # The client would, straight after the call.
     entry: Object = {"tool": key, "args": Describer(play.omitted_args).describe(arguments, key)}
+    if listings.is_ambiguous(name):
+        entry["server"] = listings.server_of.get(session)
     if stubber.is_shared(key):
         play.recorder.unrecorded.add(key)
     elif play.recorder.format > 1:
         play.recorder.note_call(entry)
         asked = play.recorder.count_as_run(*play.recorder.requested_as(name), args=arguments)
         _watch(play, asked["tool"] if asked else name, key)
-    stubbed = [each.removeprefix(MCP) for each in stubber.keys() if each.startswith(MCP)]  # noqa: SIM118
-    alike = get_close_matches(name, stubbed, cutoff=0.8)
-    if name not in play.mcp_schemas and (alike or stubber.keeping or play.mcp_schemas):
-        await session.list_tools()  # The client would, straight after the call.
     if stubber.has(key):
         await call_order.wait_async()
         return stubber.take_for_tool(entry)
-    if misspelt := [each for each in alike if each not in play.mcp_schemas]:
+    stubbed = [each.removeprefix(MCP) for each in stubber.keys() if each.startswith(MCP)]  # noqa: SIM118
+    if misspelt := [each for each in get_close_matches(name, stubbed, cutoff=0.8) if not listings.has_tool(each)]:
         play.recorder.report("stub_misspelled", stub=MCP + misspelt[0], meant=key)
         return Stub(error="BadRequest")
     return None
@@ -71,7 +81,7 @@ def _watch(play: Play, name: str, key: str) -> None:
         play.recorder.transcript.watched[key] = key
 
 
-async def _answer(play: Play, name: str, stub: Stub, timeout: float) -> Object:
+async def _answer(play: Play, session: Any, name: str, stub: Stub, timeout: float) -> Object:
     """Return a stub's result, or raise what the client would."""
     if latency := min(seconds(stub.latency), timeout):
         await anyio.sleep(latency)
@@ -81,7 +91,7 @@ async def _answer(play: Play, name: str, stub: Stub, timeout: float) -> Object:
         raise _exception({"code": code, "message": "Request 'tools/call' timed out"}, "RequestTimeoutError")
     if stub.error == "ConnectionError":
         raise _exception({"code": _CONNECTION_CLOSED, "message": "Connection closed"}, "ConnectionClosedError")
-    response = response_of(stub, schema := play.mcp_schemas.get(name))
+    response = response_of(stub, schema := play.mcp_listings.schemas_of(session).get(name))
     if "error" in response:
         raise _exception(response["error"], "MCPError")
     result: Object = response["result"]

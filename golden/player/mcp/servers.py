@@ -8,18 +8,13 @@ clock waits for it only while it opens, sends or closes, and while the server ow
 """
 
 import math
-import os
-import re
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from copy import deepcopy
 from functools import partial
-from itertools import pairwise
-from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import anyio
 
@@ -27,23 +22,20 @@ from golden.clock.workers import OutsideWork
 from golden.conversation import mcp_servers
 from golden.conversation.types import MCP
 from golden.errors import GoldenError
-from golden.frames import is_project_code
-from golden.masking.masks import Masks
-from golden.masking.paths import machine_paths
-from golden.network.allowed_hosts import is_chosen_by_system
 from golden.patching import intercept
-from golden.player.commands import chosen_variables
+from golden.player.mcp import identity
+from golden.player.mcp.listings import SERVER_KEY
 from golden.player.mcp.results import INTERNAL_ERROR, SERVER_INFO, stub_of, without_envelope
 from golden.state import active_clock, current_play, scope, scoped
-from golden.values import Object, at, digest, fingerprint, strings
+from golden.values import Object, at, fingerprint, strings
 
 if TYPE_CHECKING:
     from golden.player.play import Play
 
 # In the protocol of 2026-07-28 and later there is no handshake, and each request has this key.
 _VERSION = "io.modelcontextprotocol/protocolVersion"
-_CODE = (".py", ".js", ".mjs", ".cjs", ".ts")
 _REFUSED = {"error": {"code": INTERNAL_ERROR, "message": "golden cannot answer this request."}}
+_TOO_EARLY = {"error": {"code": -32602, "message": "Received request before initialization was complete"}}
 _GREETINGS = ("initialize", "server/discover")
 
 
@@ -53,7 +45,7 @@ def _transport(function: FunctionType, arguments: Object, open_real: Callable[[]
     given, named = arguments.values()  # Those of the wrapper that `asynccontextmanager` makes.
     target = given[0] if given else named.get("server") or named["url"]
     gives_session_id = "streamable" in function.__name__ and not hasattr(sys.modules["mcp"], "Client")  # In mcp 1.
-    return _Connection(play, _describe(play, target), _source(play, target)).opened(
+    return _Connection(play, identity.describe(play, target), identity.source_digest(play, target)).opened(
         open_real, [lambda: None] * gives_session_id
     )
 
@@ -64,35 +56,14 @@ intercept("mcp.client.streamable_http:streamable_http_client", _transport, optio
 intercept("mcp.client.streamable_http:streamablehttp_client", _transport, optional=True)  # In mcp 1.
 
 
-def _describe(play: Play, target: Any) -> str:
-    """Name a server by its URL, or by its command and variables, in words that are the same on every machine."""
-    if isinstance(target, str):
-        url = urlsplit(target)
-        is_chosen = url.port and is_chosen_by_system(url.hostname or "", url.port)
-        text = target.replace(f":{url.port}", ":<port>", 1) if is_chosen else target
-    else:
-        program = re.sub(r"(?<=^python)[\d.]*(\.exe)?$", "", os.path.basename(target.command))
-        variables = [f"{name}={value}" for name, value in chosen_variables(target.env or {}).items()]
-        text = " ".join([*variables, program, *target.args, *([f"(in {target.cwd})"] if target.cwd else [])])
-    masks = Masks.of_environment(play.config)
-    masks.replace_paths(machine_paths(play.config.root) | {play.project.scratch.tmp(): "<tmp>"}, unless_in="")
-    return str(masks.hide(text))
-
-
-def _source(play: Play, target: Any) -> str:
-    """Return a digest of the project's code that a server's command names, or "" if there is none to be found."""
-    words = [] if isinstance(target, str) else [target.command, *target.args]
-    modules = [f"{name.replace('.', '/')}.py" for flag, name in pairwise(words) if flag == "-m"]
-    paths = [os.path.abspath(os.path.join(target.cwd or ".", word)) for word in words + modules if word.endswith(_CODE)]
-    own = [path for path in paths if is_project_code(path, play.config.root) and os.path.isfile(path)]
-    return digest("".join(Path(path).read_text("utf-8-sig", "replace") for path in own))[:16] if own else ""
-
-
 class _Connection:
     def __init__(self, play: Play, server: str, source: str) -> None:
         self._play, self._server, self._source = play, server, source
         self._file = ""  # The name of the server's stored file, if it has one. Its tools then never run.
         self._stored: Object | None = None  # The answers in that file, unless the server's code has changed since.
+        self._files: list[mcp_servers.ServerFile] = []  # All that the suite has stored.
+        self._schemas = play.mcp_listings.schemas.setdefault(server, {})
+        self._was_greeted = False
         self._clock = active_clock() or play.clock  # The bot's import has a clock of its own.
         # The requests that the real server has yet to answer, by their ids, each with its hold on the clock.
         self._asked: dict[object, tuple[Object, ExitStack]] = {}
@@ -101,13 +72,12 @@ class _Connection:
 
     @asynccontextmanager
     async def opened(self, open_real: Callable[[], Any], extras: list[Any]) -> AsyncIterator[tuple[Any, ...]]:
-        play, to_server = self._play, None
+        to_server = None
         async with AsyncExitStack() as exits:
             for stream in (self._to_client, self._client_reads, self._client_writes, self._from_client):
                 exits.enter_context(stream)
-            if not play.keeps_stubs and (found := self._find_stored()):
-                self._file = f"{mcp_servers.NAME}/{found.path.name}"
-                self._stored = found.stored.answers if self._source in ("", found.stored.source) else None
+            if not self._play.keeps_stubs:
+                self._read_files()
             if self._stored is None:
                 with self._outside():
                     from_server, to_server, *extras = await (real := open_real()).__aenter__()
@@ -131,12 +101,20 @@ class _Connection:
         with self._outside():  # It may send a last request.
             return await real.__aexit__(*error)
 
-    def _find_stored(self) -> mcp_servers.ServerFile | None:
+    def _read_files(self) -> None:
+        play = self._play
         try:
-            return mcp_servers.find(self._play.config.mcp_folder, self._server)
+            self._files = list(mcp_servers.files_in(play.config.mcp_folder))
         except GoldenError as error:  # The bot may catch it.
-            self._play.recorder.report("mcp_file_unreadable", reason=str(error))
+            play.recorder.report("mcp_file_unreadable", reason=str(error))
             raise
+        play.mcp_listings.stored_tools = {each.stored.server: each.stored.tool_names for each in self._files}
+        if own := next((each for each in self._files if each.stored.server == self._server), None):
+            self._file = own.name
+            if self._source in ("", own.stored.source):
+                self._stored = own.stored.answers
+            else:
+                play.recorder.transcript.outdated_servers.add(own.name)
 
     async def _pass_requests(self, to_server: Any) -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), self._to_client, ExitStack() as holds:
@@ -144,7 +122,7 @@ class _Connection:
                 request = _as_json(message)
                 is_request = "id" in request and "method" in request
                 if is_request and (response := self._own_response(request)):
-                    self._to_client.send_nowait(_as_message({"jsonrpc": "2.0", "id": request["id"], **response}))
+                    self._respond(request, {"jsonrpc": "2.0", "id": request["id"], **response})
                 elif to_server:
                     if is_request:
                         self._asked[request["id"]] = request, (hold := holds.enter_context(ExitStack()))
@@ -160,9 +138,26 @@ class _Connection:
                     request, hold = asked
                     with hold:  # The client is awake before the clock is let go.
                         self._keep(request, response)
-                        self._to_client.send_nowait(message)
+                        self._respond(request, response, message)
                 else:
                     self._to_client.send_nowait(message)
+
+    def _respond(self, request: Object, response: Object, real_message: Any = None) -> None:
+        if request["method"] == "tools/list" and (result := response.get("result")):
+            self._check_is_not_stored_otherwise({tool["name"] for tool in result["tools"]})
+            marked = result | {"_meta": (result.get("_meta") or {}) | {SERVER_KEY: self._server}}
+            response, real_message = response | {"result": marked}, None
+        self._to_client.send_nowait(real_message or _as_message(response))
+
+    def _check_is_not_stored_otherwise(self, tools: set[str]) -> None:
+        """A change to how a stored server is started must not quietly let its tools run."""
+        for file in self._files:
+            stored = file.stored.tool_names
+            if not self._file and tools and stored and (tools <= stored or stored <= tools):
+                self._file = file.name
+                self._play.recorder.report(
+                    "mcp_server_differs", now=self._server, was=file.stored.server, file=file.name
+                )
 
     def _own_response(self, request: Object) -> Object | None:
         """Answer a request that must not go to the real server."""
@@ -171,6 +166,9 @@ class _Connection:
         if self._stored is None:
             return None
         key = self._play.recorder.hide_secrets(_key(request))
+        self._was_greeted |= key == "initialize" or bool(at(request, "params", "_meta", _VERSION))
+        if "initialize" in self._stored and not self._was_greeted and key != "ping":
+            return _TOO_EARLY
         if (stored := self._stored.get(key, {} if key in ("ping", "logging/setLevel") else None)) is None:
             self._play.recorder.report("mcp_answer_missing", request=key, file=self._file)
             return _REFUSED
@@ -181,7 +179,7 @@ class _Connection:
         if not self._file and not play.refuses_commands:
             play.recorder.transcript.real_tools.add(_stub_key(request))
             return None
-        if play.mcp_schemas and name not in play.mcp_schemas:  # A model may make a tool up.
+        if self._schemas and name not in self._schemas:  # A model may make a tool up.
             result = {"content": [{"type": "text", "text": f"Unknown tool: {name}"}], "isError": True}
             return {"result": _in_version(request, result)}
         if self._file:
@@ -195,7 +193,7 @@ class _Connection:
         play, params = self._play, request.get("params") or {}
         if request["method"] == "tools/call":
             if play.stubber.keeping:
-                stub = stub_of(response, play.mcp_schemas.get(params["name"]))
+                stub = stub_of(response, self._schemas.get(params["name"]))
                 play.recorder.keep_stub(_stub_key(request), list(strings(params.get("arguments"))), stub)
         elif play.keeps_stubs and not ("error" in response and request["method"] in _GREETINGS):
             answer = {"error": response["error"]} if "error" in response else _for_any_version(request, response)

@@ -1,0 +1,37 @@
+"""What one play knows of its MCP servers: which tools each has, and which of them each session is connected to."""
+
+from typing import Any
+
+from golden.values import Json, Object
+
+SERVER_KEY = "golden/server"
+"""`servers.py` names the server under this key in the `_meta` of a list of tools, and `calls.py` takes that out again.
+
+Nothing else that is public ties a session to its transport.
+"""
+
+type Schemas = dict[str, Json]
+"""The output schema of each tool, by the tool's name. It is None for a tool that declares none."""
+
+
+class Listings:
+    def __init__(self) -> None:
+        self.server_of: dict[Any, str] = {}  # For each session that has listed its tools.
+        self.schemas: dict[str, Schemas] = {}  # For each server that was opened. It is empty until it has been listed.
+        self.stored_tools: dict[str, set[str]] = {}  # For each server that the suite has stored.
+
+    def add(self, session: Any, server: str, tools: list[Object]) -> None:
+        self.server_of[session] = server
+        self.schemas.setdefault(server, {}).update({tool["name"]: tool.get("outputSchema") for tool in tools})
+
+    def schemas_of(self, session: Any) -> Schemas:
+        return self.schemas.get(self.server_of.get(session, ""), {})
+
+    def is_ambiguous(self, tool: str) -> bool:
+        """Whether several servers may have a tool of this name, so that a call of it must say which one it went to."""
+        unlisted = {server for server, schemas in self.schemas.items() if not schemas} - self.stored_tools.keys()
+        lists = (*self.schemas.items(), *self.stored_tools.items())
+        return len(unlisted | {server for server, names in lists if tool in names}) > 1
+
+    def has_tool(self, tool: str) -> bool:
+        return any(tool in schemas for schemas in self.schemas.values())
