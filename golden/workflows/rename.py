@@ -1,5 +1,7 @@
 """Renames a tool or one of its arguments in what people write: scripts, stubs, rules and the configuration."""
 
+import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import tomlkit
 from golden.config import Config
 from golden.conversation.prompts.renames import Rename, named_tools
 from golden.conversation.reading import File, json_files, load
-from golden.conversation.types import MCP
+from golden.conversation.types import MCP, listed
 from golden.conversation.writing import in_style_of, replace_file, save, with_edit
 from golden.errors import GoldenError
 from golden.values import Json, Object, at, suggestion
@@ -95,8 +97,25 @@ def _tool_names(data: Object) -> set[str]:
 
 def _rename_in(holder: Object, wanted: Rename) -> int:
     """Rename in a file's, a turn's or the configuration's own keys, and return how often."""
-    of_mcp = Rename(MCP + wanted.tool, wanted.argument, wanted.new if wanted.argument else MCP + wanted.new)
-    return _rename_tool_in(holder, wanted) + _rename_tool_in(holder, of_mcp)
+    return sum(_rename_tool_in(holder, each) for each in _spellings(wanted)) + _forbid_new_name(holder, wanted)
+
+
+def _spellings(wanted: Rename) -> tuple[Rename, Rename]:
+    """Return the rename as it is, and as it would be for a tool of an MCP server."""
+    return wanted, Rename(MCP + wanted.tool, wanted.argument, wanted.new if wanted.argument else MCP + wanted.new)
+
+
+def _forbid_new_name(holder: Object, wanted: Rename) -> int:
+    """Make a `requests` rule that forbids the old name forbid the new one too, or it could never fail again.
+
+    The old name stays, since the rule is free text and may mean something else by it.
+    """
+    rule = at(holder, "expect", "requests")
+    texts = listed(at(rule, "excludes"))
+    renamed = (re.sub(rf"(?<!\w){re.escape(wanted.old)}(?!\w)", lambda _: wanted.new, text) for text in texts)
+    if added := [text for text in dict.fromkeys(renamed) if text not in texts]:
+        rule["excludes"] = texts + added
+    return len(added)
 
 
 def _rename_tool_in(holder: Object, wanted: Rename) -> int:
@@ -114,10 +133,11 @@ def _rename_tool_in(holder: Object, wanted: Rename) -> int:
 
 def _rename_in_settings(table: Object, wanted: Rename) -> bool:
     count = _rename_in(table, wanted) + (not wanted.argument and _rename_key(table.get("tools"), wanted))
-    for position, place in enumerate(omitted := table.get("omit_args", [])):
-        if f"{place}.".startswith(f"{wanted.place}."):
-            new = f"{wanted.tool}.{wanted.new}" if wanted.argument else wanted.new
-            omitted[position], count = new + place.removeprefix(wanted.place), count + 1
+    for places in (table.get("omit_args", []), at(table, "probe", "read_only") or []):
+        for (position, place), each in itertools.product(enumerate(places), _spellings(wanted)):
+            if f"{place}.".startswith(f"{each.place}."):
+                new = f"{each.tool}.{each.new}" if each.argument else each.new
+                places[position], count = new + place.removeprefix(each.place), count + 1
     return bool(count)
 
 

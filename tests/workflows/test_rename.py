@@ -113,3 +113,24 @@ def test_review_offers_the_remedy_and_then_records_its_cause(project, monkeypatc
         review.close()
         assert (review.exitstatus, snapshot(project) == before) == (code, answer == "r")
     run(project, "check")
+
+
+def test_a_rule_that_keeps_a_tool_from_the_model_still_does(project):
+    project.configure()
+    rules = {"requests": {"excludes": ["delete_order", "delete_orders"]}}
+    project.conversation({"say": "a", "script": [{"tool": "delete_order"}], "expect": rules})
+    run(project, "rename", "delete_order", "remove_order")
+    assert project.read()["turns"][0]["expect"]["requests"]["excludes"] == [
+        "delete_order",
+        "delete_orders",
+        "remove_order",
+    ]
+
+
+def test_an_mcp_tools_omitted_argument_stays_omitted(project):
+    project.configure('omit_args = ["mcp:login.pin"]\nprobe = {read_only = ["login", "logins"]}')
+    project.conversation({"say": "a", "script": [{"tool": "login", "args": {"pin": 1}}]})
+    run(project, "rename", "login", "sign_in")
+    run(project, "rename", "sign_in.pin", "code")
+    settings = (project.root / "pyproject.toml").read_text()
+    assert '["mcp:sign_in.code"]' in settings and '["sign_in", "logins"]' in settings
