@@ -33,7 +33,7 @@ from golden.masking.masks import Masks
 from golden.patching.import_hook import around_import, on_import
 from golden.player.play import play
 from golden.reports.tally import Tally
-from golden.reports.text import safe
+from golden.reports.text import relative, safe
 from golden.state import process
 
 _SETTINGS = ("pyproject.toml", ".env", ".env.local")  # A library may have read what they hold as it was imported.
@@ -56,12 +56,24 @@ def run(check_once: Callable[[], int], *, written: list[str]) -> NoReturn:
             # A file that changes in round after round is one that the bot's own tools write, such as a log.
             echoes = Counter({path: echoes[path] + 1 for path in meanwhile})
             changed = {path for path in meanwhile if echoes[path] <= _MOST_ECHOES or path.endswith(".py")}
+            if meanwhile and not changed:
+                names = safe(", ".join(sorted(map(relative, map(Path, meanwhile)))))
+                click.echo(
+                    f"Not checked again for {names}, which changed in every round. Save again to check.", err=True
+                )
             while not changed:
                 changed = saved()
             click.echo()
-            if libraries.can_fork and any(os.path.basename(path) in _SETTINGS for path in changed):
+            if libraries.can_fork and any(map(_may_change_libraries, changed)):
                 os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     sys.exit(130)
+
+
+def _may_change_libraries(path: str) -> bool:
+    """Whether it is a file of settings, or code that would be imported in place of a library."""
+    file = Path(path)
+    is_importable = file.suffix == ".py" and file.parent.name in (_folders()[0].name, "src")
+    return file.name in _SETTINGS or (is_importable and file.stem in sys.modules)
 
 
 def _round(check_once: Callable[[], int], libraries: _Libraries) -> Iterator[None]:

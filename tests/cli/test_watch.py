@@ -118,3 +118,26 @@ def test_a_library_that_starts_a_thread_gets_a_fresh_process(project):
 
 def test_it_never_records(project):
     assert "--watch only checks" in project.golden("check", "--watch", "--update").stderr
+
+
+def test_a_new_file_that_hides_a_library_is_what_the_bot_imports(project):
+    library(project, "WORD = 'theirs'")
+    project.configure(bot="import library\ndef say(text): return f'one {library.WORD}'")
+    project.conversation({"say": "a", "reply": "one theirs"})
+    with watching(project) as verdict:
+        verdict("passed=1")
+        project.edit("bot.py", "one", "two")
+        verdict("two theirs")
+        project.write("library.py", "WORD = 'ours'")
+        verdict("two ours")
+
+
+def test_it_says_when_it_stops_checking_for_a_file_that_changes_in_every_round(project):
+    bot = "def say(text):\n    with open('notes.txt', 'a') as notes: notes.write(text)\n    return 'one'"
+    project.configure('allow_writes = ["notes.txt"]', bot=bot)
+    project.conversation({"say": "a", "reply": "one"})
+    with watching(project) as verdict:
+        for _ in range(3):
+            verdict("passed=1")
+        threading.Timer(2, project.edit, ["bot.py", "one", "two"]).start()
+        assert "Not checked again for notes.txt" in verdict("two")
