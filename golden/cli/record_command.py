@@ -24,8 +24,11 @@ from golden.errors import GoldenError
 from golden.player.live_model import Live
 from golden.reports.summary import describe_tidying, entries, name_of, summarise
 from golden.reports.text import describe_error, printable, relative, safe
-from golden.values import Object
+from golden.values import Object, as_object
 from golden.workflows.record_script import lacks_a_script, record_chat, record_file
+
+_CHAT_HELP = """Chat with your bot. Type :wait 31m to let time pass, and :done or Ctrl-D to save.
+If the bot takes more than a message, give that first, as in :with {"user_id": "ana"}"""
 
 
 def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: int, bot: str | None) -> int:
@@ -41,6 +44,8 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
         outcomes = playing(_record_each(files, live, always=paths if stubs else ()))
         if not outcomes:
             click.echo("Every turn has the script that it needs, so there was nothing to record.")
+        if not outcomes and stubs:
+            click.echo("To take stubs for such a file, name the file itself, since that really runs its tools.")
         return report_recordings(outcomes, keeps_stubs=stubs)
     if turn is not None or not is_conversation(file.name):
         raise GoldenError(f"{file}: no such file. For a new one, give a name like hours.json, and no --turn.")
@@ -49,7 +54,7 @@ def run(paths: tuple[Path, ...], *, turn: int | None, stubs: bool, max_calls: in
     keys: Object = {} if bot is None else {"bot": bot}
     typed: list[Object] = []
     try:
-        outcome = playing(record_chat(file, keys, typed, _ask, live))
+        outcome = playing(record_chat(file, keys, typed, _Chat().ask, live))
     except BaseException:
         if typed:
             _offer(render(keys | {"turns": typed}))
@@ -79,32 +84,47 @@ def _offer(text: str) -> None:
     click.echo(safe(text), err=True)
 
 
-def _ask(played: PlayedTurn | None) -> Object | None:
-    if played is None:
-        click.echo("Chat with your bot. Type :wait 31m to let time pass, and :done or Ctrl-D to save.", err=True)
-    elif played.raised:
-        click.echo(f"(the bot raised {played.raised[0]})", err=True)
-    elif played.reply is not UNSET:
-        click.echo(f"bot: {safe(text_of(played.reply))}", err=True)
-    while True:
-        try:
-            # Lines can be edited, and be of any length, only if `input` has the terminal for its output too.
-            with redirect_stdout(sys.__stdout__ if sys.stdin.isatty() else sys.stderr):
-                line = input("you: ").strip()
-        except EOFError:
-            click.echo(err=True)
-            return None
-        if line == ":done":
-            return None
-        if not line.startswith(":wait"):
-            if line:
-                return {"say": line}
-            continue
-        try:
+class _Chat:
+    """Reads the turns of a new file from the terminal."""
+
+    def __init__(self) -> None:
+        self._with: Object = {}  # What goes with each message from now on.
+
+    def ask(self, played: PlayedTurn | None) -> Object | None:
+        if played is None:
+            click.echo(_CHAT_HELP, err=True)
+        elif played.raised:
+            click.echo(f"(the bot raised {played.raised[0]})", err=True)
+        elif played.reply is not UNSET:
+            click.echo(f"bot: {safe(text_of(played.reply))}", err=True)
+        while (line := _read_line()) != ":done":
+            try:
+                if turn := self._turn_of(line):
+                    return turn
+            except ValueError as error:
+                click.echo(safe(f"{error}."), err=True)
+        return None
+
+    def _turn_of(self, line: str) -> Object | None:
+        if line.startswith(":wait"):
             seconds(wait := line.removeprefix(":wait").strip())
             return {"wait": wait}
-        except ValueError as error:
-            click.echo(safe(f"{error}."), err=True)
+        if line.startswith(":with"):
+            if not isinstance(given := as_object(line.removeprefix(":with").strip()), dict):
+                raise ValueError(':with takes a JSON object, such as {"user_id": "ana"}')
+            self._with = given
+            return None
+        return {"say": line} | ({"with": self._with} if self._with else {}) if line else None
+
+
+def _read_line() -> str:
+    try:
+        # Lines can be edited, and be of any length, only if `input` has the terminal for its output too.
+        with redirect_stdout(sys.__stdout__ if sys.stdin.isatty() else sys.stderr):
+            return input("you: ").strip()
+    except EOFError:
+        click.echo(err=True)
+        return ":done"
 
 
 def report_recordings(outcomes: list[Outcome], *, keeps_stubs: bool, is_new: bool = False, err: bool = False) -> int:
@@ -140,7 +160,13 @@ def _verdict(outcome: Outcome, keeps_stubs: bool) -> str:
         kept = f"The model's answers were written, without the replies. Once the bot is right, record those: {update}"
         return f"{remedy}\n{kept}".strip() if outcome.changes else f"Nothing was written to {name}.{remedy}"
     where = "" if config_for(outcome.path).covers(outcome.path) else f" {shlex.quote(name)}"
-    done = f"{'Recorded' if outcome.changes else 'Nothing is new in'} {name}. It replays offline: golden check{where}"
+    is_new = outcome.changes or outcome.new_stubs
+    done = f"{'Recorded' if is_new else 'Nothing is new in'} {name}. It replays offline: golden check{where}"
+    if outcome.new_stubs:
+        stubbed = safe(", ".join(outcome.new_stubs))
+        done = f"These now have a stub, so they do not run in this conversation: {stubbed}.\n{done}"
+    elif keeps_stubs:
+        done = f"A stub that is there already still answers. To take one again, delete it first.\n{done}"
     if any(each.exchanges for each in outcome.transcript.turns):
         return done
     return f"{done}\nThe bot made no model call in it. If it should have, look at its replies."

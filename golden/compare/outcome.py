@@ -41,6 +41,7 @@ class Outcome:
     changes: list[Problem] = field(default_factory=list)  # What an update wrote.
     error: GoldenError | None = None  # Why the file could not be checked.
     stored_servers: list[Path] = field(default_factory=list)  # The files of MCP servers that a recording wrote.
+    new_stubs: list[str] = field(default_factory=list)  # The keys of the stubs that a recording added.
     is_live: bool = False
     earlier: Transcript | None = None  # When two revisions are compared, what the older one recorded.
 

@@ -131,6 +131,7 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
     outcome.changes = [] if outcome.problems else outcome.changes
     if not outcome.problems:
         outcome.changes += [*compare(outcome.file, outcome.transcript, whole=True)]
+        outcome.new_stubs = _new_stubs(file, outcome.file)
     elif any(played.scripts for played in real.turns):  # These answers were paid for.
         save(
             without_recording(outcome.file, [number for number in range(1, len(real.turns) + 1) if live.covers(number)])
@@ -138,6 +139,11 @@ async def _record(file: File, live: Live, typed: list[Object]) -> Outcome:
         outcome.changes = [Stale("script_only")]
     outcome.stored_servers = stored
     return outcome
+
+
+def _new_stubs(old: File, new: File) -> list[str]:
+    pairs = itertools.zip_longest(old.conversation.turns, new.conversation.turns, fillvalue=Turn())
+    return sorted({key for was, now in pairs for key in now.stubs if key not in was.stubs})
 
 
 def _with_dummy_keys(config: Config) -> Config:

@@ -220,6 +220,27 @@ def test_a_typed_stub_still_answers_and_survives_a_recording(project, provider):
     assert (project.read()["turns"][0]["stubs"], project.read()["turns"][0]["reply"]) == (typed, ["mine", "mine"])
 
 
+def test_a_chat_can_give_the_bot_more_than_a_message(project, provider):
+    project.configure(bot="def say(text, user): return f'{user}: {text}'")
+    typed = ':with ana\n:with {"user": "ana"}\nHi\nHo\n:with {"user": "bo"}\nHey\n'
+    result = project.golden("record", "new.json", stdin=typed, **provider.env)
+    assert result.returncode == 0 and ":with takes a JSON object" in result.stderr, result.output
+    assert [turn["reply"] for turn in project.read("new.json")["turns"]] == ["ana: Hi", "ana: Ho", "bo: Hey"]
+
+
+def test_recording_stubs_says_which_tools_no_longer_run(project, provider):
+    project.configure('tools = {look = "bot:look"}', bot="def look(): return 'here'\ndef say(text): return look()")
+    project.conversation({"say": "a", "script": []})
+    project.golden("check", "--update")
+
+    def record(path):
+        return project.golden("record", "--stubs", path, **provider.env).stdout
+
+    assert "name the file itself" in record("conversations")
+    assert "do not run in this conversation: look.\nRecorded" in record("conversations/chat.json")
+    assert "delete it first.\nNothing is new" in record("conversations/chat.json")
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_chat_on_a_terminal_has_line_editing(project, provider):
     pytest.importorskip("readline")
