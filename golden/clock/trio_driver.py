@@ -19,7 +19,7 @@ from golden.clock.watchdog import Halted
 from golden.clock.workers import UnknownWait, Worker
 from golden.frames import awaiting_frames, own_line
 from golden.patching import require
-from golden.state import fork, next_position
+from golden.state import active_clock, fork, next_position
 
 _IO = {"wait_readable", "wait_writable", "wait_overlapped", "wait_kevent", "_epoll_wait", "_afd_poll"}
 
@@ -122,7 +122,7 @@ class _Run(Worker, trio.abc.Clock, trio.abc.Instrument):
             frame: self._waits.get(frame)
             or UnknownWait(io=True, is_work=True, position=task.context.run(next_position))
             for task, _, frame in calls
-            if frame.f_code.co_name in _IO
+            if frame.f_code.co_name in _IO and active_clock(task.context)  # A task on real time has a stand-in.
         }
         if deadline != self._timer.when:
             self._timer.fire = None
