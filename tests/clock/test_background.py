@@ -31,6 +31,7 @@ def with_background(work):
     return factory
 
 
+@pytest.mark.slow
 @everywhere
 async def test_a_ticker_ticks_every_second_of_two_days(project, anyio_backend):
     ticks = [0]

@@ -9,6 +9,8 @@ from order_suite import changed, recorded_suite, run, snapshot, update, write_su
 from golden import check
 from golden.conversation.reading import load
 
+pytestmark = pytest.mark.slow
+
 SHARED = "_prompts/you-serve-at-the-parcel-desk.json"
 
 

@@ -35,6 +35,7 @@ async def test_state_lasts_from_turn_to_turn_and_not_from_play_to_play(project, 
     assert repr(first) != repr(second)
 
 
+@pytest.mark.slow
 @settings(max_examples=3, phases=[Phase.generate])
 @given(st.data())
 def test_each_file_records_the_same_alone_in_any_order_and_under_xdist(tmp_path_factory, data):

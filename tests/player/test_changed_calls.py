@@ -12,7 +12,7 @@ from order_suite import STANDING, changed, recorded_suite, refused, run, update
 import golden
 from golden import GoldenError, check
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 GUARD, MAIN, TITLE = (
     "Decide whether this is abusive.",

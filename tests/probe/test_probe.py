@@ -10,6 +10,8 @@ from order_suite import run, snapshot, update, write_suite
 
 from golden import check
 
+pytestmark = pytest.mark.slow
+
 ASK = """
     import asyncio, httpx, json, openai, os, subprocess, time
     def ask(text, **settings):

@@ -6,6 +6,8 @@ import pytest
 from order_suite import run, snapshot, update
 from twins import REFUND, TWINS
 
+pytestmark = pytest.mark.slow
+
 
 def bugs(project, *args, code):
     run(project, "probe", "--json", "found.json", *args, code=code)
