@@ -28,7 +28,7 @@ class StoredServer(Strict, omit_defaults=True):
     @property
     def tool_names(self) -> set[str]:
         pages = (answer for key, answer in self.answers.items() if key.startswith("tools/list"))
-        return {name for page in pages for tool in page.get("tools") or () if (name := at(tool, "name"))}
+        return {name for page in pages for name in tool_names(page)}
 
 
 class ServerFile(NamedTuple):
@@ -39,6 +39,10 @@ class ServerFile(NamedTuple):
     @property
     def name(self) -> str:
         return f"{NAME}/{self.path.name}"
+
+
+def tool_names(listing: Object) -> set[str]:
+    return {name for tool in listing.get("tools") or () if (name := at(tool, "name"))}
 
 
 def files_in(folder: Path | None) -> Iterator[ServerFile]:

@@ -144,7 +144,7 @@ class _Connection:
 
     def _respond(self, request: Object, response: Object, real_message: Any = None) -> None:
         if request["method"] == "tools/list" and (result := response.get("result")):
-            self._check_is_not_stored_otherwise({tool["name"] for tool in result["tools"]})
+            self._check_is_not_stored_otherwise(mcp_servers.tool_names(result))
             marked = result | {"_meta": (result.get("_meta") or {}) | {SERVER_KEY: self._server}}
             response, real_message = response | {"result": marked}, None
         self._to_client.send_nowait(real_message or _as_message(response))
