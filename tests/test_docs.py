@@ -56,7 +56,7 @@ def run_console(project, provider, text):
             continue
         # In a chat, what follows "you:" is typed, and what follows "bot:" is the provider's answer.
         typed, provider.steps = (re.findall(rf"^{who}: (.*)", expected, re.M) for who in ("you", "bot"))
-        expected = re.sub(r"(?m)^(Chat with|you: |bot: ).*\n", "", expected)
+        expected = re.sub(r"(?m)^(Chat with|If the bot takes|you: |bot: ).*\n", "", expected)
         output = getattr(project, program)(*args, **({"stdin": "\n".join(typed), **provider.env} if typed else {}))
         pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.$", expected)))
         assert re.fullmatch(pattern, output.stdout, re.S), f"$ {command}\n{output.output}"

@@ -23,11 +23,11 @@ def watching(project, *args):
         signal.signal(signal.SIGINT, before)
         (deadline := threading.Timer(120, running.kill)).start()
 
-        def verdict(wanted):
+        def verdict(wanted, last_line="total="):
             lines = []
             for line in running.stdout:
                 lines.append(line)
-                if line.startswith("total=") and wanted in "".join(lines):
+                if line.startswith(last_line) and wanted in "".join(lines):
                     return "".join(lines)
                 lines = [] if line.startswith("total=") else lines
             raise AssertionError("".join(lines))
@@ -137,7 +137,6 @@ def test_it_says_when_it_stops_checking_for_a_file_that_changes_in_every_round(p
     project.configure('allow_writes = ["notes.txt"]', bot=bot)
     project.conversation({"say": "a", "reply": "one"})
     with watching(project) as verdict:
-        for _ in range(3):
-            verdict("passed=1")
-        threading.Timer(2, project.edit, ["bot.py", "one", "two"]).start()
-        assert "Not checked again for notes.txt" in verdict("two")
+        verdict("notes.txt", last_line="Not checked again for")
+        project.edit("bot.py", "one", "two")
+        verdict("two")
