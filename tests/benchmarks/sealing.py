@@ -8,6 +8,7 @@ A time is that of one more conversation of four turns: (time for 1,000 - time fo
 import json
 import os
 import random
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -111,9 +112,9 @@ def kills():
     for _ in range(100):
         with tempfile.TemporaryDirectory() as scratch:
             quiet = {"stdout": subprocess.DEVNULL, "env": os.environ | {"TMPDIR": scratch}}
-            with subprocess.Popen([sys.executable, *GOLDEN, "check"], **quiet) as process:
+            with subprocess.Popen([sys.executable, *GOLDEN, "check"], process_group=0, **quiet) as process:
                 time.sleep(random.uniform(0.1, min(whole, 2)))
-                process.kill()
+                os.killpg(process.pid, signal.SIGKILL)  # Its workers too, which would otherwise finish a play.
             in_a_play += any(Path(scratch).glob("*/databases/*"))
         assert files() == before
     print(f"100 checks killed, {in_a_play} of them while they had a copy of the database: every real file is as it was")

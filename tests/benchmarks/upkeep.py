@@ -6,9 +6,11 @@ The first part needs real chats, as JSON Lines of OpenAI messages with a system 
 """
 
 import json
+import os
 import random
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -160,9 +162,11 @@ def kills():
         commit()
         rules[number % 20] = f"Rule {number % 20}: be friendly, version {number}."
         Path("policy.txt").write_text("\n".join([f"Note {number}."] * (number % 2) + ["You help USER.", *rules]))
-        update = subprocess.Popen([sys.executable, *GOLDEN, "check", "--update"], stdout=subprocess.DEVNULL)
+        update = subprocess.Popen(
+            [sys.executable, *GOLDEN, "check", "--update"], stdout=subprocess.DEVNULL, process_group=0
+        )
         time.sleep(seconds * chance.uniform(0.4, 1.05))
-        update.kill()
+        os.killpg(update.pid, signal.SIGKILL)  # Its workers too, which would otherwise finish a write.
         update.wait()
         for name, turn in written.items():
             load(Path(name))
