@@ -114,7 +114,9 @@ class _Chat:
                 raise ValueError(':with takes a JSON object, such as {"user_id": "ana"}')
             self._with = given
             return None
-        return {"say": line} | ({"with": self._with} if self._with else {}) if line else None
+        if not line:
+            return None
+        return {"say": line, "with": self._with} if self._with else {"say": line}
 
 
 def _read_line() -> str:

@@ -174,7 +174,7 @@ class Clock:
 
     @contextmanager
     def held_by(self, stand_in: Worker) -> Iterator[None]:
-        """Let a worker stand for something that runs on real time, where the clock cannot see it."""
+        """Make the clock wait for work that runs on real time. It cannot see that work, so it watches `stand_in`."""
         with self.lock:
             self.workers[stand_in] = [stand_in]
         try:

@@ -132,7 +132,7 @@ class Transcript:
     """Each watched tool's name in the configuration, under that and under its function's."""
     mcp_answers: dict[tuple[str, str], Object] = field(default_factory=dict)  # By each real server and its source.
     real_tools: set[str] = field(default_factory=set)  # The MCP tools that ran in another process, out of the guard.
-    outdated_servers: set[str] = field(default_factory=set)  # The files of those whose code was edited since.
+    outdated_servers: set[str] = field(default_factory=set)  # The files in `_mcp` older than their server's code.
     omitted_args: list[str] = field(default_factory=list)
     bot_kind: BotKind = "blocking"
     output_tools: set[str] = field(default_factory=set)  # Those through which the model gave structured output.

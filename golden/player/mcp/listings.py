@@ -1,4 +1,4 @@
-"""What one play knows of its MCP servers: which tools each has, and which of them each session is connected to."""
+"""Remembers, for one play, which tools each MCP server has, and which server each session is connected to."""
 
 from typing import Any
 

@@ -150,7 +150,7 @@ class _Connection:
         self._to_client.send_nowait(real_message or _as_message(response))
 
     def _check_is_not_stored_otherwise(self, tools: set[str]) -> None:
-        """A change to how a stored server is started must not quietly let its tools run."""
+        """Report a server that has a stored one's tools but is started differently, and keep its tools from running."""
         for file in self._files:
             stored = file.stored.tool_names
             if not self._file and tools and stored and (tools <= stored or stored <= tools):
