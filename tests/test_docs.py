@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import sys
 import tomllib
 from importlib.util import find_spec
 
@@ -101,8 +100,6 @@ def test_a_recipe_passes_until_its_prompt_is_edited(project, files):
     for name, text in files.items():
         project.write(name, text.encode())
     env = {name: value for each in FRAMEWORKS for name, value in each.quiet.items()}
-    if "import gradio" in files.get("app.py", ""):
-        project.run(sys.executable, "-c", "import gradio", **env)
     replies = [turn.get("reply") for turn in project.read()["turns"]]
     for args in (["--update"], []):
         result = project.golden("check", *args, **env)

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Literal
 lazy import fcntl
 
 from golden.config import Config
-from golden.frames import callers, is_project_code, module_of
+from golden.frames import callers, is_library, is_project_code, module_of
 from golden.patching import Function, patch
 from golden.problems import FaultKind
 from golden.state import HOME, process, responsible_plays
@@ -100,9 +100,10 @@ def check_write(path: str, change: Change = "write") -> None:
         return
     if (is_log := _is_logging_handler()) and change != "remove":
         return
-    for play in () if is_log or finalized else plays:  # Neither is a part of what the bot does in a turn.
-        report(play, "folder_refused" if change == "new_folder" else "write_refused", path)
-    raise PermissionError(errno.EACCES, "golden does not let a play change a real file", path)
+    if not (is_log or finalized or _is_package_setup(path)):  # None is a part of what the bot does in a turn.
+        for play in plays:
+            report(play, "folder_refused" if change == "new_folder" else "write_refused", path)
+    raise PermissionError(errno.EACCES, "golden lets a play change a real file only if `allow_writes` names it", path)
 
 
 def report(play: Play, kind: FaultKind, path: str) -> None:
@@ -156,6 +157,19 @@ def _is_logging_handler() -> bool:
         issubclass(type(each.f_locals.get("self")), logging.Handler) or module_of(each) == "loguru._file_sink"
         for each in frames
     )
+
+
+def _is_package_setup(path: str) -> bool:
+    """Whether an installed package is writing to its own folder while it is imported.
+
+    It does so only where nothing has imported it yet, so to report that would fail a check on a fresh machine alone.
+    """
+    for frame in callers(sys._getframe()):
+        if frame.f_code.co_name == "<module>" and is_library(frame.f_code.co_filename):
+            package = sys.modules.get(module_of(frame).partition(".")[0])
+            if any(_is_within(path, os.path.realpath(folder)) for folder in getattr(package, "__path__", ())):
+                return True
+    return False
 
 
 def _resolve(path: Any, folder: int | None = None, *, follow: bool = True) -> str:

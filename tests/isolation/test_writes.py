@@ -271,3 +271,45 @@ async def test_each_play_finds_tmp_as_the_import_left_it_whatever_was_done_to_it
     files = dict.fromkeys(("becomes-a-folder", "deleted", "edited", "folder/inner"), "old")
     assert await project.replies(None, "a") == [files | {"folder": False}]
     assert await check(project.path) == []
+
+
+SEEDED = """
+    import contextlib, pathlib
+    def keep_seed(path):
+        with contextlib.suppress(OSError):
+            pathlib.Path(path).write_text("seed")
+"""
+
+
+def check_with_a_library(project, at_import, at_turn="None"):
+    project.write("site-packages/seeded/__init__.py", SEEDED)
+    project.write("site-packages/seeded/parts/setup.py", f"from seeded import keep_seed\n{at_import}")
+    project.configure(bot=f"from seeded.parts.setup import keep_seed\ndef say(text): return {at_turn}")
+    project.conversation("a")
+    result = project.golden("check", "--update", PYTHONPATH="site-packages")
+    assert not list(project.root.rglob("seed.txt"))
+    return result
+
+
+def test_a_library_that_writes_to_its_own_folder_on_its_first_import_is_refused_quietly(project):
+    result = check_with_a_library(project, "keep_seed('site-packages/seeded/seed.txt')")
+    assert result.returncode == 0, result.output
+
+
+@pytest.mark.parametrize(
+    ("at_import", "at_turn"),
+    [
+        ("keep_seed('seed.txt')", "None"),
+        ("keep_seed('site-packages/seed.txt')", "None"),
+        ("", "keep_seed('site-packages/seeded/seed.txt')"),
+    ],
+)
+def test_any_other_write_by_a_library_fails(project, at_import, at_turn):
+    assert "the bot tried to change" in check_with_a_library(project, at_import, at_turn).output
+
+
+def test_a_library_that_cannot_do_without_its_write_is_told_the_remedy(project):
+    result = check_with_a_library(project, "open('site-packages/seeded/seed.txt', 'w')")
+    assert result.returncode != 0
+    assert "`allow_writes`" in result.output
+    assert "seeded/seed.txt" in result.output
