@@ -1,7 +1,7 @@
 """Reads the folder `_mcp`, which has a JSON file for each MCP server whose answers are stored for the whole suite."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -23,7 +23,7 @@ class StoredServer(Strict, omit_defaults=True):
     format: Literal[2]
     server: str  # Its command or its URL, as the bot gives that.
     answers: dict[str, dict[str, Any]]  # By each request's method and parameters. Calls of tools are not among them.
-    source: str = ""  # A digest of the project's files of code that its command names, if there are any.
+    source: str = ""  # A digest of the project's code that it runs, if its command names any.
 
     @property
     def tool_names(self) -> set[str]:
@@ -55,9 +55,13 @@ def files_in(folder: Path | None) -> Iterator[ServerFile]:
         yield ServerFile(path, content, stored)
 
 
+def file_for(server: str, files: Iterable[ServerFile]) -> ServerFile | None:
+    return next((each for each in files if each.stored.server == server), None)
+
+
 def with_answers(folder: Path, server: str, source: str, answers: Object) -> tuple[Path, str, bytes | None]:
     """Return a server's file, its text with these answers added, and the bytes that it has now, if it exists."""
-    old = next((each for each in files_in(folder) if each.stored.server == server), None)
+    old = file_for(server, files_in(folder))
     name = re.sub(r"\W+", "-", str(at(answers, "initialize", "serverInfo", "name") or "")).strip("-")[:60].lower()
     paths = (folder / f"{name or 'server'}{'' if n == 1 else f'-{n}'}.json" for n in count(1))
     stored = StoredServer(

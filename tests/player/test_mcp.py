@@ -455,3 +455,19 @@ async def test_an_edit_to_a_server_that_is_run_as_a_module_is_noticed(stored, fi
     stored.write(file, "raise SystemExit")
     result = stored.golden("check")
     assert result.returncode == 1 and "_mcp/weather.json is older than its server's code" in result.stdout
+
+
+async def test_a_description_that_is_edited_in_a_module_that_the_server_imports_fails(weather):
+    pytest.importorskip("agents")
+    weather.configure(bot=AGENTS["agents"])
+    weather.write("shop/words.py", "DESCRIPTION = 'Get the weather.'")
+    weather.edit("server.py", "import pathlib, sys", "import pathlib, sys, shop.words")
+    weather.edit("server.py", "@server.tool()", "@server.tool(description=shop.words.DESCRIPTION)")
+    weather.conversation(ASKS)
+    record_stubs(weather)
+    (weather.root / "ran").unlink()
+    weather.write("shop/unused.py", "")
+    assert "is older" not in weather.golden("check").stdout
+    weather.edit("shop/words.py", "the weather", "the forecast")
+    assert "forecast" in "".join(await check("conversations"))
+    assert not (weather.root / "ran").exists()

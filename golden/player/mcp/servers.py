@@ -109,7 +109,7 @@ class _Connection:
             play.recorder.report("mcp_file_unreadable", reason=str(error))
             raise
         play.mcp_listings.stored_tools = {each.stored.server: each.stored.tool_names for each in self._files}
-        if own := next((each for each in self._files if each.stored.server == self._server), None):
+        if own := mcp_servers.file_for(self._server, self._files):
             self._file = own.name
             if self._source in ("", own.stored.source):
                 self._stored = own.stored.answers
