@@ -87,9 +87,13 @@ def _replay(files: list[Path], tally: Tally, job: _Replay, jobs: int | None) -> 
     count = min(process_count(jobs or (1 if job.repeat > 1 else None), files), len(files) or 1)
     shown = len(files) * job.repeat >= A_LONG_RUN
     with closing(job.seeds), Workers(count, printing_aside) as workers, progress(len(files), shown=shown) as advance:
-        for found in workers.map(job, files):
+        for found in workers.map(job, files, _size):
             tally.extend(found)
             advance()
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.is_file() else 0
 
 
 async def _live(files: list[Path], tally: Tally, repeat: int, concurrency: int, max_calls: int) -> None:

@@ -59,14 +59,15 @@ class Workers:
             connection.close()  # A worker ends when it finds this, and so never in the middle of a write.
         self._exits.close()
 
-    def map[T, R](self, job: Job[T, R], items: Sequence[T]) -> Iterator[R]:
+    def map[T, R](self, job: Job[T, R], items: Sequence[T], size: Callable[[T], int] = lambda _: 1) -> Iterator[R]:
+        """Yield the job's result for each item. `size` estimates how long an item takes."""
         if not self._connections:
             yield from (self._runner.run(job(item)) for item in items)
             return
         done: dict[int, R] = {}
         try:
-            for start, connection in enumerate(self._connections):
-                connection.send((job, list(enumerate(items))[start :: self._count]))
+            for connection, share in zip(self._connections, _shares([*map(size, items)], self._count), strict=True):
+                connection.send((job, [(position, items[position]) for position in share]))
             for position in range(len(items)):
                 while position not in done:
                     done.update(each.recv() for each in self._ready())
@@ -85,6 +86,20 @@ def runner_in(surroundings: Surroundings) -> Iterator[Runner]:
     """Give a runner for a command's plays, with the patches installed once for all of them."""
     with closing(Runner()) as runner, surroundings(), patching.installed():
         yield runner
+
+
+def _shares(sizes: list[int], count: int) -> list[list[int]]:
+    """Deal out the positions of the sizes, the largest first, each to the share that is smallest so far.
+
+    The shares are fixed in advance, so that each run plays the same files in the same process and order.
+    """
+    shares: list[list[int]] = [[] for _ in range(count)]
+    totals = [0] * count
+    for position in sorted(range(len(sizes)), key=lambda each: -sizes[each]):
+        smallest = totals.index(min(totals))
+        shares[smallest].append(position)
+        totals[smallest] += sizes[position]
+    return [sorted(share) for share in shares]
 
 
 def _serve(connection: Connection, parents_ends: list[Connection], surroundings: Surroundings) -> None:

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -74,6 +75,13 @@ def test_the_cores_are_used_unless_the_suite_is_small_or_reaches_something_real(
     assert processes(suite.golden("check", "-k", "1")) == 1
     suite.edit("pyproject.toml", "env =", 'allow_writes = ["exports/*"]\nenv =')
     assert processes(suite.golden("check")) == 1
+
+
+def test_long_files_are_shared_evenly_wherever_they_stand(suite):
+    for n in range(0, 24, 2):
+        suite.conversation(*[{"say": "a", "script": ["Hi"]}] * 10, file=f"conversations/{n:02}.json")
+    turns_of_each = Counter(suite.golden("check", "-j", "2").stderr.splitlines())
+    assert list(turns_of_each.values()) == [66, 66]
 
 
 def test_a_process_that_dies_is_never_a_pass(suite):
