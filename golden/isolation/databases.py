@@ -8,13 +8,13 @@ import gc
 import os
 import re
 import sqlite3
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
@@ -70,17 +70,11 @@ def _connect(clock: Any, caller: Any, connect: Function, /, database: Any, *args
 rebind("sqlite3:connect", _connect)
 
 
-@cache
-def start_guarding() -> None:
-    sys.addaudithook(_audit)
-
-
-def _audit(event: str, args: tuple[Any, ...]) -> None:
+def note_connection(database: Any, caller: FrameType) -> None:
     """See every connection as it is opened. One that did not come through `_connect` may not have a real file."""
-    if event == "sqlite3.connect":
-        process.databases.is_complete &= sys._getframe(1).f_globals.get("__package__") == __package__
-        if responsible_plays() and (path := _parse(args[0])[0]):
-            check_write(path)
+    process.databases.is_complete &= caller.f_globals.get("__package__") == __package__
+    if responsible_plays() and (path := _parse(database)[0]):
+        check_write(path)
 
 
 def _parse(database: Any) -> tuple[str, str]:

@@ -105,8 +105,7 @@ class ProjectState:
             cache.cache_clear()
 
     def _save(self, play: Play, keep: list[str], forgets_imports: bool) -> None:
-        writes.start_guarding()
-        databases.start_guarding()
+        writes.start_guarding(databases.note_connection)
         if self._searched != (self.modules(), keep) or not self._state.refresh():
             self._state, self._searched = ModuleState(self._owner_of, keep, self._own), (self._own, keep)
         self.clear_caches()

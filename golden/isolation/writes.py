@@ -16,6 +16,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 from pathlib import PurePath
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
 lazy import fcntl
 
@@ -84,10 +85,21 @@ class WritablePaths:
 
 
 @cache
-def start_guarding() -> None:
-    """Add the audit hook. Python cannot remove one, so it stays, and passes over code that belongs to no play."""
+def start_guarding(on_sqlite_connect: Callable[[Any, FrameType], None]) -> None:
+    """Add the audit hook. Python cannot remove one, so it stays, and passes over code that belongs to no play.
+
+    golden has only this one, since Python calls each hook for every `id()` in the process.
+    """
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event in _CHECKS:
+            if (event != "open" or args[2] & _WRITING) and (responsible_plays() or _finalized_plays()):
+                _CHECKS[event](*args)
+        elif event == "sqlite3.connect":
+            on_sqlite_connect(args[0], sys._getframe(1))
+
     _temporary_folder()
-    sys.addaudithook(_audit)
+    sys.addaudithook(audit)
 
 
 def check_write(path: str, change: Change = "write") -> None:
@@ -230,11 +242,6 @@ _CHECKS: dict[str, Callable[..., None]] = {
     "os.setxattr": _on_change,
     "os.removexattr": _on_change,
 }
-
-
-def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _CHECKS and (event != "open" or args[2] & _WRITING) and (responsible_plays() or _finalized_plays()):
-        _CHECKS[event](*args)
 
 
 @patch("dbm.gnu:open", "dbm.ndbm:open", guard=True, optional=True)  # `shelve` uses these.

@@ -73,10 +73,11 @@ class Masks:
         if isinstance(part, str):
             return self._hide_text(part, "")
         items = part if isinstance(part, list) and all(isinstance(item, dict) for item in part) else [part]
-        if new := [item for item in items if id(item) not in self._hidden_parts]:
+        ids = list(map(id, items))
+        if new := [item for key, item in zip(ids, items, strict=True) if key not in self._hidden_parts]:
             for item, hidden in zip(new, self.hide(new), strict=True):
                 self._hidden_parts[id(item)] = item, item if hidden == item else hidden
-        found = [self._hidden_parts[id(item)][1] for item in items]
+        found = [self._hidden_parts[key][1] for key in ids]
         return found if items is part else found[0]
 
     def hide_secrets(self, value: Json) -> Json:
