@@ -398,6 +398,18 @@ async def test_a_real_server_that_owes_no_answer_does_not_hold_the_clock(weather
     assert await weather.replies(None, "Oslo", stubs={"mcp:get_weather": {"returns": "Hail"}}) == [["Hail", "Celsius"]]
 
 
+@pytest.mark.parametrize("anyio_backend", ["trio"])
+async def test_nor_does_it_under_trio(weather, anyio_backend):
+    """If the transport held the clock for `grace` after each answer, the turn would pass its `timeout`."""
+    pauses = "for _ in range(50): await session.read_resource('weather://units'); await anyio.sleep(1)"
+    weather.edit("bot.py", "await session.initialize()", f"await session.initialize()\n        {pauses}")
+    weather.edit("bot.py", "import os, sys", "import anyio, os, sys")
+    weather.edit("pyproject.toml", "bot =", "grace = 2\ntimeout = 60\nbot =")
+    weather.conversation("units")
+    assert await check("conversations", update=True) == []
+    assert weather.read()["turns"][0]["reply"] == "Celsius"
+
+
 TWO_SERVERS = """
     import contextlib, sys
     from mcp import ClientSession, StdioServerParameters, stdio_client
