@@ -98,14 +98,14 @@ _FIELD = re.compile(
         (?P<option> --[\w-]{1,80}+ ) [ ]+
       | (?P<name> (?i:api[ ]key | [\w-]{1,80}+) ) (?:
             (?:\\*["'] | \*\*)? (?: [ \t]*[:=](?:\*\*[ ])?[ \t]*`? | \s*[:=]\s*(?=\\*["']) )
-          | > | "\r\n\r\n
+          | (?P<whole> >(?=[^<]{1,200}</) | "\r\n\r\n ) | >
         )
     ) (?P<quote> \\*["'] )?""",
     re.VERBOSE | re.ASCII,
 )
 _SCHEME = re.compile(r"(bearer|basic|token|bot|apikey) ", re.IGNORECASE)
 _QUOTED = re.compile(r"[!#-&(-;=-\[\]-~]+")  # Printable ASCII, less quotes, the backslash and a placeholder's "<".
-_QUOTED_PHRASE = re.compile(r"[^\"'\\<\n]+")
+_QUOTED_PHRASE = re.compile(r"(?!\s)[^\"'\\<\r\n]+")
 _UNQUOTED = re.compile(f"{_BARE}+", re.ASCII)
 _UNQUOTED_PASSWORD = re.compile(r"""(?!<)(?:(?!</|[;&,][\w ]{1,40}=|[;,.)]+(?:\s|$))[!#-&(-\[\]-_a-~])+""")
 _FILE_NAME = re.compile(r"(?:(?:[A-Z]?[a-z]{1,15}|[0-9]{1,8})(?:[._/-]|$)){2,20}")
@@ -222,7 +222,7 @@ def _in_text(text: str) -> tuple[Found, ...]:
         name = match["option"] or match["name"]
         if not _is_ordinary(name):
             before = text[match.start() - 1 : match.start()]
-            found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"]), before=before)
+            found += _in_field(name, text, match.end(), is_quoted=bool(match["quote"] or match["whole"]), before=before)
     return tuple(found)
 
 
@@ -249,11 +249,16 @@ def _in_field(name: str, text: str, start: int, *, is_quoted: bool, before: str 
         return
     if (scheme := _SCHEME.match(text, start)) and (value := _UNQUOTED.match(text, scheme.end())):
         certainty, is_secret = SURE, len(value[0]) >= 8 and not _WORD.fullmatch(value[0])
+    elif certainty is SURE and is_quoted:
+        value = _QUOTED_PHRASE.match(text, start)
+        is_secret = bool(value and _is_password(value[0], may_be_prose=False))
+        if value and not (name.lower().endswith("phrase") or _QUOTED.fullmatch(value[0])):
+            certainty = GUESS  # Several words may as well be a label or a message.
     elif certainty is SURE:
-        in_quotes = _QUOTED_PHRASE if name.lower().endswith("phrase") else _QUOTED
-        value = (in_quotes if is_quoted else _UNQUOTED_PASSWORD).match(text, start)
-        is_in_settings = before == ";" and text[start - 1] == "="  # A connection string.
-        is_secret = bool(value and (is_in_settings or _is_password(value[0], may_be_prose=not is_quoted)))
+        value, is_assigned = _UNQUOTED_PASSWORD.match(text, start), text[start - 1 : start] == "="
+        is_in_settings = is_assigned and before == ";"  # A connection string.
+        is_in_form = is_assigned and (is_in_query or not (before or " " in text))
+        is_secret = bool(value and (is_in_settings or _is_password(value[0], may_be_prose=not is_in_form)))
     else:
         certainty, value = GUESS, (_QUOTED if is_quoted else _UNQUOTED).match(text, start)
         found = value[0] if value else ""
@@ -267,7 +272,7 @@ def _is_password(value: str, *, may_be_prose: bool) -> bool:
     """Whether it is one, and not a label, a link, a path, or the rest of a sentence or a line of code."""
     if len(value) < 8 or (value.isalpha() and _WORD.fullmatch(value)) or re.match(r"\W*https?://|(/[a-z]+){2}", value):
         return False
-    return not may_be_prose or bool(re.search(r"[0-9]|[!@#%^$]\w", value))
+    return not may_be_prose or bool(re.search(r"[0-9]|[!@#%^$]\w|([A-Z][a-z]{1,2}){3}", value))
 
 
 def _is_plain(name: str, value: str) -> bool:

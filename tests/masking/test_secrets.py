@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -132,6 +133,7 @@ VALUE = "madeUp0123456789abcd"
         f"https://{VALUE}@localhost/a.git?auth={VALUE}&consumer_key={VALUE}&pw=madeUp01x",
         f"Authorization: Basic {VALUE}",
         "password: madeUp01, and then",
+        "password: madeUpQzXwvRt, and then",
         "**Password:** `madeUp01`",
         "PASSWORD=madeUp!x0 DEBUG=1",
         "SMTP_PASS=madeUp01",
@@ -154,6 +156,7 @@ async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, s
         {"next_page_token": VALUE, "max_tokens": VALUE, "password": "Password", "sort_key": VALUE},
         "Your token: it is in the settings. The bearer instrument is secret.",
         "Sorted by price_ascending.",
+        "Type login <password> and then Enter. In code, password=getUserPassword() is used.",
         {"required": ["password", "address_line1"], "pwd": "/srv/app/prod"},
         "Reset your password: https://localhost/reset/1, or see Password: **Settings**.",
         "https://localhost:8443/users/ana@example.com and http://[::1]:80/@ana",
@@ -166,6 +169,26 @@ async def test_a_value_under_a_secrets_name_is_hidden_in_any_notation(project, s
 async def test_what_only_looks_like_a_secret_is_compared(project, said, monkeypatch):
     monkeypatch.setenv("DEFAULT_SORT_KEY", "price_ascending")
     assert await project.replies(lambda text: said, "a") == [said]
+
+
+@pytest.mark.parametrize(
+    "password", ["kQzXwvRtLpmNbHj", "plum-otter-velvet-crane", "plum otter velvet crane", "plum-Größe-crane"]
+)
+@pytest.mark.parametrize("place", ["data", "params", "json", "files", "xml"])
+async def test_a_password_with_no_digit_is_hidden_wherever_a_request_has_it(project, listener, password, place):
+    def say(text):
+        fields = {"password": (None, password) if place == "files" else password, "user": "ana"}
+        given = {"content": f"<password>{password}</password><user>ana</user>"} if place == "xml" else {place: fields}
+        httpx.post(listener.url, **given)
+
+    recorded = json.dumps(await project.record(say, "a", stubs={"POST *": {"returns": ""}}))
+    assert "<secret" in recorded and "ana" in recorded
+    assert not re.search("kQzX|plum|crane", recorded)
+
+
+async def test_a_sentence_under_the_name_password_is_hidden_but_still_compared(project):
+    await project.record(lambda text: {"password": "must have a digit"}, "a")
+    assert await check(project.path, bot=lambda text: {"password": "must have a comma"})
 
 
 def test_an_import_and_a_recorded_stub_hide_dotenv_and_masks_named_as_secrets(project):
