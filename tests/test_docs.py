@@ -119,6 +119,30 @@ def test_a_recipe_passes_until_its_prompt_is_edited(project, files):
     assert (result.returncode, "rude" in result.stdout) == (1, True), result.output
 
 
+def copy_recipe(project, name):
+    (files,) = next(recipe.values for recipe in recipes() if recipe.id == name)
+    skip_without_packages(files)
+    for file, text in files.items():
+        project.write(file, text.encode())
+
+
+def test_the_fastapi_recipe_fails_on_an_error_after_the_response(project):
+    copy_recipe(project, "fastapi")
+    project.edit("app.py", "import Cookie,", "import BackgroundTasks, Cookie,")
+    project.edit("app.py", "message: dict,", "message: dict, tasks: BackgroundTasks,")
+    project.edit("app.py", "    response.set_cookie", "    tasks.add_task(lambda: int('x'))\n    response.set_cookie")
+    result = project.golden("check", "--update")
+    assert (result.returncode, "the bot raised ValueError" in result.stdout) == (1, True), result.output
+
+
+def test_the_fastapi_recipe_records_what_the_apps_error_handler_answers(project):
+    copy_recipe(project, "fastapi")
+    handler = """app.add_exception_handler(Exception, lambda request, error: Response('"Sorry"'))"""
+    project.edit("app.py", "@app.post", f"{handler}\n@app.post")
+    result = project.golden("check", "--update")
+    assert (result.returncode, project.read()["turns"][-1]["reply"]) == (0, "Sorry"), result.output
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
