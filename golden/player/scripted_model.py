@@ -1,6 +1,7 @@
 """The scripted model. It takes a call in any provider's format, gives it its step, and records both."""
 
 import json
+import re
 import threading
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -30,6 +31,7 @@ from golden.values import Json, Object
 _MOST_FAILURES = 1000
 _MOST_REPEATS = 100  # Calls in one turn, of a model that would go on answering for ever.
 _HELD = 1  # Fake seconds for which an answer waits, so that the next turn can overlap it.
+_BEDROCK_OPTION = re.compile("x-amzn-bedrock-(?!accept$)")  # That one is only a stream's `Accept` header.
 
 
 class Attempt(NamedTuple):
@@ -266,9 +268,12 @@ def _has_own_when(call: Call) -> bool:
 
 
 def _switches(wire: WireRequest) -> Object:
-    """Return a request's beta headers and `api-version`, as settings to record. The bot chooses these itself."""
-    given = {name: wire.headers.get(name) for name in ("anthropic-beta", "openai-beta")}
-    given["api-version"] = wire.query.get("api-version")
-    return {
-        f"({name})": ",".join(sorted({*map(str.strip, value.split(","))})) for name, value in given.items() if value
-    }
+    """Return what the bot itself chose in a request's headers and query, as settings to record.
+
+    These are the beta features, whose order means nothing, `api-version`, and Bedrock's options, such as a guardrail.
+    """
+    betas = {name: wire.headers.get(name, "").split(",") for name in ("anthropic-beta", "openai-beta")}
+    given = {name: ",".join(sorted({*map(str.strip, values)})) for name, values in betas.items()}
+    given["api-version"] = wire.query.get("api-version", "")
+    given |= {name: wire.headers[name] for name in sorted(map(str.lower, wire.headers)) if _BEDROCK_OPTION.match(name)}
+    return {f"({name})": value for name, value in given.items() if value}

@@ -141,6 +141,53 @@ async def test_betas_are_the_same_setting_in_a_header_or_in_the_body(project):
     ] == [[], []]
 
 
+def invoking(options=None, *, streams=False, model=sdk_bots.BEDROCK_CLAUDE, **fields):
+    """Make a bot that asks Claude through boto3, with these options for the call and these fields in its body."""
+
+    def say(text):
+        client = sdk_bots.bedrock_client()
+        invoke = client.invoke_model_with_response_stream if streams else client.invoke_model
+        body = {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 9} | fields
+        body["messages"] = [{"role": "user", "content": text}]
+        return "body" in invoke(modelId=model, body=json.dumps(body), **options or {})
+
+    return say
+
+
+@pytest.mark.parametrize(
+    ("option", "one", "other"),
+    [
+        ("guardrailIdentifier", "g1", "g2"),
+        ("guardrailVersion", "1", "DRAFT"),
+        ("performanceConfigLatency", "optimized", "standard"),
+        ("serviceTier", "priority", "flex"),
+        ("trace", "ENABLED", "DISABLED"),
+        ("requestMetadata", '{"team": "b", "app": "a"}', '{"team": "b"}'),
+    ],
+)
+async def test_an_option_that_boto3_sends_as_a_header_is_a_setting(project, option, one, other):
+    data = await project.record(invoking({option: one}), "a", script=["b"])
+    assert one in data["prompts"]["main"]["settings"].values()
+    for options in ({option: other}, {}):
+        assert "(x-amzn-bedrock-" in "".join(await check(project.path, bot=invoking(options)))
+    streaming = invoking({option: one, "accept": "application/json"}, streams=True)
+    assert await check(project.path, bot=streaming) == []
+
+
+async def test_a_guardrail_is_the_same_setting_through_anthropics_sdk(project):
+    def guarded(headers):
+        def say(text):
+            client = anthropic.AnthropicBedrock(base_url=os.environ["ANTHROPIC_BASE_URL"], default_headers=headers)
+            messages = [{"role": "user", "content": text}]
+            return bool(client.messages.create(model=sdk_bots.BEDROCK_CLAUDE, max_tokens=9, messages=messages))
+
+        return say
+
+    await project.record(guarded({"X-Amzn-Bedrock-GuardrailIdentifier": "g1"}), "a", script=["b"])
+    assert "guardrailidentifier" in "".join(await check(project.path, bot=guarded({})))
+    assert await check(project.path, bot=invoking({"guardrailIdentifier": "g1"})) == []
+
+
 async def test_previous_interaction_id_is_the_history_that_it_names(project):
     await project.record(bot("interactions"), *CHAT)
     assert await check(project.path, bot=bot("interactions", by_id=True)) == []
