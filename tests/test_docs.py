@@ -143,6 +143,15 @@ def test_the_fastapi_recipe_records_what_the_apps_error_handler_answers(project)
     assert (result.returncode, project.read()["turns"][-1]["reply"]) == (0, "Sorry"), result.output
 
 
+@pytest.mark.parametrize("block", [True, False])
+def test_the_telegram_recipe_fails_on_an_error_in_a_handler(project, block):
+    copy_recipe(project, "telegram-with-python-telegram-bot")
+    project.edit("app.py", "message.text))", "message.text))\n    int('x')")
+    project.edit("app.py", "on_message))", f"on_message, block={block}))")
+    result = project.golden("check", "--update")
+    assert (result.returncode, "the bot raised ValueError" in result.stdout) == (1, True), result.output
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
