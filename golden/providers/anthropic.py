@@ -1,5 +1,6 @@
 """Anthropic Messages. The API joins neighbouring messages of one role, so where they were split is not kept."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -47,6 +48,7 @@ INCIDENTAL: Object = {"caller": {"type": "direct"}}
 _STOP_REASONS = {"length": "max_tokens", "filtered": "refusal", "pause": "pause_turn"}
 _SCRIPTED_SIGNATURE = "golden"  # It signs a step's own thinking. `SIGNATURE` signs the thinking that golden adds.
 _HEADERS_IN_BODY = ("anthropic_version", "anthropic_beta")
+_SHARED_VERSIONS_FROM = "2026-10-21"  # From this version of the API on, the SDK sends the same one to every cloud.
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -67,14 +69,19 @@ def recognise(wire: WireRequest) -> WireRequest | None:
     return wire
 
 
-def from_cloud(wire: WireRequest, in_path: Object) -> WireRequest | None:
-    """Recognise a request to Bedrock or Vertex, which take some fields in the path and some headers in the body."""
+def from_cloud(wire: WireRequest, in_path: Object, own_version: str) -> WireRequest | None:
+    """Recognise a request to Bedrock or Vertex, which take some fields in the path and some headers in the body.
+
+    The usual `anthropic_version` is the cloud's `own_version`, or the plain date that Anthropic's SDK sends. Any other
+    stays in the body, so that it counts as a setting.
+    """
     headers = {name.lower(): value for name, value in wire.headers.items()}
-    if isinstance(version := wire.body.get("anthropic_version"), str):
-        headers["anthropic-version"] = version.removeprefix("bedrock-").removeprefix("vertex-")
+    body, version = without(wire.body, "anthropic_beta"), str(wire.body.get("anthropic_version"))
+    if version == own_version or (re.fullmatch(r"\d{4}-\d\d-\d\d", version) and version >= _SHARED_VERSIONS_FROM):
+        headers["anthropic-version"] = body.pop("anthropic_version").removeprefix("bedrock-").removeprefix("vertex-")
     if betas := [*strings(wire.body.get("anthropic_beta")), *strings(headers.get("anthropic-beta"))]:
         headers["anthropic-beta"] = ",".join(betas)
-    return recognise(replace(wire, body=without(wire.body, *_HEADERS_IN_BODY) | in_path, headers=headers))
+    return recognise(replace(wire, body=body | in_path, headers=headers))
 
 
 def demands(prompt: Prompt) -> Demands:

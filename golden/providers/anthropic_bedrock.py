@@ -22,7 +22,7 @@ def recognise(wire: WireRequest) -> WireRequest | None:
     model = aws.model_of(wire.path)
     if "anthropic_version" not in wire.body and "anthropic." not in model:
         return None
-    return anthropic.from_cloud(wire, {"model": model, "stream": wire.path.endswith("-stream")})
+    return anthropic.from_cloud(wire, {"model": model, "stream": wire.path.endswith("-stream")}, "bedrock-2023-05-31")
 
 
 def for_real(wire: WireRequest) -> RealBody:

@@ -18,7 +18,7 @@ assemble, step_of, piece_of = anthropic.assemble, anthropic.step_of, anthropic.p
 
 
 def recognise(wire: WireRequest) -> WireRequest | None:
-    return anthropic.from_cloud(wire, {"model": model_of(wire.path)})
+    return anthropic.from_cloud(wire, {"model": model_of(wire.path)}, "vertex-2023-10-16")
 
 
 def fail(failure: Failure) -> HttpResponse:

@@ -188,6 +188,27 @@ async def test_a_guardrail_is_the_same_setting_through_anthropics_sdk(project):
     assert await check(project.path, bot=invoking({"guardrailIdentifier": "g1"})) == []
 
 
+@pytest.mark.parametrize("version", ["bedrock-2099", "bedrock-2023-05-30", "vertex-2023-10-16", "latest", 1])
+async def test_an_unusual_anthropic_version_on_bedrock_is_a_setting(project, version):
+    await project.record(invoking(temperature=0), "a", script=["b"])
+    (problem,) = await check(project.path, bot=invoking(temperature=0, anthropic_version=version))
+    assert "setting 'anthropic_version'" in problem
+
+
+async def test_only_an_unusual_anthropic_version_on_vertex_is_a_setting(project):
+    def asking(**fields):
+        def say(text):
+            client = anthropic.AnthropicVertex(base_url=os.environ["ANTHROPIC_BASE_URL"])
+            messages = [{"role": "user", "content": text}]
+            return client.messages.create(model="m", max_tokens=9, messages=messages, extra_body=fields)
+
+        return say
+
+    await project.record(asking(), "a", script=["b"])
+    assert await check(project.path, bot=asking(anthropic_version="vertex-2023-10-16")) == []
+    assert "anthropic_version" in "".join(await check(project.path, bot=asking(anthropic_version="bedrock-2023-05-31")))
+
+
 async def test_previous_interaction_id_is_the_history_that_it_names(project):
     await project.record(bot("interactions"), *CHAT)
     assert await check(project.path, bot=bot("interactions", by_id=True)) == []
