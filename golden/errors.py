@@ -2,6 +2,9 @@
 
 import builtins
 
+PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportError, AssertionError)
+"""These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour."""
+
 
 class GoldenError(Exception):
     """A bad file or set-up. The message names the file, the place and the remedy."""

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from golden import tracebacks
 from golden.conversation.types import Conversation, Turn, nevers
-from golden.player.escapes import PROGRAMMING_ERRORS, escape_of
+from golden.errors import PROGRAMMING_ERRORS
+from golden.player.escapes import escape_of
 from golden.player.improviser import Improviser
 from golden.player.recorder import Recorder
 from golden.player.scripted_model import ScriptedModel

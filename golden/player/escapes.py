@@ -8,10 +8,8 @@ from types import FrameType
 from golden import tracebacks
 from golden.bots.frameworks import LIBRARY_MODULES
 from golden.conversation.transcript import Escape
+from golden.errors import PROGRAMMING_ERRORS
 from golden.frames import is_golden, is_library, module_of
-
-PROGRAMMING_ERRORS = (NameError, AttributeError, TypeError, LookupError, ImportError, AssertionError)
-"""These mean a bug in the bot even when a scripted failure led to them, so they are never recorded as its behaviour."""
 
 _BUGS = (*PROGRAMMING_ERRORS, ArithmeticError, RecursionError, StopIteration, ValueError)  # Parsers raise the last.
 

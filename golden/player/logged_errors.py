@@ -5,9 +5,10 @@ import sys
 import traceback
 from typing import Any
 
+from golden.errors import PROGRAMMING_ERRORS
 from golden.frames import is_library, module_of
 from golden.patching import Function, patch, patched_caller
-from golden.player.escapes import PROGRAMMING_ERRORS, was_caught_by_a_server
+from golden.player.escapes import was_caught_by_a_server
 from golden.state import current_play, scope
 
 

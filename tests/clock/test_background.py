@@ -115,6 +115,22 @@ async def test_an_exception_in_the_background(project, kind, anyio_backend):
     assert 'raise ValueError("unseen")' in problems
 
 
+@pytest.mark.parametrize(("error", "is_a_bug"), [(NameError, True), (ConnectionError, False)])
+async def test_cancelling_a_task_that_died_of_a_bug_does_not_hide_it(project, error, is_a_bug):
+    async def sweep():
+        await asyncio.sleep(60)
+        raise error
+
+    async def say(text):
+        if text == "start":
+            say.task = asyncio.create_task(sweep())
+        else:
+            assert say.task.cancel() is False
+
+    problems = await check(project.conversation("start", {"wait": "2m"}, "stop"), update=True, bot=say)
+    assert ("raised NameError in the background" in "".join(problems), bool(problems)) == (is_a_bug, is_a_bug)
+
+
 async def test_a_tasks_exception_that_a_later_turn_handles_is_no_problem(project):
     async def say(text):
         if text == "start":

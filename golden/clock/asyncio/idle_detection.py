@@ -6,6 +6,7 @@ the loop, `_check_idle`. Once a whole pass of the loop goes by with no new mark,
 
 import asyncio
 import re
+import sys
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -19,6 +20,7 @@ from typing import Any
 
 from golden.clock.timeline import POLL, Clock
 from golden.clock.workers import UnknownWait, Worker
+from golden.errors import PROGRAMMING_ERRORS
 from golden.frames import awaiting_frames, is_library, module_of, own_line
 from golden.patching import Function, require
 
@@ -86,6 +88,17 @@ class LoopWorker(Worker):
         # Private: true until someone reads the exception, which asking in any public way would do.
         if future._log_traceback:
             self.clock.crashes.report_unless_read(lambda: future.exception() if future._log_traceback else None)
+            future.cancel = partial(self._cancel_crashed, future, self.clock.crashes.turn)  # type: ignore[method-assign]
+
+    def _cancel_crashed(self, future: asyncio.Future[Any], turn: int, msg: object = None) -> bool:
+        """Do as `cancel` does to a future that is done, which is to mark its exception as read, but report a bug.
+
+        An app cancels its periodic task as it shuts down, without looking whether that is still alive.
+        """
+        was_unread, error = future._log_traceback, future.exception()
+        if was_unread and isinstance(error, PROGRAMMING_ERRORS) and not is_library(sys._getframe(1).f_code.co_filename):
+            self.clock.crashes.report(error, turn)
+        return False
 
     def note_maker(self, future: asyncio.Future[Any], frame: FrameType) -> None:
         self._makers[future] = frame.f_locals.get("self", future)
