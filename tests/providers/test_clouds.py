@@ -141,7 +141,7 @@ async def test_betas_are_the_same_setting_in_a_header_or_in_the_body(project):
     ] == [[], []]
 
 
-def invoking(options=None, *, streams=False, model=sdk_bots.BEDROCK_CLAUDE, **fields):
+def invoking(options=None, *, streams=False, **fields):
     """Make a bot that asks Claude through boto3, with these options for the call and these fields in its body."""
 
     def say(text):
@@ -149,7 +149,7 @@ def invoking(options=None, *, streams=False, model=sdk_bots.BEDROCK_CLAUDE, **fi
         invoke = client.invoke_model_with_response_stream if streams else client.invoke_model
         body = {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 9} | fields
         body["messages"] = [{"role": "user", "content": text}]
-        return "body" in invoke(modelId=model, body=json.dumps(body), **options or {})
+        return "body" in invoke(modelId=sdk_bots.BEDROCK_CLAUDE, body=json.dumps(body), **options or {})
 
     return say
 
@@ -207,6 +207,22 @@ async def test_only_an_unusual_anthropic_version_on_vertex_is_a_setting(project)
     await project.record(asking(), "a", script=["b"])
     assert await check(project.path, bot=asking(anthropic_version="vertex-2023-10-16")) == []
     assert "anthropic_version" in "".join(await check(project.path, bot=asking(anthropic_version="bedrock-2023-05-31")))
+
+
+@pytest.mark.parametrize("field", [{"model": "claude-sonnet-4-5"}, {"stream": True}, {"stream": False}])
+@pytest.mark.parametrize(
+    "model", [sdk_bots.BEDROCK_CLAUDE, "arn:aws:bedrock:us-east-1:1:application-inference-profile/a"]
+)
+async def test_bedrock_refuses_in_the_body_what_it_takes_in_the_path(project, field, model):
+    def say(text):
+        body = {
+            "anthropic_version": "bedrock-2023-05-31",
+            "max_tokens": 9,
+            "messages": [{"role": "user", "content": text}],
+        }
+        sdk_bots.bedrock_client().invoke_model(modelId=model, body=json.dumps(body | field))
+
+    assert "model-or-stream-in-body" in await project.refused(say, "a", script=["b"])
 
 
 async def test_previous_interaction_id_is_the_history_that_it_names(project):
@@ -333,6 +349,8 @@ async def test_any_one_change_to_a_request_fails(project, monkeypatch, path):
 async def test_a_stub_that_names_the_endpoint_still_answers_and_a_catch_all_does_not(project, path, key):
     def say(text):
         body = {"model": "m", "input": "Hi", "anthropic_version": "1", "max_tokens": 9, "messages": HI}
+        if path.endswith("/invoke"):
+            del body["model"]
         return "Scripted" in httpx.post(os.environ["ANTHROPIC_BASE_URL"] + path, json=body).text
 
     assert await project.replies(say, "a", stubs={key: {"returns": {}}}) == [False]

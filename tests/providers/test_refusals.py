@@ -225,7 +225,9 @@ OLLAMA = {
 }
 
 BEDROCK_CLAUDE = "/model/us.anthropic.claude-sonnet-4-5-20250929-v1%3A0"
-ANTHROPIC["no-version"] = ({}, {"anthropic_version": "bedrock-2023-05-31"}, {"path": f"{BEDROCK_CLAUDE}/invoke"})
+INVOKE, VERSION = {"path": f"{BEDROCK_CLAUDE}/invoke", "model": ...}, {"anthropic_version": "bedrock-2023-05-31"}
+ANTHROPIC["no-version"] = ({}, VERSION, INVOKE)
+ANTHROPIC["model-or-stream-in-body"] = ({"stream": False}, {}, INVOKE | VERSION)
 
 HI = said([{"text": "Hi"}], "user")
 THINKS = {"additionalModelRequestFields": {"thinking": {"type": "enabled", "budget_tokens": 1024}}}
@@ -301,11 +303,15 @@ APIS = {
 
 
 def sending(api, change, shared=None):
-    """A bot that swallows errors and replies with the status, and its script. A function is given a first answer."""
+    """A bot that swallows errors and replies with the status, and its script. A function is given a first answer.
+
+    A field whose value is `...` is left out.
+    """
     _, path, usual = APIS[api]
 
     def post(changes):
-        body = usual | (shared or {}) | copy.deepcopy(changes)
+        fields = usual | (shared or {}) | copy.deepcopy(changes)
+        body = {key: value for key, value in fields.items() if value is not ...}
         return httpx.post(
             os.environ["ANTHROPIC_BASE_URL"] + body.pop("path", path), headers=body.pop("headers", {}), json=body
         )
@@ -371,7 +377,8 @@ async def test_a_rule_that_raises_lets_a_users_odd_request_through(project, monk
     ],
 )
 async def test_claudes_rules_hold_under_its_names_on_the_clouds(project, path):
-    shared = {"path": path, "anthropic_version": "bedrock-2023-05-31", "temperature": 0.5}
+    shared = {"path": path, "model": ..., "temperature": 0.5}
+    shared["anthropic_version"] = "vertex-2023-10-16" if "Predict" in path else "bedrock-2023-05-31"
     say, script = sending("anthropic", messages(USER, said(""), USER), shared)
     assert "empty-message" in await project.refused(say, "a", script=script)
     say, script = sending("anthropic", {}, shared)

@@ -15,6 +15,10 @@ def _is_on_a_cloud(wire: WireRequest) -> bool:
     return not wire.path.endswith("/messages")
 
 
+def _is_on_bedrock(wire: WireRequest) -> bool:
+    return "/model/" in wire.path and _is_on_a_cloud(wire)
+
+
 def _model_of(wire: WireRequest) -> str:
     """Return Anthropic's own name for the model, without what Bedrock or Vertex adds."""
     model = str(wire.body.get("model"))
@@ -224,8 +228,18 @@ def _(wire: WireRequest) -> Found:
 
 @rule("no-version", "anthropic_version: Field required.", "Add it to the body", source="QuantumNous/new-api#3339")
 def _(wire: WireRequest) -> Found:
-    is_on_bedrock = "/model/" in wire.path and _is_on_a_cloud(wire)
-    return [("anthropic_version", None)] if is_on_bedrock and "anthropic_version" not in wire.as_sent else []
+    return [("anthropic_version", None)] if _is_on_bedrock(wire) and "anthropic_version" not in wire.as_sent else []
+
+
+@rule(
+    "model-or-stream-in-body",
+    "Malformed input request: extraneous key is not permitted.",
+    "Bedrock takes the model and the choice to stream in the path. Remove the key from the body",
+    source="fumito-ito/AnthropicSwiftSDK#19",
+    everywhere=True,  # The name of an inference profile does not say that it is Claude.
+)
+def _(wire: WireRequest) -> Found:
+    return ((key, wire.as_sent[key]) for key in ("model", "stream") if key in wire.as_sent and _is_on_bedrock(wire))
 
 
 @rule("no-max-tokens", "max_tokens: Field required.", "Add it", source="anthropic/types/message_create_params.py")
