@@ -152,6 +152,22 @@ def test_the_telegram_recipe_fails_on_an_error_in_a_handler(project, block):
     assert (result.returncode, "the bot raised ValueError" in result.stdout) == (1, True), result.output
 
 
+@pytest.mark.parametrize("hook", ["post_init", "post_stop", "post_shutdown"])
+def test_the_telegram_recipe_runs_the_applications_hooks(project, hook):
+    copy_recipe(project, "telegram-with-python-telegram-bot")
+    project.edit("app.py", ".build()", f".{hook}(lambda application: int('x')).build()")
+    result = project.golden("check", "--update")
+    assert (result.returncode, "the bot raised ValueError" in result.stdout) == (1, True), result.output
+
+
+def test_the_telegram_recipe_starts_the_application(project):
+    copy_recipe(project, "telegram-with-python-telegram-bot")
+    project.edit("app.py", "on_message))", "on_message, block=False))")
+    result = project.golden("check", "--update", PYTHONWARNINGS="error:Tasks created via")
+    assert result.returncode == 0, result.output
+    assert "Hello!" in json.dumps(project.read()["turns"][0]["called"])
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
