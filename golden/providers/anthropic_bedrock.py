@@ -1,6 +1,7 @@
 """Claude through Bedrock's InvokeModel. It is Anthropic's Messages, with Bedrock's errors and streams."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from golden.network.http_messages import HttpResponse
 from golden.providers import anthropic, aws, aws_frames
@@ -45,4 +46,5 @@ def events(wire: WireRequest, body: Object, answer: Answer, breaks: Failure | No
 
 
 def stream(wire: WireRequest, events: Iterable[Object]) -> HttpResponse:
-    return aws_frames.response(event if "error" in event else aws_frames.as_chunk(event) for event in events)
+    response = aws_frames.response(event if "error" in event else aws_frames.as_chunk(event) for event in events)
+    return replace(response, headers={**response.headers, "x-amzn-bedrock-content-type": "application/json"})

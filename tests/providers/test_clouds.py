@@ -225,6 +225,19 @@ async def test_bedrock_refuses_in_the_body_what_it_takes_in_the_path(project, fi
     assert "model-or-stream-in-body" in await project.refused(say, "a", script=["b"])
 
 
+async def test_invoke_models_stream_has_the_content_type_that_boto3_promises(project):
+    def say(text):
+        body = {
+            "anthropic_version": "bedrock-2023-05-31",
+            "max_tokens": 9,
+            "messages": [{"role": "user", "content": text}],
+        }
+        invoke = sdk_bots.bedrock_client().invoke_model_with_response_stream
+        return invoke(modelId=sdk_bots.BEDROCK_CLAUDE, body=json.dumps(body)).get("contentType")
+
+    assert await project.replies(say, "a", script=["b"]) == ["application/json"]
+
+
 async def test_previous_interaction_id_is_the_history_that_it_names(project):
     await project.record(bot("interactions"), *CHAT)
     assert await check(project.path, bot=bot("interactions", by_id=True)) == []
