@@ -190,3 +190,100 @@ async def test_strands_on_its_default_bedrock_model(project):
     assert [turn["reply"] for turn in data["turns"]] == ["Cold.", "Yes."]
     assert data["prompts"]["main"]["system"] == ["Be brief."]
     assert "Sunny in Oslo" in sent(data, 0)
+
+
+REFUND = {"tool": "refund", "args": {"order": 7}}
+ASKS_FIRST = """
+from google.adk.tools import FunctionTool
+def refund(order: int) -> str:
+    "Refund an order."
+    return "Refunded"
+say = make(tools=[FunctionTool(refund, require_confirmation=True)])
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "result"), [("Yes", "Refunded"), (True, "Refunded"), ("no", "rejected"), (False, "rejected")]
+)
+async def test_the_next_turn_approves_or_rejects_an_adk_tool(project, answer, result):
+    configure(project, "google.adk", ASKS_FIRST)
+    data = await project.record(None, "Refund", {"say": answer}, "Thanks", script=[REFUND, "Done.", "Bye."])
+    question = data["turns"][0]["reply"][0]
+    assert (question["tool"], question["args"], "approve" in question["question"]) == ("refund", {"order": 7}, True)
+    assert result in sent(data, 1)
+    assert data["turns"][2]["sent"][0] == ["...", {"user": "Thanks"}]
+
+
+async def test_an_adk_question_is_closed_though_the_turn_that_answers_it_fails(project):
+    configure(project, "google.adk", ASKS_FIRST)
+    data = await project.record(None, "Refund", "yes", "Well?", script=[REFUND, {"error": "ServerError"}, "Done."])
+    assert "Refunded" in sent(data, 1)
+    assert "Well?" in sent(data, 2)
+
+
+async def test_an_adk_question_waits_in_its_own_session(project):
+    configure(project, "google.adk", ASKS_FIRST)
+    other = {"say": "Hello", "with": {"session_id": "other"}}
+    data = await project.record(None, "Refund", other, "yes", script=[REFUND, "Hi.", "Done."])
+    assert "Hello" in sent(data, 1)
+    assert "Refunded" in sent(data, 2)
+
+
+async def test_removing_an_adk_tools_own_request_for_approval_fails(project):
+    source = """
+def refund(order: int, tool_context: ToolContext) -> dict:
+    "Refund an order."
+    if not tool_context.tool_confirmation:
+        tool_context.request_confirmation(hint="Refund it?", payload={"euros": 10})
+        tool_context.actions.skip_summarization = True
+        return {"status": "waiting"}
+    return tool_context.tool_confirmation.payload
+say = make(tools=[refund])
+"""
+    configure(project, "google.adk", source)
+    data = await project.record(
+        None, "Refund", {"say": {"confirmed": True, "payload": {"euros": 4321}}}, script=[REFUND, "Done."]
+    )
+    question = {"question": "Refund it?", "payload": {"euros": 10}, "tool": "refund", "args": {"order": 7}}
+    assert data["turns"][0]["reply"] == [question, {"status": "waiting"}]
+    assert "4321" in sent(data, 1)
+    project.edit("bot.py", "tool_context.request_confirmation", "dict")
+    result = project.golden("check")
+    assert (result.returncode, "Refund it?" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("answer", ["yes", {"euros": 5}, [1, 2]])
+async def test_an_adk_workflows_question_is_the_reply_and_the_next_turn_answers_it(project, answer):
+    source = """
+from google.adk import Workflow
+from google.adk.events import RequestInput
+def ask(node_input):
+    yield RequestInput(message="Refund it?", payload={"euros": 10})
+def done(node_input):
+    return {"heard": node_input}
+say = Workflow(name="refund", edges=[("START", ask, done)])
+"""
+    configure(project, "google.adk", source)
+    question = {"question": "Refund it?", "payload": {"euros": 10}}
+    assert await project.replies(None, "a", {"say": answer}, "b") == [question, {"heard": answer}, question]
+
+
+async def test_a_tool_that_is_a_step_of_an_adk_workflow_is_approved(project):
+    source = """
+from google.adk import Workflow
+def choose(node_input):
+    return {"order": 7}
+say = Workflow(name="flow", edges=[("START", choose, FunctionTool(refund, require_confirmation=True))])
+"""
+    configure(project, "google.adk", ASKS_FIRST + source)
+    asked, answered = await project.replies(None, "a", "yes")
+    assert asked[-1]["payload"] == {"tool_name": "refund", "args": {"order": 7}}
+    assert answered == "Refunded"
+
+
+async def test_the_next_turn_answers_what_an_adk_model_asks(project):
+    configure(project, "google.adk", "from google.adk.tools import request_input\nsay = make(tools=[request_input])")
+    ask = {"tool": "adk_request_input", "args": {"message": "Where?"}}
+    data = await project.record(None, "a", "Oslo", script=[ask, "Cold."])
+    assert [turn["reply"] for turn in data["turns"]] == [{"question": "Where?"}, "Cold."]
+    assert data["turns"][1]["sent"][0][-1] == {"tool": "adk_request_input", "result": {"json": {"result": "Oslo"}}}

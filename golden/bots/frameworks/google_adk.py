@@ -1,12 +1,17 @@
 """Google's Agent Development Kit."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 from golden.libraries import Library
-from golden.values import parse
+from golden.values import Object, at, parse
+
+# The names of the function calls by which ADK asks its client for a person's answer.
+_CONFIRMATION, _INPUT = "adk_request_confirmation", "adk_request_input"
+_YES = ("y", "yes", "true", "confirm")  # These are the words that approve in `adk run`.
 
 
 class _Conversation:
@@ -21,18 +26,24 @@ class _Conversation:
             self._runner = import_module("google.adk.runners").InMemoryRunner(**self._root)
         ids = {"user_id": options.pop("user_id", "user"), "session_id": options.pop("session_id", "session")}
         sessions, app_name = self._runner.session_service, self._runner.app_name
-        if not await sessions.get_session(app_name=app_name, **ids):
-            await sessions.create_session(app_name=app_name, state=deps, **ids)
-        parts = [{"text": say}] if isinstance(say, str) else say if isinstance(say, list) else [say]
+        if not (session := await sessions.get_session(app_name=app_name, **ids)):
+            session = await sessions.create_session(app_name=app_name, state=deps, **ids)
+        answers = [_answer(call, say) for call in _unanswered(session.events)]
+        parts = answers or ([{"text": say}] if isinstance(say, str) else say if isinstance(say, list) else [say])
         message = import_module("google.genai.types").Content(role="user", parts=parts)
         events = [event async for event in self._runner.run_async(new_message=message, **ids, **options)]
-        said = (self._said_in(event) for event in events if event.is_final_response())
-        replies = [each for each in said if each is not None]
+        replies = [each for event in events for each in self._replies_in(event) if each is not None]
         return replies[0] if len(replies) == 1 else replies or None
 
     async def aclose(self) -> None:
         if self._runner:
             await self._runner.close()
+
+    def _replies_in(self, event: Any) -> Iterator[Any]:
+        """Yield what the event shows to the user."""
+        if event.is_final_response():
+            yield self._said_in(event)
+            yield from map(_question, _questions_in(event))
 
     def _said_in(self, event: Any) -> Any:
         parts = [part for part in (event.content and event.content.parts) or () if not part.thought]
@@ -45,6 +56,47 @@ class _Conversation:
         if results := [result.response for result in event.get_function_responses()]:
             return results[0] if len(results) == 1 else results
         return {"error": event.error_code} if event.error_code else event.output
+
+
+def _questions_in(event: Any) -> list[Any]:
+    """Return the calls by which the event asks a person for approval or input."""
+    return [call for call in event.get_function_calls() if call.name in (_CONFIRMATION, _INPUT) and not event.partial]
+
+
+def _unanswered(events: list[Any]) -> list[Any]:
+    """Return the questions that a session waits on. Its events say which, even after a run that failed."""
+    calls = {}
+    for event in events:
+        calls |= {call.id: call for call in _questions_in(event)}
+        for result in event.get_function_responses():
+            calls.pop(result.id, None)
+    return list(calls.values())
+
+
+def _wants_approval(call: Any) -> bool:
+    """A tool that is a step of a workflow asks for approval as input, in the shape of a `ToolConfirmation`."""
+    return bool(call.name == _CONFIRMATION or at(call.args, "response_schema", "title") == "ToolConfirmation")
+
+
+def _question(call: Any) -> Object:
+    """Describe what a call asks, without the ids that ADK makes up."""
+    if call.name == _CONFIRMATION:
+        asked, tool = call.args["toolConfirmation"], call.args["originalFunctionCall"]
+        text, more = (
+            asked.get("hint"),
+            {"payload": asked.get("payload"), "tool": tool["name"], "args": tool.get("args")},
+        )
+    else:
+        schema = None if _wants_approval(call) else at(call.args, "response_schema")
+        text, more = at(call.args, "message"), {"payload": at(call.args, "payload"), "response_schema": schema}
+    return {"question": text} | {key: value for key, value in more.items() if value is not None}
+
+
+def _answer(call: Any, say: Any) -> Object:
+    """Make the part that answers a question. An object is the whole response."""
+    if not isinstance(say, dict):
+        say = {"confirmed": str(say).strip().lower() in _YES} if _wants_approval(call) else {"result": say}
+    return {"function_response": {"id": call.id, "name": call.name, "response": say}}
 
 
 LIBRARY = Library(
