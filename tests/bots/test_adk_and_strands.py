@@ -287,3 +287,17 @@ async def test_the_next_turn_answers_what_an_adk_model_asks(project):
     data = await project.record(None, "a", "Oslo", script=[ask, "Cold."])
     assert [turn["reply"] for turn in data["turns"]] == [{"question": "Where?"}, "Cold."]
     assert data["turns"][1]["sent"][0][-1] == {"tool": "adk_request_input", "result": {"json": {"result": "Oslo"}}}
+
+
+async def test_a_strands_conversation_goes_on_when_the_model_fails_after_an_interrupt(project):
+    source = """
+@tool(context=True)
+def refund(order: int, tool_context: ToolContext) -> str:
+    "Refund an order."
+    return "The user said " + tool_context.interrupt("confirm", reason="Sure?")
+say = make(tools=[refund])
+"""
+    configure(project, "strands", source)
+    data = await project.record(None, "Refund", "yes", "Well?", script=[REFUND, {"error": "ServerError"}, "Done."])
+    assert data["turns"][2]["reply"] == "Done."
+    assert "Well?" in sent(data, 2)

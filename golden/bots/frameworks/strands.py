@@ -15,6 +15,8 @@ class _Conversation:
 
     async def __call__(self, say: Any, deps: Any, options: dict[str, Any]) -> Any:
         self._before = self._before or self._agent.take_snapshot(preset="session")
+        if self._interrupts and not self._is_interrupted():  # A run may take the answers and then fail.
+            self._interrupts = []
         answers = [{"interruptResponse": {"interruptId": each.id, "response": say}} for each in self._interrupts]
         result = await self._agent.invoke_async(answers or say, **{"invocation_state": dict(deps or {})} | options)
         self._interrupts = list(result.interrupts or ())
@@ -25,6 +27,10 @@ class _Conversation:
     async def aclose(self) -> None:
         if self._before:
             self._agent.load_snapshot(self._before)
+
+    def _is_interrupted(self) -> bool:
+        """Return whether the agent still waits for answers."""
+        return bool(self._agent.take_snapshot(include=["interrupt_state"]).data["interrupt_state"]["activated"])
 
 
 LIBRARY = Library(
