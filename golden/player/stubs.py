@@ -135,7 +135,7 @@ def _matches(pattern: str, url: str) -> bool:
     """A pattern may spell the URL as it is sent, as `called` records it, or wholly decoded."""
     address, mark, query = url.partition("?")
     spellings = (url, readable_url(url), unquote(address) + mark + unquote_plus(query))
-    return any(map(_glob(pattern).fullmatch, spellings))
+    return any(_glob(each).fullmatch(spelling) for each in (pattern, readable_url(pattern)) for spelling in spellings)
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """Answers an HTTP request from a stub, and makes a stub of a real response for `golden record --stubs`."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import parse_qsl, unquote_plus, urlsplit
@@ -39,13 +40,17 @@ def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest)
     if not stubber.is_shared(key):
         entry |= _own_headers(recorder, request) | _as_field(recorder, request, _readable(request))
         recorder.note_call(entry)
-    stub = stubber.take(key, f"{unquote_plus(request.url)}\n{request.body.decode(errors='replace')}", entry)
+    body = request.body.decode(errors="replace")
+    texts = [unquote_plus(request.url), body, *([unquote_plus(body)] if _is_form(request) else [])]
+    stub = stubber.take(key, "\n".join(texts), entry)
     delay = seconds(stub.latency)
     if request.timeout is not None and delay > request.timeout:
         stubber.has_failed = True
         return HttpResponse(delay=request.timeout, failure="timeout")
-    response, given = _stubbed(stub), {name.lower(): value for name, value in (stub.headers or {}).items()}
-    return replace(response, headers={**response.headers, **given}, delay=delay)
+    given = _in_lower_case(stub.headers or {})
+    response = _stubbed(stub)
+    chunks = [each.decode(errors="replace").encode(_charset(given), "replace") for each in response.chunks]
+    return replace(response, headers={**response.headers, **given}, chunks=chunks, delay=delay)
 
 
 def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
@@ -62,16 +67,18 @@ def describe_real(recorder: Recorder, request: HttpRequest) -> Object:
 
 def _as_field(recorder: Recorder, request: HttpRequest, body: Json) -> Object:
     """Return the body under its key. After format 1 a form has its own, since decoded it would look like JSON."""
-    is_form = request.headers.get("content-type", "").startswith(_FORM) and isinstance(body, str) and "=" in body
+    is_form = _is_form(request) and isinstance(body, str) and "=" in body
     return {"form" if is_form and recorder.format > 1 else "body": body} if request.body else {}
 
 
 def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:
     stub: Object = {"error": "Timeout" if response.failure == "timeout" else "ConnectionError"}
     if not response.failure:
-        stub = {"returns": b"".join(response.chunks).decode(errors="replace")}
+        charset = _charset(headers := _in_lower_case(response.headers))
+        stub = {"returns": b"".join(response.chunks).decode(charset, "replace")}
         stub |= {} if response.status == 200 else {"status": response.status}
-        kept = {name.lower(): value for name, value in response.headers.items() if name.lower() in _KEPT_HEADERS}
+        names = _KEPT_HEADERS if charset == "utf-8" else (*_KEPT_HEADERS, "content-type")
+        kept = {name: value for name, value in headers.items() if name in names}
         stub |= {"headers": kept} if kept and "".join(kept.values()).isascii() else {}
     url = urlsplit(request.url)
     texts = [*(value for _, value in parse_qsl(url.query)), *strings(_readable(request))]
@@ -83,6 +90,23 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
     parsed = stub | ({"returns": _as_json(stub["returns"])} if "returns" in stub else {})
     recorder.keep_stub(f"{request.method} {readable_url(address).rstrip()}", texts, parsed, exact=stub)
     return replace(response, delay=0)
+
+
+def _is_form(request: HttpRequest) -> bool:
+    return request.headers.get("content-type", "").startswith(_FORM)
+
+
+def _in_lower_case(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}
+
+
+def _charset(headers: Mapping[str, str]) -> str:
+    """Return the encoding of text that the headers name, or UTF-8 if they name none that Python knows."""
+    if found := re.search(r'charset="?([\w-]+)', headers.get("content-type", ""), re.IGNORECASE):
+        with suppress(LookupError):
+            "".encode(found[1])
+            return found[1].lower()
+    return "utf-8"
 
 
 def _stubbed(stub: Stub) -> HttpResponse:

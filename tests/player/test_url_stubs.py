@@ -19,6 +19,7 @@ def fetching(listener, path, **options):
         "*/Port Érin%3A2?filter[port]=a b%26c",
         "*/Port%20%C3%89rin%3A2?filter%5Bport%5D=*",
         "*/Port Érin:2",
+        "*/Port Érin%3A2?filter[port]=a%20b%26c",
     ],
 )
 async def test_a_pattern_matches_however_it_is_spelled(project, listener, pattern):
@@ -78,3 +79,24 @@ def test_no_part_of_a_key_is_in_the_when_of_a_recorded_stub(project, provider):
     result = project.golden("record", "conversations/chat.json", "--stubs", **provider.env)
     assert result.returncode == 0 and "made-up" not in result.output + str(project.read())
     assert [stub["when"] for stub in project.read()["turns"][0]["stubs"]["look"]] == ["a" * 70, "b" * 70]
+
+
+@pytest.mark.parametrize("when", ["New York", "New+York", "a@b.co"])
+async def test_a_when_matches_a_form_as_people_write_it(project, listener, when):
+    def say(text):
+        return httpx.post(listener.url, data={"city": "New York", "email": "a@b.co"}).text
+
+    assert await project.replies(say, "a", stubs={"POST *": {"when": when, "returns": "ok"}}) == ["ok"]
+
+
+@pytest.mark.parametrize(("charset", "text"), [("ISO-8859-1", "héllo"), ("shift_jis", "港"), ("made-up", "héllo")])
+def test_a_response_is_recorded_as_text_and_replayed_in_its_charset(project, provider, charset, text):
+    bot = "import httpx, os\ndef say(text): return [(got := httpx.get(os.environ['UP'])).text, got.content.hex()]"
+    project.configure(bot=bot)
+    project.conversation("a")
+    body = text.encode(charset.replace("made-up", "utf-8"))
+    provider.steps = [(200, f"text/plain; charset={charset}", body)]
+    result = project.golden("record", "conversations/chat.json", "--stubs", UP=provider.url)
+    assert result.returncode == 0, result.output
+    turn = project.read()["turns"][0]
+    assert (turn["reply"], turn["stubs"][f"GET {provider.url}"]["returns"]) == ([text, body.hex()], text)
