@@ -301,3 +301,18 @@ say = make(tools=[refund])
     data = await project.record(None, "Refund", "yes", "Well?", script=[REFUND, {"error": "ServerError"}, "Done."])
     assert data["turns"][2]["reply"] == "Done."
     assert "Well?" in sent(data, 2)
+
+
+async def test_an_image_in_an_adk_answer_is_part_of_the_reply(project):
+    source = """
+from google.genai import types
+def add_chart(callback_context, llm_response):
+    llm_response.content.parts.append(types.Part.from_bytes(data=b"rising", mime_type="image/png"))
+say = make(after_model_callback=add_chart)
+"""
+    configure(project, "google.adk", source)
+    [[text, image]] = await project.replies(None, "Sales?", script=["Here."])
+    assert (text, image["inline_data"]["mime_type"], image["inline_data"]["data"]["bytes"]) == ("Here.", "image/png", 6)
+    project.edit("bot.py", "rising", "sinking")
+    result = project.golden("check")
+    assert (result.returncode, "sha256" in result.stdout) == (1, True)

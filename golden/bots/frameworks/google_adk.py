@@ -43,11 +43,11 @@ class _Conversation:
         """Yield what the event shows to the user."""
         if event.is_final_response():
             yield self._said_in(event)
+            yield from filter(None, map(_attachment, _shown_parts(event)))
             yield from map(_question, _questions_in(event))
 
     def _said_in(self, event: Any) -> Any:
-        parts = [part for part in (event.content and event.content.parts) or () if not part.thought]
-        if text := "".join(part.text or "" for part in parts):
+        if text := "".join(part.text or "" for part in _shown_parts(event)):
             find_agent = getattr(self._runner.agent, "find_agent", lambda name: None)
             if getattr(find_agent(event.author), "output_schema", None):
                 with suppress(ValueError):
@@ -56,6 +56,18 @@ class _Conversation:
         if results := [result.response for result in event.get_function_responses()]:
             return results[0] if len(results) == 1 else results
         return {"error": event.error_code} if event.error_code else event.output
+
+
+def _shown_parts(event: Any) -> list[Any]:
+    """Return the event's parts, less the model's thoughts."""
+    return [part for part in (event.content and event.content.parts) or () if not part.thought]
+
+
+def _attachment(part: Any) -> Any:
+    """Describe a part that is neither text nor a tool's call or result, such as an image. Otherwise return None."""
+    if part.text is None and not part.function_call and not part.function_response:
+        return part.model_dump(exclude_none=True, exclude={"thought", "thought_signature"})
+    return None
 
 
 def _questions_in(event: Any) -> list[Any]:
