@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from golden.bots.frameworks import LIBRARIES
 from golden.frames import callers, module_of
+from golden.isolation.environment import DUMMY_KEYS
 from golden.network.http_messages import Forward, HttpRequest, HttpResponse
 from golden.player import url_stubs
 from golden.player.recorder import Recorder
@@ -57,6 +58,8 @@ class Dispatcher:
             return json_response(kept)
         ending = max(filter(request.path.endswith, _SIDE_CALLS), key=len, default=None)
         if ending and (wire := self._parse(request)) and (side := _SIDE_CALLS[ending](wire)):
+            if side.is_verdict and self._stubber.keeping and not _has_dummy_key(request):
+                return Forward(partial(url_stubs.keep, self._recorder, request))
             if side.recorded:
                 self._recorder.note_call(side.recorded)
             return json_response(side.response)
@@ -113,6 +116,11 @@ class Dispatcher:
 
 def _cannot_answer() -> HttpResponse:
     return json_response({"error": {"message": "golden cannot answer this call."}}, 400)
+
+
+def _has_dummy_key(request: HttpRequest) -> bool:
+    """Whether the key is one of golden's, as when a scripted file is played for its stubs by a user who has none."""
+    return any(dummy in value for value in request.headers.values() for dummy in DUMMY_KEYS.values())
 
 
 def _provider(request: HttpRequest) -> Provider | None:

@@ -24,6 +24,7 @@ _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff
 class SideCall(NamedTuple):
     response: Object
     recorded: Object | None = None  # Its entry in `called`, if what it is asked matters.
+    is_verdict: bool = False  # Whether the real service might decide otherwise, so `record --stubs` asks that instead.
 
 
 type SideCalls = dict[str, Callable[[WireRequest], SideCall | None]]
@@ -60,7 +61,8 @@ def moderate(wire: WireRequest) -> SideCall | None:
     }
     count = len(asked) if isinstance(asked, list) and all(isinstance(each, str) for each in asked) else 1
     response = {"id": "modr-0", "model": wire.body.get("model", "omni-moderation-latest"), "results": [result] * count}
-    return SideCall(response, messages.digest_blobs({"moderate": asked} | without(wire.body, "input", "moderate")))
+    recorded = messages.digest_blobs({"moderate": asked} | without(wire.body, "input", "moderate"))
+    return SideCall(response, recorded, is_verdict=True)
 
 
 def token_counter(key: str, **more: str) -> Callable[[WireRequest], SideCall]:

@@ -30,6 +30,60 @@ async def test_moderations_answer_has_all_that_the_sdk_declares(project):
     assert await project.replies(say, "a") == [0.0]
 
 
+class TestModerationWithARealModel:
+    BOT = """
+        import openai
+        def say(text):
+            client = openai.OpenAI()
+            def is_bad(text):
+                (result,) = client.moderations.create(input=text).results
+                return result.flagged or result.category_scores.violence > 0.5
+            if is_bad(text):
+                return "Not that."
+            answer = client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+            return "Withheld." if is_bad(words := answer.choices[0].message.content) else words
+    """
+
+    @staticmethod
+    def verdict(flagged, violence):
+        results = [{"flagged": flagged, "category_scores": {"violence": violence}}]
+        return 200, "application/json", json.dumps({"results": results}).encode()
+
+    def test_record_with_stubs_keeps_each_real_verdict(self, project, provider):
+        project.configure(bot=self.BOT)
+        project.conversation("a", "b", "c")
+        fine = self.verdict(False, 0.01)
+        provider.steps = [fine, "One", fine, self.verdict(True, 0.2), fine, "Two", self.verdict(False, 0.6)]
+        result = project.golden("record", "conversations/chat.json", "--stubs", **provider.env)
+        assert [turn.get("reply") for turn in project.read()["turns"]] == ["One", "Not that.", "Withheld."], (
+            result.output
+        )
+        result = project.golden("check", OPENAI_BASE_URL=provider.env["OPENAI_BASE_URL"])
+        assert (result.returncode, len(provider.requests)) == (0, 7), result.output
+
+    def test_record_without_stubs_asks_only_the_model(self, project, provider):
+        project.configure(bot=self.BOT)
+        project.conversation("a")
+        provider.steps = ["One"]
+        result = project.golden("record", "conversations/chat.json", **provider.env)
+        assert (result.returncode, len(provider.requests)) == (0, 1), result.output
+
+    def test_a_scripted_file_is_played_for_its_stubs_without_a_key(self, project, provider, monkeypatch):
+        monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+        project.configure(bot=self.BOT)
+        project.conversation({"say": "a", "script": ["One"]})
+        url = provider.env["OPENAI_BASE_URL"]
+        result = project.golden("record", "conversations/chat.json", "--stubs", OPENAI_BASE_URL=url)
+        assert (project.read()["turns"][0].get("reply"), provider.requests) == ("One", []), result.output
+
+    def test_a_live_run_asks_for_the_real_verdict(self, project, provider):
+        project.configure(bot=self.BOT)
+        project.conversation({"say": "a", "expect": {"contains": ["Not that."]}})
+        provider.steps = [self.verdict(True, 0.9)]
+        result = project.golden("check", "--live", **provider.env)
+        assert (result.returncode, provider.steps) == (0, []), result.output
+
+
 @pytest.mark.parametrize("stream", [False, True])
 async def test_ollamas_generate_takes_steps_and_its_prompt_is_compared(project, stream):
     ollama = pytest.importorskip("ollama")
