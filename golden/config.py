@@ -98,11 +98,13 @@ class Settings(Strict):
                 raise ValueError(
                     f"{place!r} in 'omit_args' names no argument of a watched tool. Write it like 'TOOL.ARG'"
                 )
+        given = ["{tmp}" + value.partition("{tmp}")[2] for value in self.env.values() if "{tmp}" in value]
+        given += re.findall(r"""\{tmp\}[^\s"']*""", " ".join([self.bot or "", *self.bots.values()]))
         for name, source in self.state.items():
-            given = ["{tmp}" + value.partition("{tmp}")[2] for value in self.env.values() if "{tmp}" in value]
             if "{tmp}" in source and not any(path.startswith(source) or source.startswith(path) for path in given):
                 raise ValueError(
-                    f"the state {name!r} is at {source!r}, which 'env' does not give the bot. Make them agree"
+                    f"the state {name!r} is at {source!r}, which neither 'env' nor a program's arguments give the bot. "
+                    "Make them agree"
                 )
         for name, pattern in self.masks.items():
             try:

@@ -108,8 +108,26 @@ async def test_state_that_cannot_be_read_or_that_the_bot_is_not_given(project):
     project.configure('state = {carts = "bot:read"}', "def read(): return object()\ndef say(text): pass")
     assert "the state 'carts' cannot be read (it holds a value of type object)" in await project.refused(None, "a")
     project.configure('env = {DB = "{tmp}/shop.db"}\nstate = {shop = "{tmp}/shpo.db"}')
-    with pytest.raises(GoldenError, match="which 'env' does not give the bot"):
+    with pytest.raises(GoldenError, match="which neither 'env' nor a program's arguments give the bot"):
         await check(project.conversation("a"), bot=str)
+
+
+@pytest.mark.parametrize(
+    ("table", "keys"),
+    [
+        ("bot = 'chat.py --log {tmp}/log --notes {tmp}/notes.txt'", {}),
+        ("""bots = {chat = 'chat.py --log {tmp}/log "--notes={tmp}/notes.txt"'}""", {"bot": "chat"}),
+    ],
+)
+async def test_state_at_a_path_in_a_programs_arguments(project, table, keys):
+    project.write("chat.py", "import pathlib, sys\npathlib.Path(sys.argv[-1].split('=')[-1]).write_text(input())")
+    project.configure(table + '\nstate = {notes = "{tmp}/notes.txt"}')
+    path = project.conversation("tent", **keys)
+    assert await check(path, update=True) == []
+    assert "tent" in str(project.read()["turns"][0]["changed"])
+    project.configure(table + '\nstate = {notes = "{tmp}/ntoes.txt"}')
+    with pytest.raises(GoldenError, match="the state 'notes' is at"):
+        await check(path)
 
 
 JSON = st.recursive(
