@@ -1,9 +1,10 @@
 """Agents of Google's ADK and of Strands, named as bots."""
 
 import json
+import re
 
 import pytest
-from conftest import PROVIDER
+from conftest import PROVIDER, ROOT
 
 from golden import check
 
@@ -316,3 +317,56 @@ say = make(after_model_callback=add_chart)
     project.edit("bot.py", "rising", "sinking")
     result = project.golden("check")
     assert (result.returncode, "sha256" in result.stdout) == (1, True)
+
+
+async def test_an_artifact_that_an_adk_tool_saves_is_recorded(project):
+    source = """
+from google.genai import types
+async def refund(order: int, tool_context: ToolContext) -> str:
+    "Refund an order."
+    await tool_context.save_artifact("receipt.txt", types.Part(text="10 euros"))
+    return "Refunded"
+say = make(tools=[refund])
+"""
+    configure(project, "google.adk", source)
+    data = await project.record(None, "Refund", "Thanks", script=[REFUND, "Done.", "Bye."])
+    saved = {"artifact": "receipt.txt", "content": {"text": "10 euros"}}
+    assert [turn.get("called") for turn in data["turns"]] == [[saved], None]
+    project.edit("bot.py", "10 euros", "99 euros")
+    result = project.golden("check")
+    assert (result.returncode, "99" in result.stdout) == (1, True)
+
+
+async def test_the_manuals_plugin_records_an_adk_sessions_state(project):
+    pytest.importorskip("google.adk")
+    section = (ROOT / "docs" / "frameworks.md").read_text("utf-8").partition("## ADK's session state")[2]
+    for name, text in re.findall(r'title="(.*?)"\n(.*?)```', section.partition("\n## ")[0], re.S):
+        project.write(name, text)
+    project.write("weather.py", "def get_weather(city: str): ...")
+    project.conversation("a", "b", script=["One.", "Two."])
+    assert project.golden("check", "--update").returncode == 0
+    assert project.golden("check").returncode == 0
+    assert project.read()["turns"][1]["changed"] == [
+        {"in": "session", "was": {"answer": "One."}, "now": {"answer": "Two."}}
+    ]
+    project.edit("bot.py", 'output_key="answer"', 'output_key="other"')
+    assert project.golden("check").returncode == 1
+
+
+async def test_a_change_to_a_strands_agents_state_is_recorded(project):
+    source = """
+@tool(context=True)
+def refund(order: int, tool_context: ToolContext) -> str:
+    "Refund an order."
+    tool_context.agent.state.set("refunded", True)
+    tool_context.agent.state.delete("owed")
+    return "Refunded"
+say = make(tools=[refund], state={"user": "Ana", "owed": 10, "refunded": 1, "limit": float("inf")})
+"""
+    configure(project, "strands", source)
+    data = await project.record(None, "Hello", "Refund", script=["Hi.", REFUND, "Done."])
+    changes = [{"state": "owed", "deleted": True}, {"state": "refunded", "now": True}]
+    assert [turn.get("called") for turn in data["turns"]] == [None, changes]
+    project.edit("bot.py", '"refunded", True', '"refunded", "twice"')
+    result = project.golden("check")
+    assert (result.returncode, "twice" in result.stdout) == (1, True)

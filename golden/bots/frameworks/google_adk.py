@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import Any
 
 from golden.libraries import Library
+from golden.state import current_play
 from golden.values import Object, at, parse
+lazy from golden.bots.replies import to_json
 
 # The names of the function calls by which ADK asks its client for a person's answer.
 _CONFIRMATION, _INPUT = "adk_request_confirmation", "adk_request_input"
@@ -31,13 +33,25 @@ class _Conversation:
         answers = [_answer(call, say) for call in _unanswered(session.events)]
         parts = answers or ([{"text": say}] if isinstance(say, str) else say if isinstance(say, list) else [say])
         message = import_module("google.genai.types").Content(role="user", parts=parts)
-        events = [event async for event in self._runner.run_async(new_message=message, **ids, **options)]
+        events = []
+        try:
+            async for event in self._runner.run_async(new_message=message, **ids, **options):
+                events.append(event)
+        finally:
+            await self._note_artifacts(events, ids)
         replies = [each for event in events for each in self._replies_in(event) if each is not None]
         return replies[0] if len(replies) == 1 else replies or None
 
     async def aclose(self) -> None:
         if self._runner:
             await self._runner.close()
+
+    async def _note_artifacts(self, events: list[Any], ids: Object) -> None:
+        """Record the artifacts that a run saved, since they are kept in a runner that the project cannot read."""
+        load = partial(self._runner.artifact_service.load_artifact, app_name=self._runner.app_name, **ids)
+        for name, version in sorted({each for event in events for each in event.actions.artifact_delta.items()}):
+            if (play := current_play()) and (part := await load(filename=name, version=version)):
+                play.recorder.note_call({"artifact": name, "content": to_json(part.model_dump(exclude_none=True))})
 
     def _replies_in(self, event: Any) -> Iterator[Any]:
         """Yield what the event shows to the user."""

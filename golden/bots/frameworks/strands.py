@@ -1,8 +1,11 @@
 """Strands Agents."""
 
+import json
 from typing import Any
 
 from golden.libraries import Library
+from golden.state import current_play
+from golden.values import Object, same
 
 
 class _Conversation:
@@ -18,7 +21,11 @@ class _Conversation:
         if self._interrupts and not self._is_interrupted():  # A run may take the answers and then fail.
             self._interrupts = []
         answers = [{"interruptResponse": {"interruptId": each.id, "response": say}} for each in self._interrupts]
-        result = await self._agent.invoke_async(answers or say, **{"invocation_state": dict(deps or {})} | options)
+        state = self._state()
+        try:
+            result = await self._agent.invoke_async(answers or say, **{"invocation_state": dict(deps or {})} | options)
+        finally:
+            _note_changes(state, self._state())
         self._interrupts = list(result.interrupts or ())
         if reasons := [each.reason for each in self._interrupts]:
             return reasons[0] if len(reasons) == 1 else reasons
@@ -28,9 +35,23 @@ class _Conversation:
         if self._before:
             self._agent.load_snapshot(self._before)
 
+    def _state(self) -> Any:
+        """Return the agent's state as strict JSON. Strands takes whatever `json.dumps` does, which includes NaN."""
+        return json.loads(json.dumps(self._agent.state.get()), parse_constant=str)
+
     def _is_interrupted(self) -> bool:
         """Return whether the agent still waits for answers."""
         return bool(self._agent.take_snapshot(include=["interrupt_state"]).data["interrupt_state"]["activated"])
+
+
+def _note_changes(before: Object, now: Object) -> None:
+    """Record what a run changed in the agent's state. `[tool.golden.state]` would read it after it is put back."""
+    if play := current_play():
+        for key in sorted(before | now):
+            if key not in now:
+                play.recorder.note_call({"state": key, "deleted": True})
+            elif key not in before or not same(before[key], now[key]):
+                play.recorder.note_call({"state": key, "now": now[key]})
 
 
 LIBRARY = Library(
