@@ -160,6 +160,14 @@ def test_the_telegram_recipe_runs_the_applications_hooks(project, hook):
     assert (result.returncode, "the bot raised ValueError" in result.stdout) == (1, True), result.output
 
 
+def test_the_telegram_recipe_reports_a_background_error_in_its_own_turn(project):
+    copy_recipe(project, "telegram-with-python-telegram-bot")
+    project.edit("app.py", "message.text))", "message.text))\n    int(update.message.text)")
+    project.edit("app.py", "on_message))", "on_message, block=False))")
+    project.conversation(*({"say": text, "script": ["Hello!"]} for text in "x1"), stubs=project.read()["stubs"])
+    assert "turn 1 ('x'):\n  the bot raised ValueError in the background" in project.golden("check", "--update").stdout
+
+
 def test_the_telegram_recipe_starts_the_application(project):
     copy_recipe(project, "telegram-with-python-telegram-bot")
     project.edit("app.py", "on_message))", "on_message, block=False))")
