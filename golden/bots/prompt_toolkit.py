@@ -13,6 +13,7 @@ from typing import Any
 
 from golden.bots.terminal import program_output
 from golden.patching import Function, patch, substitute
+from golden.state import current_play
 
 _PROMPTS = "prompt_toolkit.shortcuts.prompt"
 _ASK_AGAIN = sentinel("_ASK_AGAIN")
@@ -75,13 +76,24 @@ async def _type(session: Any, line: str) -> None:
         if not app.is_done and import_module("prompt_toolkit.filters").is_true(session.multiline):
             buffer.text = buffer.text.rstrip("\n ")
             buffer.validate_and_handle()
-    except Exception as error:  # From the program's own validator or key binding.
-        app.exit(exception=error)
+    except Exception as error:  # From the program's own validator, key binding or history.
+        if app.is_done:
+            _report_late(error)
+        else:
+            app.exit(exception=error)
     app.key_processor.empty_queue()  # Keys that were left over would reach the next prompt.
     if not app.is_done:
         if buffer.validation_error:
             program_output().write(f"{buffer.validation_error.message}\n")
         app.exit(result=_ASK_AGAIN)
+
+
+def _report_late(error: Exception) -> None:
+    """Report an error that came after the prompt accepted the line, unless the refusal of a write has explained it."""
+    if play := current_play():
+        was_refused = any(fault.kind == "write_refused" for fault in play.recorder.transcript.faults)
+        if not (was_refused and isinstance(error, PermissionError)):
+            play.clock.crashes.report(error)
 
 
 @patch(f"{_PROMPTS}:is_dumb_terminal", optional=True)

@@ -47,3 +47,18 @@ async def test_key_bindings_and_history_are_real(project):
 async def test_a_crash_in_a_validator_is_a_problem(project):
     program(project, "prompt('> ', validator=Validator.from_callable(lambda text: 1 / 0), validate_while_typing=False)")
     assert "ZeroDivisionError" in await project.refused(None, "a")
+
+
+async def test_a_history_that_cannot_be_stored_is_a_problem(project):
+    history = "from prompt_toolkit.history import InMemoryHistory\nclass Broken(InMemoryHistory): store_string = None"
+    program(project, f"{history}\nprompt('> ', history=Broken())")
+    assert "the bot raised TypeError" in await project.refused(None, "a")
+
+
+@pytest.mark.parametrize("ask", ["session.prompt()", "asyncio.run(session.prompt_async())"])
+async def test_a_history_in_a_real_file_is_the_only_problem(project, ask):
+    history = "from prompt_toolkit.history import FileHistory\nsession = PromptSession(history=FileHistory('hist.txt'))"
+    program(project, f"{history}\nwhile True: print({ask})")
+    report = await project.refused(None, "a")
+    assert "the bot tried to change hist.txt" in report
+    assert "raised" not in report
