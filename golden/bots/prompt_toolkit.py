@@ -1,7 +1,8 @@
 """Lets a terminal program read with prompt_toolkit, which would otherwise want a real terminal.
 
 The real prompt runs, with its validator, history and key bindings. It draws nothing: its message is printed as `input`
-prints one, and each line of standard input is pressed as keys.
+prints one, and each line of standard input is pressed as keys. Where Enter does not submit a multi-line prompt, Esc and
+Enter follow. That is recorded, since it changes what a person must type.
 """
 
 import asyncio
@@ -67,15 +68,19 @@ def _with_typing(session: Any, line: str | None, options: dict[str, Any]) -> dic
 
 async def _type(session: Any, line: str) -> None:
     app, buffer = session.app, session.default_buffer
-    press, enter = import_module("prompt_toolkit.key_binding").KeyPress, import_module("prompt_toolkit.keys").Keys.Enter
+    press, keys = import_module("prompt_toolkit.key_binding").KeyPress, import_module("prompt_toolkit.keys").Keys
     try:
         if line:
             buffer.text = ""  # What is typed replaces the default.
-        app.key_processor.feed_multiple([*map(press, line), press(enter, "\r")])
+        app.key_processor.feed_multiple([*map(press, line), press(keys.Enter, "\r")])
         app.key_processor.process_keys()
-        if not app.is_done and import_module("prompt_toolkit.filters").is_true(session.multiline):
+        is_multiline = import_module("prompt_toolkit.filters").is_true(session.multiline)
+        if is_multiline and not app.is_done and not buffer.validation_error:
+            if play := current_play():
+                play.recorder.note_call({"pressed": "Esc, Enter"})
             buffer.text = buffer.text.rstrip("\n ")
-            buffer.validate_and_handle()
+            app.key_processor.feed_multiple([press(keys.Escape, "\x1b"), press(keys.Enter, "\r")])
+            app.key_processor.process_keys()
     except Exception as error:  # From the program's own validator, key binding or history.
         if app.is_done:
             _report_late(error)

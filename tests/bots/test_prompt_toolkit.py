@@ -2,6 +2,8 @@
 
 import pytest
 
+from golden import check
+
 pytest.importorskip("prompt_toolkit")
 pytestmark = pytest.mark.anyio
 
@@ -33,8 +35,8 @@ async def test_a_turn_is_typed_at_the_prompt(project, loop):
 
 
 async def test_a_validator_refuses_a_line_and_the_prompt_asks_again(project):
-    check = "Validator.from_callable(str.isdigit, error_message='Digits only')"
-    program(project, f"while True: print(int(prompt('> ', validator={check}, default='4')) * 2)")
+    digits = "Validator.from_callable(str.isdigit, error_message='Digits only')"
+    program(project, f"while True: print(int(prompt('> ', validator={digits}, default='4')) * 2)")
     assert await project.replies(None, "x", "21", "") == ["Digits only", "42", "8"]
 
 
@@ -62,3 +64,22 @@ async def test_a_history_in_a_real_file_is_the_only_problem(project, ask):
     report = await project.refused(None, "a")
     assert "the bot tried to change hist.txt" in report
     assert "raised" not in report
+
+
+@pytest.mark.parametrize("vi_mode", [False, True])
+async def test_a_prompt_that_enter_no_longer_submits_fails(project, vi_mode):
+    program(project, f"s = PromptSession('> ', multiline=False, vi_mode={vi_mode})\nwhile True: print(s.prompt())")
+    await project.record(None, "Hi", "Bye")
+    program(project, f"s = PromptSession('> ', multiline=True, vi_mode={vi_mode})\nwhile True: print(s.prompt())")
+    assert "Esc, Enter" in "\n".join(await check(project.path))
+    turns = (await project.record(None, "Hi", "Bye"))["turns"]
+    assert turns == [{"say": say, "called": [{"pressed": "Esc, Enter"}], "reply": say} for say in ("Hi", "Bye")]
+
+
+async def test_a_multiline_prompt_that_binds_enter_needs_no_other_keys(project):
+    keys = "from prompt_toolkit.key_binding import KeyBindings\nkeys = KeyBindings()\n"
+    keys += "keys.add('enter')(lambda event: event.current_buffer.validate_and_handle())\n"
+    digits = "Validator.from_callable(str.isdigit, error_message='Digits only')"
+    program(project, f"{keys}while True: print(prompt('> ', multiline=True, key_bindings=keys, validator={digits}))")
+    turns = (await project.record(None, "x", "1"))["turns"]
+    assert turns == [{"say": "x", "reply": "Digits only"}, {"say": "1", "reply": "1"}]
