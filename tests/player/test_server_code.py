@@ -1,5 +1,6 @@
 """Which of the project's files count as an MCP server's code."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,8 @@ from golden.player.mcp.server_code import files_of
 
 @pytest.fixture
 def found(project):
-    def names(*command):
-        return [Path(path).relative_to(project.root).as_posix() for path in files_of(command, ".", project.root)]
+    def names(*command, path=""):
+        return [Path(each).relative_to(project.root).as_posix() for each in files_of(command, ".", project.root, path)]
 
     return names
 
@@ -28,7 +29,7 @@ def found(project):
         "def main():\n  import json, shop.tools",
     ],
 )
-@pytest.mark.parametrize("folder", ["", "src/"])
+@pytest.mark.parametrize("folder", ["", "src/", "backend/"])
 def test_each_way_to_import_is_followed_to_the_end(project, found, line, folder):
     files = {"__init__": "", "server": line, "tools": "from .words import A", "words": "import shop.server"}
     for name, text in (files | {"unused": ""}).items():
@@ -68,3 +69,22 @@ def test_a_warning_about_the_syntax_hides_no_import(project, found):
     project.write("server.py", "import words\nDIGIT = '\\d'")
     project.write("words.py", "")
     assert found("python", "server.py") == ["server.py", "words.py"]
+
+
+@pytest.mark.parametrize("command", [["-m", "shop.server"], ["apps/api/shop/server.py"]])
+def test_the_servers_pythonpath_is_followed(project, found, command):
+    files = {
+        "apps/api/shop/server.py": "from shop import words\nimport texts",
+        "apps/api/shop/words.py": "",
+        "lib/a/texts.py": "",
+    }
+    for name, text in files.items():
+        project.write(name, text)
+    assert found("python", *command, path=os.pathsep.join(["apps/api", str(project.root / "lib/a")])) == list(files)
+
+
+def test_a_script_that_extends_its_own_path_is_followed_into_the_usual_folders(project, found):
+    files = {"apps/api/above.py": "", "apps/api/shop/server.py": "import above, texts", "lib/texts.py": ""}
+    for name, text in files.items():
+        project.write(name, text)
+    assert found("python", "apps/api/shop/server.py") == list(files)

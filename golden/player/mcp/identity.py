@@ -33,6 +33,8 @@ def describe(play: Play, target: Any) -> str:
 
 def source_digest(play: Play, target: Any) -> str:
     """Return a digest of the project's code that a server runs, or "" if there is none to be found."""
-    command = [] if isinstance(target, str) else [target.command, *target.args]
-    files = server_code.files_of(command, getattr(target, "cwd", None) or ".", play.config.root)
+    if isinstance(target, str):
+        return ""
+    pythonpath = (target.env or {}).get("PYTHONPATH", "")
+    files = server_code.files_of([target.command, *target.args], target.cwd or ".", play.config.root, pythonpath)
     return digest("".join(map(server_code.read, files)))[:16] if files else ""

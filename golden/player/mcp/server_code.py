@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -14,9 +15,16 @@ from golden.frames import is_project_code
 _SCRIPT = re.compile(r"(.+\.(?:py|[mc]?js|ts))(?::\w+)?")  # `fastmcp run` and `mcp run` take FILE:OBJECT.
 
 
-def files_of(command: Sequence[str], cwd: str | Path, root: Path) -> list[str]:
-    """List the files in order. There are none if the command names no file of the project's."""
-    folders = {os.path.abspath(os.path.join(each, inner)) for each in (cwd, root) for inner in ("", "src")}
+def files_of(command: Sequence[str], cwd: str | Path, root: Path, pythonpath: str) -> list[str]:
+    """List the files in order. There are none if the command names no file of the project's.
+
+    A server may change its own `sys.path`, so a module is looked for in more folders than Python would try. A file too
+    many costs only a start of the server when it is edited.
+    """
+    folders = {
+        os.path.abspath(os.path.join(cwd, each)) for each in ("", "src", str(root), *pythonpath.split(os.pathsep))
+    }
+    folders |= {each.path for each in os.scandir(root) if each.is_dir() and each.name.isidentifier()}
     scripts = [os.path.abspath(os.path.join(cwd, found[1])) for found in map(_SCRIPT.fullmatch, command) if found]
     modules = [name for flag, name in pairwise(command) if flag == "-m"]
     places = (os.path.join(folder, *name.split(".")) for name in modules for folder in folders)
@@ -24,7 +32,7 @@ def files_of(command: Sequence[str], cwd: str | Path, root: Path) -> list[str]:
     waiting = [path for path in scripts + mains if os.path.isfile(path) and is_project_code(path, root)]
     if not waiting:
         return []
-    folders |= set(map(os.path.dirname, scripts))
+    folders |= {str(each) for script in scripts for each in Path(script).parents if each.is_relative_to(root)}
     names_in, files = cache(_names_in), set()
     waiting += (path for name in modules for folder in folders for path in _imported(name, folder, names_in))
     while waiting:
@@ -41,7 +49,9 @@ def read(path: str) -> str:
 
 
 def _names_in(folder: str) -> set[str]:
-    return set(os.listdir(folder) if os.path.isdir(folder) else ())
+    with suppress(OSError):
+        return set(os.listdir(folder))
+    return set()
 
 
 def _imported(name: str, folder: str, names_in: Callable[[str], set[str]]) -> Iterator[str]:
