@@ -21,7 +21,7 @@ type FaultKind = (
     | Literal["args_against_schema", "json_against_schema", "not_told", "told_forbidden", "argument_unknown"]
     | Literal["standing_step_too_wide"]
     | Literal["stub_ran_out", "stub_unused", "stub_partly_used", "stub_wrong_type", "stub_misspelled"]
-    | Literal["mcp_stub_missing", "mcp_answer_missing", "mcp_file_unreadable", "mcp_server_differs"]
+    | Literal["mcp_stub_missing", "mcp_answer_missing", "mcp_file_unreadable", "mcp_server_differs", "mcp_call_refused"]
     | Literal["host_not_allowed", "unknown_model_call", "model_websocket", "call_from_shared_thread"]
     | Literal["write_refused", "folder_refused", "opened_before_play", "attach_unknown"]
     | Literal[

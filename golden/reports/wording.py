@@ -88,6 +88,8 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "answer. Take one from the real server with `golden record --stubs FILE`.",
     "mcp_server_differs": "the bot's MCP server {now!r} has the tools of {was!r}, which {file} stands in for. "
     "If it replaces that one, delete the file. Then store it with `golden record --stubs FILE`.",
+    "mcp_call_refused": "the stub {stub!r} gives a result for a call that the MCP server would refuse: {reason}. "
+    "Correct the call, or if it is meant to fail, give the stub an `error`.",
     "mcp_file_unreadable": "{reason}",
     "host_not_allowed": "the bot tried to reach {address}, which a replay does not allow. "
     "{way_round}, or if it is there for tests, add {entry!r} to `allow_hosts` in [tool.golden].",

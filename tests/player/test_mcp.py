@@ -483,3 +483,30 @@ async def test_a_description_that_is_edited_in_a_module_that_the_server_imports_
     weather.edit("shop/words.py", "the weather", "the forecast")
     assert "forecast" in "".join(await check("conversations"))
     assert not (weather.root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "answer"),
+    [
+        ('"get_weather"', '"get_forecast"', "it lists no such tool"),
+        ('"properties": {"city"', '"required": ["town"], "properties": {"town"', "it requires the argument 'town'"),
+    ],
+)
+async def test_a_stub_gives_no_result_for_a_call_that_its_server_would_refuse(stored, old, new, answer):
+    await stored.record(None, "Oslo", stubs={"mcp:get_weather": {"returns": "Hail"}})
+    stored.edit("conversations/_mcp/weather.json", old, new)
+    assert f"the MCP server would refuse: {answer}" in "".join(await check("conversations"))
+    await stored.record(None, "Oslo", stubs={"mcp:get_weather": {"error": "Refused"}})
+
+
+async def test_a_stub_answers_a_tool_that_may_be_on_a_later_page_of_the_list(stored):
+    stored.edit("conversations/_mcp/weather.json", '"get_weather"', '"get_forecast"')
+    stored.edit("conversations/_mcp/weather.json", '"tools": [', '"nextCursor": "2", "tools": [')
+    stored.edit(
+        "bot.py",
+        'session.call_tool("get_weather", {"city": text})',
+        "session.send_request(ask(text), types.CallToolResult)",
+    )
+    ask = "def ask(city): return types.CallToolRequest(params={'name': 'get_weather', 'arguments': {'city': city}})"
+    stored.edit("bot.py", "def connect", f"from mcp import types\n{ask}\ndef connect")
+    assert await stored.replies(None, "Oslo", stubs={"mcp:get_weather": {"returns": "Hail"}}) == [[False, "Hail", None]]

@@ -32,12 +32,12 @@ async def _send_request(send: Function, session: Any, request: Any, result_type:
     asked = _as_json(request)
     if asked["method"] == "tools/call" and (stub := await _stub_for(play, session, asked["params"])):
         timeout = args[0] if args else more.get("request_read_timeout_seconds")
-        result = await _answer(play, session, asked["params"]["name"], stub, _timeout(session, timeout))
+        result = await _answer(play, session, asked["params"], stub, _timeout(session, timeout))
         return (getattr(result_type, "validate_python", None) or result_type.model_validate)(result)
     result = await send(session, request, result_type, *args, **more)
     if asked["method"] == "tools/list":
-        play.mcp_listings.add(session, _take_server(session, result), tools := _as_json(result).get("tools", []))
-        for tool in tools:
+        play.mcp_listings.add(session, _take_server(session, result), page := _as_json(result))
+        for tool in page.get("tools", []):
             _watch(play, tool["name"], MCP + tool["name"])
     return result
 
@@ -81,7 +81,7 @@ def _watch(play: Play, name: str, key: str) -> None:
         play.recorder.transcript.watched[key] = key
 
 
-async def _answer(play: Play, session: Any, name: str, stub: Stub, timeout: float) -> Object:
+async def _answer(play: Play, session: Any, params: Object, stub: Stub, timeout: float) -> Object:
     """Return a stub's result, or raise what the client would."""
     if latency := min(seconds(stub.latency), timeout):
         await anyio.sleep(latency)
@@ -91,12 +91,16 @@ async def _answer(play: Play, session: Any, name: str, stub: Stub, timeout: floa
         raise _exception({"code": code, "message": "Request 'tools/call' timed out"}, "RequestTimeoutError")
     if stub.error == "ConnectionError":
         raise _exception({"code": _CONNECTION_CLOSED, "message": "Connection closed"}, "ConnectionClosedError")
-    response = response_of(stub, schema := play.mcp_listings.schemas_of(session).get(name))
+    name, listings = params["name"], play.mcp_listings
+    response = response_of(stub, schema := listings.schemas_of(session).get(name))
     if "error" in response:
         raise _exception(response["error"], "MCPError")
     result: Object = response["result"]
-    for reason, _ in () if result.get("isError") else fit.errors(schema, result.get("structuredContent")):
-        play.recorder.report("stub_wrong_type", function=MCP + name, reason=reason)
+    if not result.get("isError"):
+        if refusal := listings.refusal(session, name, params.get("arguments") or {}):
+            play.recorder.report("mcp_call_refused", stub=MCP + name, reason=refusal)
+        for reason, _ in fit.errors(schema, result.get("structuredContent")):
+            play.recorder.report("stub_wrong_type", function=MCP + name, reason=reason)
     return result
 
 
