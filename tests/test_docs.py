@@ -168,6 +168,14 @@ def test_the_telegram_recipe_reports_a_background_error_in_its_own_turn(project)
     assert "turn 1 ('x'):\n  the bot raised ValueError in the background" in project.golden("check", "--update").stdout
 
 
+def test_the_probe_sees_a_telegram_handler_that_does_not_block_recover(project):
+    copy_recipe(project, "telegram-with-python-telegram-bot")
+    project.edit("app.py", "on_message))", "on_message, block=False))")
+    assert project.golden("check", "--update").returncode == 0
+    result = project.golden("probe")
+    assert ("plays=" in result.stdout, "no-recovery" in result.stdout) == (True, False), result.output
+
+
 def test_the_telegram_recipe_starts_the_application(project):
     copy_recipe(project, "telegram-with-python-telegram-bot")
     project.edit("app.py", "on_message))", "on_message, block=False))")
