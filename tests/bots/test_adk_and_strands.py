@@ -370,3 +370,32 @@ say = make(tools=[refund], state={"user": "Ana", "owed": 10, "refunded": 1, "lim
     project.edit("bot.py", '"refunded", True', '"refunded", "twice"')
     result = project.golden("check")
     assert (result.returncode, "twice" in result.stdout) == (1, True)
+
+
+@both
+@pytest.mark.parametrize("say", [{"order": 7}, [{"order": 7}], 7, [7]], ids=str)
+async def test_a_say_of_the_wrong_shape_is_not_blamed_on_the_agent(project, package, say):
+    configure(project, package, "say = make()")
+    problem = await project.refused(None, {"say": say}, script=["b"])
+    assert re.search("the turn does not fit the bot: an? (ADK|Strands) agent takes as `say` text", problem)
+    assert "Traceback" not in problem
+
+
+async def test_an_approval_of_the_wrong_shape_is_not_blamed_on_the_adk_agent(project):
+    configure(project, "google.adk", ASKS_FIRST)
+    problem = await project.refused(None, "Refund", {"say": {"approved": True}}, script=[REFUND, "Done."])
+    assert 'an object such as {"confirmed": true' in problem
+
+
+@pytest.mark.parametrize(
+    ("package", "say"),
+    [
+        ("google.adk", {"text": "Hello"}),
+        ("google.adk", [{"text": "Hello"}]),
+        ("strands", [{"text": "Hello"}]),
+        ("strands", [{"role": "user", "content": [{"text": "Hello"}]}]),
+    ],
+)
+async def test_a_say_may_be_in_the_frameworks_own_shape(project, package, say):
+    configure(project, package, "say = make()")
+    assert "Hello" in sent(await project.record(None, {"say": say}, script=["b"]), 0)

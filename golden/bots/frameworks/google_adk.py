@@ -9,6 +9,7 @@ from typing import Any
 from golden.libraries import Library
 from golden.state import current_play
 from golden.values import Object, at, parse
+lazy from golden.bots.builder import CannotSay
 lazy from golden.bots.replies import to_json
 
 # The names of the function calls by which ADK asks its client for a person's answer.
@@ -30,9 +31,7 @@ class _Conversation:
         sessions, app_name = self._runner.session_service, self._runner.app_name
         if not (session := await sessions.get_session(app_name=app_name, **ids)):
             session = await sessions.create_session(app_name=app_name, state=deps, **ids)
-        answers = [_answer(call, say) for call in _unanswered(session.events)]
-        parts = answers or ([{"text": say}] if isinstance(say, str) else say if isinstance(say, list) else [say])
-        message = import_module("google.genai.types").Content(role="user", parts=parts)
+        message = _message([_answer(call, say) for call in _unanswered(session.events)] or say)
         events = []
         try:
             async for event in self._runner.run_async(new_message=message, **ids, **options):
@@ -72,6 +71,16 @@ class _Conversation:
         return {"error": event.error_code} if event.error_code else event.output
 
 
+def _message(say: Any) -> Any:
+    """Make the user's message of text, a part or a list of parts."""
+    parts = [{"text": say}] if isinstance(say, str) else say if isinstance(say, list) else [say]
+    with suppress(ValueError):
+        if all(isinstance(part, dict) for part in parts):
+            return import_module("google.genai.types").Content(role="user", parts=parts)
+    reason = 'an ADK agent takes as `say` text, a part such as {"text": "Hello"}, or a list of parts'
+    raise CannotSay("turn_does_not_fit", reason=reason)
+
+
 def _shown_parts(event: Any) -> list[Any]:
     """Return the event's parts, less the model's thoughts."""
     return [part for part in (event.content and event.content.parts) or () if not part.thought]
@@ -91,7 +100,7 @@ def _questions_in(event: Any) -> list[Any]:
 
 def _unanswered(events: list[Any]) -> list[Any]:
     """Return the questions that a session waits on. Its events say which, even after a run that failed."""
-    calls = {}
+    calls: dict[str, Any] = {}
     for event in events:
         calls |= {call.id: call for call in _questions_in(event)}
         for result in event.get_function_responses():
@@ -122,10 +131,18 @@ def _answer(call: Any, say: Any) -> Object:
     """Make the part that answers a question. An object is the whole response."""
     if not isinstance(say, dict):
         say = {"confirmed": str(say).strip().lower() in _YES} if _wants_approval(call) else {"result": say}
+    elif _wants_approval(call):
+        try:
+            import_module("google.adk.tools.tool_confirmation").ToolConfirmation.model_validate(say)
+        except ValueError:
+            reason = (
+                'ADK takes as an approval true, false, text, or an object such as {"confirmed": true, "payload": 5}'
+            )
+            raise CannotSay("turn_does_not_fit", reason=reason) from None
     return {"function_response": {"id": call.id, "name": call.name, "response": say}}
 
 
-LIBRARY = Library(
+LIBRARY: Library = Library(
     ("google.adk.",),
     contexts=("ReadonlyContext",),
     output_tools="set_model_response",

@@ -1,11 +1,13 @@
 """Strands Agents."""
 
 import json
+from importlib import import_module
 from typing import Any
 
 from golden.libraries import Library
 from golden.state import current_play
 from golden.values import Object, same
+lazy from golden.bots.builder import CannotSay
 
 
 class _Conversation:
@@ -21,6 +23,9 @@ class _Conversation:
         if self._interrupts and not self._is_interrupted():  # A run may take the answers and then fail.
             self._interrupts = []
         answers = [{"interruptResponse": {"interruptId": each.id, "response": say}} for each in self._interrupts]
+        if not answers and not _is_prompt(say):
+            reason = 'a Strands agent takes as `say` text, or a list of messages or of blocks such as {"text": "Hello"}'
+            raise CannotSay("turn_does_not_fit", reason=reason)
         state = self._state()
         try:
             result = await self._agent.invoke_async(answers or say, **{"invocation_state": dict(deps or {})} | options)
@@ -44,6 +49,14 @@ class _Conversation:
         return bool(self._agent.take_snapshot(include=["interrupt_state"]).data["interrupt_state"]["activated"])
 
 
+def _is_prompt(say: Any) -> bool:
+    """Return whether it has a shape that `invoke_async` takes. Strands itself checks what is inside."""
+    if isinstance(say, list):
+        keys = {"role", "interruptResponse", *import_module("strands.types.content").ContentBlock.__annotations__}
+        return all(isinstance(each, dict) and not keys.isdisjoint(each) for each in say)
+    return "checkpointResume" in say if isinstance(say, dict) else isinstance(say, str | None)
+
+
 def _note_changes(before: Object, now: Object) -> None:
     """Record what a run changed in the agent's state. `[tool.golden.state]` would read it after it is put back."""
     if play := current_play():
@@ -54,7 +67,7 @@ def _note_changes(before: Object, now: Object) -> None:
                 play.recorder.note_call({"state": key, "now": now[key]})
 
 
-LIBRARY = Library(
+LIBRARY: Library = Library(
     ("strands.",),
     contexts=("ToolContext", "Agent"),
     agents={"Agent": _Conversation},
