@@ -45,8 +45,8 @@ class Tally:
     passing: list[Path] = field(default_factory=list)
     tokens_before: int = 0  # What the conversations that both revisions have would send, in the older one.
     tokens_after: int = 0
-    real_tools: list[str] = field(default_factory=list)
-    outdated_servers: list[str] = field(default_factory=list)
+    real_tools: list[tuple[str, Path]] = field(default_factory=list)  # Each with the conversation that ran it.
+    outdated_servers: list[tuple[str, Path]] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     mendable: list[Path] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
@@ -63,8 +63,8 @@ class Tally:
             errors.append(Entry(outcome.error.reason, name_of(outcome), None, text.describe_error(outcome)))
         self.problems += problems
         self.changes += changes
-        self.real_tools += outcome.transcript.real_tools
-        self.outdated_servers += outcome.transcript.outdated_servers
+        self.real_tools += ((name, outcome.path) for name in outcome.transcript.real_tools)
+        self.outdated_servers += ((name, outcome.path) for name in outcome.transcript.outdated_servers)
         if outcome.passed:
             self.passing.append(outcome.path)
         if outcome.is_mendable:
@@ -137,12 +137,13 @@ class Tally:
             names = ", ".join(first(3, self.unchecked))
             yield f"Not checked, for want of rules: {count(len(self.unchecked), 'file')} ({names})."
         if self.real_tools:
-            names = ", ".join(first(5, sorted(set(self.real_tools))))
+            names = ", ".join(first(5, sorted(dict(self.real_tools))))
             yield text.safe(f"These tools really ran, since they have no stub: {names}.")
-            yield "To run them one last time, and keep what they give: golden record --stubs FILE"
-        for name in sorted(set(self.outdated_servers)):
+            yield f"To run them one last time, and keep what they give: {_record_stubs(self.real_tools)}"
+        for name in sorted(dict(self.outdated_servers)):
             yield text.safe(f"{name} is older than its server's code, so the server was started, which is slow.")
-            yield "To store it again: golden record --stubs FILE"
+        if self.outdated_servers:
+            yield f"To store again: {_record_stubs(self.outdated_servers)}"
         if self.partial:
             yield partial_notice(self.partial)
         yield from filter(None, [*self.notices, self.token_change])
@@ -153,6 +154,11 @@ class Tally:
 
     def as_json(self) -> Object:
         return self.figures | {"not_checked": self.unchecked, "conversations": [each.data for each in self.details]}
+
+
+def _record_stubs(found: list[tuple[str, Path]]) -> str:
+    """Return the command for the first 20 conversations. The next check names any others that need it."""
+    return text.record_stubs_command(list(dict.fromkeys(path for _, path in found))[:20])
 
 
 def _tokens_sent(transcript: Transcript) -> int:

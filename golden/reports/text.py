@@ -60,7 +60,8 @@ def describe(outcome: Outcome, problem: Problem, name: str | None, *, written: b
         heading += _subject(problem)
         lines = _difference(replace(problem, expected=hide(problem.expected)), written)
     else:
-        message = shorten(hide(wording.sentence(problem)), 2000 if problem.kind == "new_call" else 1000)
+        message = wording.sentence(problem).replace(wording.RECORD_STUBS, record_stubs_command([outcome.path]))
+        message = shorten(hide(message), 2000 if problem.kind == "new_call" else 1000)
         message = f"mended: {message}" if written and isinstance(problem, Stale) else message
         lines = [styled("quoted" if "rule" in problem.facts else "plain", message)]
         if detail := hide(tracebacks.as_text(problem.traceback)):
@@ -101,6 +102,10 @@ def next_step(mendable: list[Path]) -> list[str]:
         return ["To accept the changes one cause at a time: golden review"]
     paths = shlex.join(map(relative, mendable))
     return [printable(f"If the bot is right, re-record: golden check --update {paths}")]
+
+
+def record_stubs_command(paths: list[Path]) -> str:
+    return printable(wording.RECORD_STUBS.replace("FILE", shlex.join(map(relative, paths))))
 
 
 def relative(path: str | os.PathLike[str]) -> str:

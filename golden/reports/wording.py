@@ -202,6 +202,7 @@ _CLAUSES = {
     "unmatched": " No stub matched {}.",
 }
 
+RECORD_STUBS = "golden record --stubs FILE"  # A report puts the conversation's path in, so that it can be pasted.
 # What to do about a host that is not allowed, by the protocol, where a URL stub is not the way.
 _WAYS_ROUND = {
     "grpc": "gRPC cannot be stubbed by URL. Choose the client's REST transport, stub the function that makes the call",

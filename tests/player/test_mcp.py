@@ -1,6 +1,8 @@
 """MCP servers, through the real package `mcp`, in whichever major version is installed."""
 
 import json
+import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -510,3 +512,18 @@ async def test_a_stub_answers_a_tool_that_may_be_on_a_later_page_of_the_list(sto
     ask = "def ask(city): return types.CallToolRequest(params={'name': 'get_weather', 'arguments': {'city': city}})"
     stored.edit("bot.py", "def connect", f"from mcp import types\n{ask}\ndef connect")
     assert await stored.replies(None, "Oslo", stubs={"mcp:get_weather": {"returns": "Hail"}}) == [[False, "Hail", None]]
+
+
+def test_each_command_to_store_a_server_works_when_pasted(weather):
+    def paste(output):
+        arguments = shlex.split(re.search(r"golden (record --stubs [^`\n]*)", output)[1])
+        assert weather.golden(*arguments).returncode == 0
+
+    weather.conversation("Oslo", file="conversations/in Oslo.json")
+    paste(weather.golden("check", "--update").stdout)  # The tool really ran.
+    weather.conversation("units", file="conversations/units.json")
+    paste(weather.golden("check", "--update").stdout)  # The stored server lacks the resource.
+    weather.edit("server.py", "Get the", "Tell the")
+    paste(weather.golden("check").stdout)  # It is outdated, and both conversations need it.
+    result = weather.golden("check")
+    assert result.returncode == 0 and "record --stubs" not in result.stdout
