@@ -93,7 +93,7 @@ async def test_leftover_threads_end_with_the_play(reply):
 
 
 @on_asyncio
-@pytest.mark.parametrize("kind", ["task", "timer", "thread"])
+@pytest.mark.parametrize("kind", ["task", "timer", "callback", "thread"])
 async def test_an_exception_in_the_background(project, kind, anyio_backend):
     def fail():
         raise ValueError("unseen")
@@ -107,6 +107,9 @@ async def test_an_exception_in_the_background(project, kind, anyio_backend):
             say.task = asyncio.create_task(later())
         elif kind == "timer":
             asyncio.get_running_loop().call_later(60, fail)
+        elif kind == "callback":
+            say.task = asyncio.create_task(asyncio.sleep(60))
+            say.task.add_done_callback(lambda task: fail())
         else:
             threading.Timer(60, fail).start()
 

@@ -5,6 +5,7 @@ import threading
 from contextvars import Context, copy_context
 from functools import partial
 from itertools import islice
+from traceback import walk_tb
 from typing import Any
 
 import anyio.to_thread
@@ -13,9 +14,9 @@ from golden.clock.asyncio import idle_detection
 from golden.clock.asyncio.idle_detection import ANYIO, ClockHandle, LoopWorker, classify_wait, running_loop
 from golden.clock.bot_time import RealWork
 from golden.clock.workers import UnknownWait
-from golden.frames import callers, module_of
+from golden.frames import callers, module_of, own_line
 from golden.patching import Function, patch, patched_caller
-from golden.state import active_clock, fork, next_position
+from golden.state import active_clock, fork, next_position, process
 
 
 def _on_loops(method: str) -> Function:
@@ -56,6 +57,20 @@ def _call_soon(call_soon: Function, loop: Any, callback: Function, *args: Any, c
             worker.outside_task = None
         worker.mark_busy(call_soon)
     return handle
+
+
+@_on_loops("call_exception_handler")
+def _call_exception_handler(handle_error: Function, loop: Any, details: dict[str, Any]) -> None:
+    """Report an exception that left one of the bot's callbacks, which the loop would only log."""
+    handle, error = details.get("handle"), details.get("exception")
+    if isinstance(handle, asyncio.Handle):
+        clock = active_clock(handle.get_context())
+    else:  # uvloop's handle does not give its context.
+        clock = next((play.clock for play in list(process.plays) if loop in play.clock.loops), None)
+    if clock and handle and error and own_line([frame for frame, _ in walk_tb(error.__traceback__)]):
+        clock.crashes.report(error)
+    else:
+        handle_error(loop, details)
 
 
 @_on_loops("create_task")
