@@ -11,11 +11,11 @@ class Crashes:
     def __init__(self) -> None:
         self.turn = 0
         self.on_fault: Callable[[Fault], object] = lambda fault: None
-        self.on_error: Callable[[BaseException], object] = lambda error: None
+        self.on_error: Callable[[BaseException, int], object] = lambda error, turn: None
         self._stored: list[tuple[Callable[[], BaseException | None], int]] = []
 
     def report(self, error: BaseException, turn: int | None = None) -> None:
-        self.on_error(error)
+        self.on_error(error, turn or self.turn)
         facts = {"error": type(error).__name__}
         self.on_fault(Fault("raised_in_background", turn or self.turn, facts, tracebacks.of_error(error)))
 

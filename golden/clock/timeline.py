@@ -227,7 +227,7 @@ class Clock:
             self.closed = True
             self._timers.clear()
             # These callbacks hold the whole play, which would otherwise wait for the garbage collector.
-            self.crashes.on_fault, self.crashes.on_error = lambda fault: None, lambda error: None
+            self.crashes.on_fault, self.crashes.on_error = lambda fault: None, lambda error, turn: None
             self.watchdog.on_halt, self.before_jump = None, lambda: None
         self.on_close.close()
 

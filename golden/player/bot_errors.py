@@ -30,9 +30,11 @@ class BotErrors:
         if not (is_excused or self._recorder.is_muted or any(error is each for each in self._logged)):
             self._logged.append(error)
 
-    def note_escape(self, error: BaseException) -> None:
-        if self._recorder.is_for_probe and (escape := escape_of(error)) not in self._recorder.turn.escapes:
-            self._recorder.turn.escapes.append(escape)
+    def note_escape(self, error: BaseException, turn: int = 0) -> None:
+        """Note for the probe that an error left the bot, in the given turn or else in the present one."""
+        played = self._recorder.transcript.turns[turn - 1] if turn else self._recorder.turn
+        if self._recorder.is_for_probe and (escape := escape_of(error)) not in played.escapes:
+            played.escapes.append(escape)
 
     def end_turn(self, turn: Turn) -> None:
         for error in self._logged:

@@ -268,3 +268,14 @@ def test_a_saved_finding_keeps_the_stub_of_a_tool_that_only_the_mended_bot_reach
     result = project.golden("check", "--update", "--prune")
     assert result.returncode == 0, result.output
     assert project.read("conversations/found/crash.json")["turns"][-1]["reply"] == "done"
+
+
+def test_a_tasks_unread_error_is_not_blamed_on_a_later_turn(project):
+    bot = """
+    tasks = []
+    async def summarise(text): await openai.AsyncOpenAI(max_retries=0).chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+    async def say(text):
+        tasks.append(asyncio.create_task(summarise(text)))
+        return "Noted."
+    """
+    assert "no-recovery" not in probed(project, bot, HELLO, HELLO)["bugs"]
