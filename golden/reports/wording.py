@@ -51,7 +51,7 @@ SENTENCES: dict[FaultKind | StaleKind, str] = {
     "deadlock": "the bot is deadlocked: it is waiting, and nothing is left that could wake it.",
     "cancelled": "the bot was cancelled.",
     "reserved_span": "the bot's span {name!r} has the name of one of golden's own steps. Rename it.",
-    "turn_does_not_fit": "the turn does not fit the bot: {reason}. Correct its `with`, or name a factory. "
+    "turn_does_not_fit": "the turn does not fit the bot: {reason}. Correct its `say` or `with`, or name a factory. "
     "For a web app, copy one from docs/recipes.md in golden's manual.",
     "program_ended": "the program has ended, so it cannot be told more. Remove the turns that follow its end.",
     "program_given_keywords": "a program takes no `with`. Remove it.",
