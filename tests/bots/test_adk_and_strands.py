@@ -359,13 +359,14 @@ async def test_a_change_to_a_strands_agents_state_is_recorded(project):
 def refund(order: int, tool_context: ToolContext) -> str:
     "Refund an order."
     tool_context.agent.state.set("refunded", True)
+    tool_context.agent.state.set("password", "made-up-0001")
     tool_context.agent.state.delete("owed")
     return "Refunded"
 say = make(tools=[refund], state={"user": "Ana", "owed": 10, "refunded": 1, "limit": float("inf")})
 """
     configure(project, "strands", source)
     data = await project.record(None, "Hello", "Refund", script=["Hi.", REFUND, "Done."])
-    changes = [{"state": "owed", "deleted": True}, {"state": "refunded", "now": True}]
+    changes = [{"state": {"password": "<secret1>", "refunded": True}, "deleted": ["owed"]}]
     assert [turn.get("called") for turn in data["turns"]] == [None, changes]
     project.edit("bot.py", '"refunded", True', '"refunded", "twice"')
     result = project.golden("check")

@@ -59,12 +59,11 @@ def _is_prompt(say: Any) -> bool:
 
 def _note_changes(before: Object, now: Object) -> None:
     """Record what a run changed in the agent's state. `[tool.golden.state]` would read it after it is put back."""
-    if play := current_play():
-        for key in sorted(before | now):
-            if key not in now:
-                play.recorder.note_call({"state": key, "deleted": True})
-            elif key not in before or not same(before[key], now[key]):
-                play.recorder.note_call({"state": key, "now": now[key]})
+    # Each value stays under its key, by which the masks know a secret.
+    changed = {key: now[key] for key in sorted(now) if key not in before or not same(before[key], now[key])}
+    deleted = sorted(before.keys() - now.keys())
+    if (changed or deleted) and (play := current_play()):
+        play.recorder.note_call({"state": changed} | ({"deleted": deleted} if deleted else {}))
 
 
 LIBRARY: Library = Library(
