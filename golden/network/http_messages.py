@@ -51,3 +51,8 @@ class Forward(NamedTuple):
     """Is given the whole response, with the time that it took as its `delay`, and returns what the bot gets."""
     pause: float = 0
     body: bytes | None = None  # What to send in place of the request's own.
+
+
+def in_lower_case(headers: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers with their names in lower case."""
+    return {name.lower(): value for name, value in headers.items()}

@@ -10,7 +10,7 @@ from golden.conversation.times import seconds
 from golden.conversation.types import Stub
 from golden.masking import secrets
 from golden.network.allowed_hosts import is_chosen_by_system
-from golden.network.http_messages import HttpRequest, HttpResponse
+from golden.network.http_messages import HttpRequest, HttpResponse, in_lower_case
 from golden.player.recorder import Recorder
 from golden.player.stubs import Stubber
 from golden.player.url_decoding import readable_url
@@ -47,7 +47,7 @@ def answer(recorder: Recorder, stubber: Stubber, key: str, request: HttpRequest)
     if request.timeout is not None and delay > request.timeout:
         stubber.has_failed = True
         return HttpResponse(delay=request.timeout, failure="timeout")
-    given = _in_lower_case(stub.headers or {})
+    given = in_lower_case(stub.headers or {})
     response = _stubbed(stub)
     chunks = [each.decode(errors="replace").encode(_charset(given), "replace") for each in response.chunks]
     return replace(response, headers={**response.headers, **given}, chunks=chunks, delay=delay)
@@ -74,7 +74,7 @@ def _as_field(recorder: Recorder, request: HttpRequest, body: Json) -> Object:
 def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> HttpResponse:
     stub: Object = {"error": "Timeout" if response.failure == "timeout" else "ConnectionError"}
     if not response.failure:
-        charset = _charset(headers := _in_lower_case(response.headers))
+        charset = _charset(headers := in_lower_case(response.headers))
         stub = {"returns": b"".join(response.chunks).decode(charset, "replace")}
         stub |= {} if response.status == 200 else {"status": response.status}
         names = _KEPT_HEADERS if charset == "utf-8" else (*_KEPT_HEADERS, "content-type")
@@ -94,10 +94,6 @@ def keep(recorder: Recorder, request: HttpRequest, response: HttpResponse) -> Ht
 
 def _is_form(request: HttpRequest) -> bool:
     return request.headers.get("content-type", "").startswith(_FORM)
-
-
-def _in_lower_case(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items()}
 
 
 def _charset(headers: Mapping[str, str]) -> str:

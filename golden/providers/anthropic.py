@@ -10,7 +10,7 @@ from golden.conversation import steps
 from golden.conversation.transcript import Prompt, Request
 from golden.conversation.types import Step
 from golden.libraries import Library
-from golden.network.http_messages import HttpResponse
+from golden.network.http_messages import HttpResponse, in_lower_case
 from golden.providers import messages
 from golden.providers.answers import Answer, Failure, fragments
 from golden.providers.fit import Demands, any_tool
@@ -75,7 +75,7 @@ def from_cloud(wire: WireRequest, in_path: Object, own_version: str) -> WireRequ
     The usual `anthropic_version` is the cloud's `own_version`, or the plain date that Anthropic's SDK sends. Any other
     stays in the body, so that it counts as a setting.
     """
-    headers = {name.lower(): value for name, value in wire.headers.items()}
+    headers = in_lower_case(wire.headers)
     body, version = without(wire.body, "anthropic_beta"), str(wire.body.get("anthropic_version"))
     if version == own_version or (re.fullmatch(r"\d{4}-\d\d-\d\d", version) and version >= _SHARED_VERSIONS_FROM):
         headers["anthropic-version"] = body.pop("anthropic_version").removeprefix("bedrock-").removeprefix("vertex-")

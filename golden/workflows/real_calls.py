@@ -13,7 +13,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from golden.network.http_messages import HttpRequest, HttpResponse
+from golden.network.http_messages import HttpRequest, HttpResponse, in_lower_case
 
 _ATTEMPTS = 6
 _LONGEST_PAUSE = 120
@@ -85,7 +85,7 @@ class Sender:
             except urllib.error.HTTPError as error:
                 real = error
             with real:
-                given, body = {name.lower(): value for name, value in real.headers.items()}, real.read()
+                given, body = in_lower_case(dict(real.headers.items())), real.read()
             is_zipped = given.get("content-encoding") in ("gzip", "deflate")
             return HttpResponse(real.status, given, [zlib.decompress(body, _EITHER_ZIP) if is_zipped else body])
         except (OSError, http.client.HTTPException, zlib.error) as error:
