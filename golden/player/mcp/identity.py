@@ -37,4 +37,4 @@ def source_digest(play: Play, target: Any) -> str:
         return ""
     pythonpath = (target.env or {}).get("PYTHONPATH", "")
     files = server_code.files_of([target.command, *target.args], target.cwd or ".", play.config.root, pythonpath)
-    return digest("".join(map(server_code.read, files)))[:16] if files else ""
+    return digest("".join(files.values()))[:16] if files else ""

@@ -15,8 +15,8 @@ from golden.frames import is_project_code
 _SCRIPT = re.compile(r"(.+\.(?:py|[mc]?js|ts))(?::\w+)?")  # `fastmcp run` and `mcp run` take FILE:OBJECT.
 
 
-def files_of(command: Sequence[str], cwd: str | Path, root: Path, pythonpath: str) -> list[str]:
-    """List the files in order. There are none if the command names no file of the project's.
+def files_of(command: Sequence[str], cwd: str | Path, root: Path, pythonpath: str) -> dict[str, str]:
+    """Return each file's text by its path, in order. There are none if the command names no file of the project's.
 
     A server may change its own `sys.path`, so a module is looked for in more folders than Python would try. A file too
     many costs only a start of the server when it is edited.
@@ -31,21 +31,17 @@ def files_of(command: Sequence[str], cwd: str | Path, root: Path, pythonpath: st
     mains = [place + end for place in places for end in (".py", f"{os.sep}__main__.py")]
     waiting = [path for path in scripts + mains if os.path.isfile(path) and is_project_code(path, root)]
     if not waiting:
-        return []
+        return {}
     folders |= {str(each) for script in scripts for each in Path(script).parents if each.is_relative_to(root)}
-    names_in, files = cache(_names_in), set()
+    names_in, files = cache(_names_in), dict[str, str]()
     waiting += (path for name in modules for folder in folders for path in _imported(name, folder, names_in))
     while waiting:
         if (path := waiting.pop()) not in files and is_project_code(path, root):
-            files.add(path)
-            for level, name in _imports(read(path)):
+            files[path] = Path(path).read_text("utf-8-sig", "replace")
+            for level, name in _imports(files[path]):
                 for folder in [os.path.normpath(path + "/.." * level)] if level else folders:
                     waiting += _imported(name, folder, names_in)
-    return sorted(files)
-
-
-def read(path: str) -> str:
-    return Path(path).read_text("utf-8-sig", "replace")
+    return dict(sorted(files.items()))
 
 
 def _names_in(folder: str) -> set[str]:
