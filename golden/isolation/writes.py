@@ -174,7 +174,7 @@ def _is_logging_handler() -> bool:
 def _is_package_setup(path: str) -> bool:
     """Whether an installed package is writing to its own folder while it is imported.
 
-    It does so only where nothing has imported it yet, so to report that would fail a check on a fresh machine alone.
+    That happens only on its first import, so reporting it would make a check fail only on a fresh machine.
     """
     for frame in callers(sys._getframe()):
         if frame.f_code.co_name == "<module>" and is_library(frame.f_code.co_filename):

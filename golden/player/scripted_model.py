@@ -31,7 +31,7 @@ from golden.values import Json, Object
 _MOST_FAILURES = 1000
 _MOST_REPEATS = 100  # Calls in one turn, of a model that would go on answering for ever.
 _HELD = 1  # Fake seconds for which an answer waits, so that the next turn can overlap it.
-_BEDROCK_OPTION = re.compile("x-amzn-bedrock-(?!accept$)")  # That one is only a stream's `Accept` header.
+_BEDROCK_OPTION = re.compile("x-amzn-bedrock-(?!accept$)")  # `X-Amzn-Bedrock-Accept` only goes with streaming.
 
 
 class Attempt(NamedTuple):

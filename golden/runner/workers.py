@@ -89,7 +89,7 @@ def runner_in(surroundings: Surroundings) -> Iterator[Runner]:
 
 
 def _shares(sizes: list[int], count: int) -> list[list[int]]:
-    """Deal out the positions of the sizes, the largest first, each to the share that is smallest so far.
+    """Split the items into `count` shares of about equal total size, and return each share's positions.
 
     The shares are fixed in advance, so that each run plays the same files in the same process and order.
     """

@@ -91,9 +91,9 @@ class LoopWorker(Worker):
             future.cancel = partial(self._cancel_crashed, future, self.clock.crashes.turn)  # type: ignore[method-assign]
 
     def _cancel_crashed(self, future: asyncio.Future[Any], turn: int, msg: object = None) -> bool:
-        """Do as `cancel` does to a future that is done, which is to mark its exception as read, but report a bug.
+        """Replace `cancel` on a task that has crashed, and report the crash if it was a programming error.
 
-        An app cancels its periodic task as it shuts down, without looking whether that is still alive.
+        The real `cancel` would mark the exception as read. Apps call it on their periodic tasks as they shut down.
         """
         was_unread, error = future._log_traceback, future.exception()
         if was_unread and isinstance(error, PROGRAMMING_ERRORS) and not is_library(sys._getframe(1).f_code.co_filename):
